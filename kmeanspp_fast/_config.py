@@ -1,0 +1,16 @@
+"""Reporting how the package was built and what it runs on."""
+
+from . import _kernels
+from ._kernels.team import openmp_threads
+from ._threads import is_forked, thread_count
+
+
+def show_config() -> None:
+    """Print the instruction set in use, whether OpenMP is built in, and the default threads."""
+    from . import __version__
+
+    print(f"kmeanspp_fast {__version__}")
+    available = ", ".join(_kernels.available_variants())
+    print(f"instruction set: {_kernels.VARIANT} (available: {available})")
+    print(f"OpenMP: {'yes' if openmp_threads() else 'no (built without it)'}")
+    print(f"threads: {thread_count(None)}{' (forked process)' * is_forked()}")

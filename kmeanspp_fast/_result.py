@@ -1,0 +1,50 @@
+"""What a fit returns, and what it may warn of."""
+
+from dataclasses import dataclass
+
+from ._types import Array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clustering:
+    """The result of `kmeans`.
+
+    Attributes
+    ----------
+    centers : ndarray of shape (n_clusters, n_columns)
+        float32 for float32, float16 and 8-bit input, and float64 otherwise.
+    labels : ndarray of shape (n_rows,), int32
+        Each row's nearest centre, the lowest index on a tie.
+    inertia : float
+        The weighted sum of squared distances from the rows to those centres.
+    sizes : ndarray of shape (n_clusters,)
+        The number of rows with each label.
+    n_iter : int
+        The steps taken, counted as scikit-learn counts them.
+    converged : bool
+        False if the run ended only because it reached `max_iter`.
+    """
+
+    centers: Array
+    labels: Array
+    inertia: float
+    sizes: Array
+    n_iter: int
+    converged: bool
+
+    def __repr__(self) -> str:
+        n_clusters, n_columns = self.centers.shape
+        return (
+            f"<Clustering of {len(self.labels):,} x {n_columns:,} into {n_clusters:,} clusters "
+            f"of {self.sizes.min():,} to {self.sizes.max():,} rows: inertia {self.inertia:.6g}, "
+            f"{'converged in' if self.converged else 'stopped after'} {self.n_iter} "
+            f"step{'s' * (self.n_iter != 1)}>"
+        )
+
+
+class FewDistinctRowsWarning(UserWarning):
+    """X has fewer distinct rows with positive weight than there are clusters."""
+
+
+# Pickles name the public path, so that this module is free to move.
+Clustering.__module__ = FewDistinctRowsWarning.__module__ = "kmeanspp_fast"

@@ -1,0 +1,151 @@
+"""Seeding and Lloyd in plain NumPy: the specification, the tests' oracle and the baseline.
+
+These functions trust their input, and take time in proportion to rows x centres x columns.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ._result import Clustering
+from ._types import Array
+
+BLOCK_VALUES = 1 << 16  # distances computed at once
+
+
+def squared_distances(X: Array, centers: Array) -> Array:
+    """The definition of distance: float64 differences, squared and added in column order."""
+    distances = np.zeros((len(X), len(centers)))
+    for column, center_column in zip(X.T, centers.T, strict=True):
+        distances += np.subtract.outer(column, center_column, dtype=np.float64) ** 2
+    return distances
+
+
+def nearest(X: Array, centers: Array) -> tuple[Array, Array]:
+    """Each row's nearest centre, the lowest index on a tie, and the squared distance to it."""
+    labels, distances = np.empty(len(X), np.int32), np.empty(len(X))
+    size = max(1, BLOCK_VALUES // len(centers))
+    for first in range(0, len(X), size):
+        block = squared_distances(X[first : first + size], centers)
+        labels[first : first + size] = block.argmin(axis=1)
+        distances[first : first + size] = block.min(axis=1)
+    return labels, distances
+
+
+def assign(X: Array, centers: Array) -> Array:
+    """Each row's nearest centre."""
+    return nearest(X, centers)[0]
+
+
+def draw(masses: Array, count: int, rng: "np.random.Generator") -> Array:
+    """Independent indices, each in proportion to its mass."""
+    cumulative = np.cumsum(masses, dtype=np.float64)
+    return np.searchsorted(cumulative, rng.random(count) * cumulative[-1], side="right")
+
+
+def kmeans_plusplus(
+    X: Array,
+    n_clusters: int,
+    *,
+    n_local_trials: int | None = None,
+    sample_weight: Array | None = None,
+    random_state: Any = None,
+) -> tuple[Array, Array]:
+    """Draw the first centre by weight, and each later one by weight x D^2.
+
+    With several trials, keep the draw that leaves the least cost. X needs `n_clusters` distinct
+    rows with weight.
+    """
+    rng = np.random.default_rng(random_state)
+    weights = _weights(X, sample_weight)
+    trials = n_local_trials or 2 + int(math.log(n_clusters))
+    indices = [draw(weights, 1, rng)[0]]
+    closest = nearest(X, X[indices])[1]
+    while len(indices) < n_clusters:
+        candidates = draw(weights * closest, trials, rng)
+        outcomes = [np.minimum(closest, nearest(X, X[[index]])[1]) for index in candidates]
+        best = np.argmin([(weights * outcome).sum() for outcome in outcomes])
+        indices.append(candidates[best])
+        closest = outcomes[best]
+    return X[indices], np.array(indices)
+
+
+def refill(X: Array, weights: Array, labels: Array, distances: Array, n_clusters: int) -> Array:
+    """New labels, where each empty cluster in turn has taken the farthest row with its copies.
+
+    A cluster's last distinct row is never taken, and rows without weight do not count.
+    """
+    labels, present = labels.copy(), weights > 0
+    empty = sorted(set(range(n_clusters)) - set(labels[present].tolist()))
+    for row in np.argsort(-distances, kind="stable") if empty else ():
+        members = present & (labels == labels[row])
+        copies = members & (X[row] == X).all(axis=1)
+        if empty and present[row] and copies.sum() < members.sum():
+            labels[copies] = empty.pop(0)
+        if not empty:
+            break
+    return labels
+
+
+def means(X: Array, weights: Array, labels: Array, centers: Array) -> Array:
+    """Each cluster's weighted mean, in the centres' dtype. An empty cluster's centre stays."""
+    present = np.flatnonzero(weights)
+    X, weights, labels = X[present], weights[present], labels[present]
+    filled, firsts = np.unique(labels, return_index=True)
+    # Averaging offsets from one member keeps the mean of equal rows exact.
+    anchors = centers.astype(np.float64)
+    anchors[filled] = X[firsts]
+    totals = np.bincount(labels, weights)[filled]
+    for column, anchor in zip(X.T, anchors.T, strict=True):
+        anchor[filled] += np.bincount(labels, weights * (column - anchor[labels]))[filled] / totals
+    return anchors.astype(centers.dtype)
+
+
+def lloyd(
+    X: Array,
+    centers: Array,
+    *,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    sample_weight: Array | None = None,
+) -> Clustering:
+    """Lloyd's steps from the given centres, until no label changes or both tolerances are met."""
+    weights = _weights(X, sample_weight)
+    middle = np.average(X, axis=0, weights=weights)
+    variance = np.average((X - middle) ** 2, axis=0, weights=weights).mean()
+    labels, distances = nearest(X, centers)
+    inertia, changed, converged, n_iter = (weights * distances).sum(), True, False, 0
+    while n_iter < max_iter and not converged:
+        n_iter += 1
+        members = refill(X, weights, labels, distances, len(centers))
+        if not changed and (members == labels).all():
+            break
+        old_centers, old_inertia = centers, inertia
+        centers = means(X, weights, members, centers)
+        labels, distances = nearest(X, centers)
+        inertia, changed = (weights * distances).sum(), (labels != members)[weights > 0].any()
+        shift = (np.subtract(centers, old_centers, dtype=np.float64) ** 2).sum()
+        converged = shift <= tol * variance and old_inertia - inertia <= tol * old_inertia
+    sizes = np.bincount(labels, minlength=len(centers))
+    return Clustering(centers, labels, float(inertia), sizes, n_iter, converged or not changed)
+
+
+def kmeans(
+    X: Array,
+    n_clusters: int,
+    *,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    sample_weight: Array | None = None,
+    random_state: Any = None,
+) -> Clustering:
+    """Greedy k-means++, then Lloyd."""
+    start, _ = kmeans_plusplus(
+        X, n_clusters, sample_weight=sample_weight, random_state=random_state
+    )
+    return lloyd(X, start, max_iter=max_iter, tol=tol, sample_weight=sample_weight)
+
+
+def _weights(X: Array, sample_weight: Array | None) -> Array:
+    return np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, np.float64)

@@ -1,0 +1,150 @@
+"""Squared distances between one row and one centre, and the rule that settles close calls.
+
+Rows and centres are `d` contiguous doubles where `wide` is set, and floats otherwise.
+"""
+
+from libc.math cimport fabs
+
+from .simd cimport (
+    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, splat, splat_d,
+    sum_lanes, sum_lanes_d, vd, vf, widen, widen_first,
+)
+
+
+cdef struct Centers:
+    const char* data
+    Py_ssize_t k, d, row_bytes
+    bint wide
+    double tolerance  # bounds the relative gap between quick_distance and the definition
+
+
+cdef struct Claim:
+    # A centre's claim to a row.
+    Py_ssize_t label
+    double distance  # from quick_distance
+
+
+cdef inline Centers describe_centers(
+    const void* data, Py_ssize_t k, Py_ssize_t d, bint wide
+) noexcept nogil:
+    # A sum of squares through m roundings is within about m units of the truth. The definition
+    # and precise_distance take at most d + 8 roundings of 1.2e-16 each; the float sum takes
+    # d / LANES + 8 of 6e-8.
+    cdef double tolerance = (d + 8) * 2.4e-16 + (0 if wide else (d // LANES + 12) * 6.5e-8)
+    return Centers(<const char*>data, k, d, d * (8 if wide else 4), wide, tolerance)
+
+
+cdef inline const char* center_at(const Centers* centers, Py_ssize_t label) noexcept nogil:
+    return centers.data + label * centers.row_bytes
+
+
+cdef inline double value_at(const char* row, Py_ssize_t j, bint wide) noexcept nogil:
+    return (<const double*>row)[j] if wide else <double>(<const float*>row)[j]
+
+
+cdef inline vd doubles_at(const char* row, Py_ssize_t j, bint wide) noexcept nogil:
+    if wide:
+        return load_d(<const double*>row + j)
+    return widen(<const float*>row + j)
+
+
+cdef inline vd last_doubles(const char* row, Py_ssize_t j, int count, bint wide) noexcept nogil:
+    if wide:
+        return load_first_d(<const double*>row + j, count)
+    return widen_first(<const float*>row + j, count)
+
+
+cdef inline double defined_distance(
+    const char* row, const char* center, Py_ssize_t d, bint wide
+) noexcept nogil:
+    """The definition: float64 differences, squared and added in column order, never fused."""
+    cdef Py_ssize_t j
+    cdef double difference, total = 0
+    for j in range(d):
+        difference = value_at(row, j, wide) - value_at(center, j, wide)
+        total += difference * difference
+    return total
+
+
+cdef inline vd distance_lanes(
+    const char* row, const char* center, Py_ssize_t d, bint wide
+) noexcept nogil:
+    """A vector whose lanes add up to precise_distance."""
+    cdef Py_ssize_t j = 0
+    cdef int part
+    cdef vd difference, total = splat_d(0)
+    cdef vd totals[4]
+    if d > 4 * HALF:
+        for part in range(4):
+            totals[part] = total
+        while j + 4 * HALF < d:
+            for part in range(4):
+                difference = doubles_at(row, j, wide) - doubles_at(center, j, wide)
+                totals[part] = mul_add_d(difference, difference, totals[part])
+                j += HALF
+        total = (totals[0] + totals[1]) + (totals[2] + totals[3])
+    while j + HALF < d:
+        difference = doubles_at(row, j, wide) - doubles_at(center, j, wide)
+        total = mul_add_d(difference, difference, total)
+        j += HALF
+    difference = last_doubles(row, j, d - j, wide) - last_doubles(center, j, d - j, wide)
+    return mul_add_d(difference, difference, total)
+
+
+cdef inline double precise_distance(
+    const char* row, const char* center, Py_ssize_t d, bint wide
+) noexcept nogil:
+    """In float64, but in vector order: what draws and inertia use."""
+    if wide:
+        return sum_lanes_d(distance_lanes(row, center, d, True))
+    return sum_lanes_d(distance_lanes(row, center, d, False))
+
+
+cdef inline double quick_distance(
+    const Centers* centers, const char* row, Py_ssize_t label
+) noexcept nogil:
+    """The cheapest distance within `centers.tolerance` of the definition."""
+    cdef const float* x = <const float*>row
+    cdef const float* c = <const float*>center_at(centers, label)
+    cdef Py_ssize_t j = 0, d = centers.d
+    cdef vf difference, even = splat(0), odd = splat(0)
+    cdef double total
+    if not centers.wide:
+        while j + 2 * LANES <= d:
+            difference = load(x + j) - load(c + j)
+            even = mul_add(difference, difference, even)
+            difference = load(x + j + LANES) - load(c + j + LANES)
+            odd = mul_add(difference, difference, odd)
+            j += 2 * LANES
+        if j + LANES <= d:
+            difference = load(x + j) - load(c + j)
+            even = mul_add(difference, difference, even)
+            j += LANES
+        if j < d:
+            difference = load_first(x + j, d - j) - load_first(c + j, d - j)
+            odd = mul_add(difference, difference, odd)
+        total = sum_lanes(even + odd)
+        if 1e-24 < total < 1e38:  # otherwise floats may have underflowed or overflowed
+            return total
+    return precise_distance(row, <const char*>c, d, centers.wide)
+
+
+cdef inline Claim settle(
+    const Centers* centers, const char* row, Claim* holder, Py_ssize_t challenger
+) noexcept nogil:
+    """Leave in `holder` whichever centre is nearer by the definition, the lower label on a tie.
+
+    Every strategy sends its close calls here. Returns the claim that lost.
+    """
+    cdef Claim claims[2]
+    claims[0] = holder[0]
+    claims[1] = Claim(challenger, quick_distance(centers, row, challenger))
+    cdef double held = claims[0].distance, offered = claims[1].distance
+    cdef bint wins = offered < held
+    # The constant covers float64's underflow.
+    if not fabs(offered - held) > centers.tolerance * (offered + held) + 1e-300:
+        held = defined_distance(row, center_at(centers, holder.label), centers.d, centers.wide)
+        offered = defined_distance(row, center_at(centers, challenger), centers.d, centers.wide)
+        wins = offered < held or (offered == held and challenger < holder.label)
+    holder[0] = claims[wins]
+    return claims[1 - wins]

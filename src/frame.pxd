@@ -1,0 +1,35 @@
+cimport cython
+
+from .rows cimport Rows
+from .simd cimport vf, vi
+
+
+cdef struct Panel:
+    # LANES vectors, one in each lane. Their words follow this header in memory: a word is one
+    # column as a float, or four columns as bytes.
+    vf norm  # squared length, as packed
+    vf base  # centres only: where their scores start
+    # The rest is for integers only.
+    vf length  # at least the root of the norm
+    vf step  # what one unit stands for
+    vf radius  # at least the distance between the packed vector and the true one
+    vi bias  # centres only: cancels the offset that makes the rows' bytes unsigned
+
+
+cdef inline vf* words_of(const Panel* panel) noexcept nogil:
+    return <vf*>(panel + 1)
+
+
+@cython.final
+cdef class Frame:
+    cdef Py_ssize_t d
+    cdef bint wide
+    cdef double scale
+    cdef char* origin
+
+    cdef void pack(self, const char* const* row, Panel* panel) noexcept nogil
+
+
+cdef void quantise(
+    const Panel* floats, Py_ssize_t d, bint are_centers, Panel* integers
+) noexcept nogil

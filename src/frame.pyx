@@ -1,0 +1,197 @@
+"""The coordinates that filters work in: centred, scaled by a power of two, packed for tiles."""
+
+cimport cython
+from libc.math cimport fabs, frexp, isfinite, ldexp
+from libc.string cimport memcpy
+
+from .distances cimport value_at
+from .rows cimport Rows
+from .simd cimport (
+    HALF, LANES, ROW_LEVELS, as_float, as_int, dot4, load, load_d, load_first, load_first_d,
+    magnitude, maximum, mul_add, mul_sub, narrow, padded, root, shift_left, splat, splat_d, splat_i,
+    transpose, vd, vf, vi,
+)
+
+cdef enum:
+    # The sample's extent becomes about 2^20, which leaves floats room for the squares of rows
+    # 2^30 times farther out, and of gaps 2^60 times smaller.
+    EXTENT_EXPONENT = 20
+    MOST_LEVELS = 4  # the origin is a median of up to 3^4 rows
+
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef void median_of_three(Real* a, const Real* b, const Real* c, Py_ssize_t d) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(d):
+        a[j] = max(min(a[j], b[j]), min(max(a[j], b[j]), c[j]))
+
+
+cdef void remedian(
+    Rows rows, Py_ssize_t first, Py_ssize_t count, int levels, char* out
+) noexcept nogil:
+    """A robust centre of 3^levels evenly spread rows (Rousseeuw and Bassett 1990).
+
+    `out` has room for 2 levels + 1 rows.
+    """
+    cdef Py_ssize_t third, size = rows.row_bytes
+    if levels == 0:
+        memcpy(out, rows.row(first + count // 2, 0), size)
+        return
+    for third in range(3):
+        remedian(rows, first + third * (count // 3), count // 3, levels - 1, out + third * size)
+    if rows.wide:
+        median_of_three(<double*>out, <double*>(out + size), <double*>(out + 2 * size), rows.d)
+    else:
+        median_of_three(<float*>out, <float*>(out + size), <float*>(out + 2 * size), rows.d)
+
+
+cdef inline vf framed(
+    const char* row, const char* origin, double scale, Py_ssize_t j, int count, bint wide
+) noexcept nogil:
+    """Columns j to j + count of a row, each rounded once (doubles: once more, negligibly)."""
+    cdef const float* x = <const float*>row + j
+    cdef const double* y = <const double*>row + j
+    cdef const double* o = <const double*>origin + j
+    cdef vd low, high = splat_d(0)
+    if not wide:
+        return (
+            (load(x) if count == LANES else load_first(x, count)) - load(<const float*>origin + j)
+        ) * splat(scale)
+    low = (load_d(y) if count >= HALF else load_first_d(y, count)) - load_d(o)
+    if count > HALF:
+        high = (
+            (load_d(y + HALF) if count == LANES else load_first_d(y + HALF, count - HALF))
+            - load_d(o + HALF)
+        ) * splat_d(scale)
+    return narrow(low * splat_d(scale), high)
+
+
+cdef inline vf pack_columns(
+    const char* const* row, const char* origin, double scale, Py_ssize_t j, int count, int kept,
+    bint wide, vf* out,
+) noexcept nogil:
+    """Transpose `count` columns, write `kept` (padded with zeros) and return their squares' sum."""
+    cdef vf square[LANES]
+    cdef vf even = splat(0), odd = splat(0)
+    cdef int i
+    for i in range(LANES):
+        square[i] = framed(row[i], origin, scale, j, count, wide)
+    transpose(square)
+    for i in range(0, kept, 2):
+        out[j + i] = square[i]
+        out[j + i + 1] = square[i + 1]
+        even = mul_add(square[i], square[i], even)
+        odd = mul_add(square[i + 1], square[i + 1], odd)
+    return even + odd
+
+
+cdef inline void pack_panel(
+    const char* const* row, const char* origin, double scale, Py_ssize_t d, bint wide, Panel* panel
+) noexcept nogil:
+    cdef vf* out = words_of(panel)
+    cdef vf norm = splat(0)
+    cdef Py_ssize_t j = 0
+    while j + LANES <= d:
+        norm += pack_columns(row, origin, scale, j, LANES, LANES, wide, out)
+        j += LANES
+    cdef int rest = d - j
+    if rest > 12:
+        norm += pack_columns(row, origin, scale, j, rest, min(16, <int>LANES), wide, out)
+    elif rest > 8:
+        norm += pack_columns(row, origin, scale, j, rest, min(12, <int>LANES), wide, out)
+    elif rest > 4:
+        norm += pack_columns(row, origin, scale, j, rest, min(8, <int>LANES), wide, out)
+    elif rest > 0:
+        norm += pack_columns(row, origin, scale, j, rest, 4, wide, out)
+    panel.norm = norm
+
+
+@cython.final
+cdef class Frame:
+    """An origin and a scale, from a sample of the rows. A poor choice costs time, never labels."""
+
+    def __cinit__(self, Rows rows not None):
+        cdef int exponent, levels = 0
+        while levels < MOST_LEVELS and rows.n >> (3 * levels + 4):
+            levels += 1
+        self.d, self.wide = rows.d, rows.wide
+        self.origin = <char*>rows.arena.zeros(padded(rows.d, LANES) * sizeof(double))
+        cdef char* medians = <char*>rows.arena.take((2 * levels + 1) * rows.row_bytes)
+        remedian(rows, 0, rows.n, levels, medians)
+        memcpy(self.origin, medians, rows.row_bytes)
+
+        # The origin's own size stands in for the extent of rows that hardly differ.
+        cdef double middle, extent = 0
+        cdef Py_ssize_t j, sample
+        cdef const char* row
+        for sample in range(levels + 1):
+            row = rows.row(rows.n * sample // (levels + 1), 0)
+            for j in range(rows.d):
+                middle = value_at(self.origin, j, rows.wide)
+                extent = max(extent, fabs(value_at(row, j, rows.wide) - middle), fabs(middle) / 64)
+        frexp(extent if 0 < extent and isfinite(extent) else 1024, &exponent)
+        # Within these limits the scale fits the dtype, and float64 neither overflows nor
+        # underflows on distances that the frame can tell apart.
+        cdef int limit = 440 if rows.wide else 120
+        self.scale = ldexp(1, max(-limit, min(EXTENT_EXPONENT - exponent, limit)))
+
+    cdef void pack(self, const char* const* row, Panel* panel) noexcept nogil:
+        """Pack LANES rows as floats, with zeros up to a multiple of four columns."""
+        if self.wide:
+            pack_panel(row, self.origin, self.scale, self.d, True, panel)
+        else:
+            pack_panel(row, self.origin, self.scale, self.d, False, panel)
+
+
+cdef void quantise(
+    const Panel* floats, Py_ssize_t d, bint are_centers, Panel* integers
+) noexcept nogil:
+    """Round each vector to bytes on a scale of its own: signed for centres, unsigned for rows."""
+    cdef const vf* values = words_of(floats)
+    cdef vf* out = words_of(integers)
+    cdef vf peak[4]
+    cdef vf errors[4]
+    cdef vf squares[4]
+    cdef Py_ssize_t j
+    cdef int i
+    for i in range(4):
+        peak[i] = splat(1e-18)
+        errors[i] = squares[i] = splat(0)
+    for j in range(0, d, 4):
+        for i in range(4):
+            peak[i] = maximum(peak[i], magnitude(values[j + i]))
+    cdef vf step = maximum(maximum(peak[0], peak[1]), maximum(peak[2], peak[3]))
+    step *= splat(1.0 / (127 if are_centers else ROW_LEVELS))
+    cdef vf inverse = splat(1) / step
+
+    # Adding 1.5 x 2^23 rounds to an integer, which lands in the low byte of the float.
+    cdef vf rounder = splat(12582912 + (0 if are_centers else ROW_LEVELS + 1))
+    cdef vf shifted, level, error
+    cdef vi word, bias = splat_i(0)
+    for j in range(0, d, 4):
+        word = splat_i(0)
+        for i in range(4):
+            shifted = mul_add(values[j + i], inverse, rounder)
+            level = shifted - rounder
+            error = mul_sub(level, step, values[j + i])
+            errors[i] = mul_add(error, error, errors[i])
+            squares[i] = mul_add(level, level, squares[i])
+            word |= shift_left(as_int(shifted) & splat_i(255), 8 * i)
+        out[j // 4] = as_float(word)
+        if are_centers:
+            bias = dot4(bias, splat_i(<int>(0x01010101u * (ROW_LEVELS + 1))), word)
+
+    # Sums of d squares are within d units of rounding, and d is under 2^14. The frame's own
+    # rounding, and that of each error above, add under 8 units of the length to the radius.
+    integers.norm = ((squares[0] + squares[1]) + (squares[2] + squares[3])) * step * step
+    integers.length = root(integers.norm) * splat(1.001)
+    integers.radius = mul_add(
+        integers.length, splat(5e-7),
+        root((errors[0] + errors[1]) + (errors[2] + errors[3])) * splat(1.001),
+    )
+    integers.step = step
+    integers.bias = -bias

@@ -1,0 +1,113 @@
+"""Scoring greedy candidates on dense rows, in tiles."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
+from .assign cimport TileSearch, score_panels
+from .frame cimport Panel
+from .greedy cimport Batch, Greedy
+from .margins cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
+from .rows cimport BLOCK, Block
+from .seeding cimport Sampler
+from .simd cimport (
+    HALF, INTEGER_TILES, LANES, at_most, bits_of, choose, first_bits, less, load, load_d, minimum,
+    narrow, padded, pieces, splat, splat_d, store, sum_lanes, vd, vf, vm,
+)
+from .team cimport Task
+from .tiles cimport TILE_PANELS
+
+cdef float COARSE = 0.05  # a row is scored precisely if rounding could hide this share of its D^2
+cdef double MOST_BLUR = 0.01  # integers give way to floats if they could hide this share of all
+
+
+@cython.final
+cdef class TileGreedy(Greedy):
+    """`candidates` has a row for each trial and one more. `integers` allows 8-bit scores."""
+
+    cdef TileSearch tiles
+    cdef const Tier* tier
+    cdef char* panels
+    cdef vf* scores  # for each thread: scores, then minima
+    cdef Py_ssize_t thread_vectors
+
+    def __init__(self, Sampler sampler not None, candidates, trials, bint integers):
+        self.tiles = TileSearch(sampler.rows, candidates, integers and INTEGER_TILES != 0)
+        self.prepare(sampler, self.tiles, trials)
+        self.tier = &self.tiles.integers if self.tiles.quantised else &self.tiles.floats
+        self.panels = <char*>self.rows.arena.take(
+            padded(self.capacity, BLOCK) // LANES * self.tiles.floats.panel_bytes
+        )
+        self.thread_vectors = 2 * TILE_PANELS * padded(self.tiles.capacity, LANES)
+        self.scores = <vf*>self.rows.arena.take(
+            self.rows.team.size * self.thread_vectors * sizeof(vf)
+        )
+
+    cdef int pack(self) except -1 nogil:
+        cdef Py_ssize_t number, n_batches = pieces(self.size, BLOCK)
+        cdef double blur = 0
+        self.rows.team.run(
+            <Task>self.pack_task, <void*>self, n_batches, self.size * 2 * self.rows.read_cycles
+        )
+        for number in range(n_batches):
+            blur += self.batches[number].blur
+        if self.tier.integer and not blur <= MOST_BLUR:
+            self.tier = &self.tiles.floats
+            self.tiles.quantised = False
+            self.pack()
+        return 0
+
+    cdef void pack_task(self, Py_ssize_t number, int thread) noexcept nogil:
+        cdef Batch* batch = self.batches + number
+        cdef const Tier* tier = self.tier
+        cdef const Panel* panel
+        cdef Block block
+        cdef int r
+        cdef vd to_frame = splat_d(self.tiles.scale * self.tiles.scale)
+        cdef vf worth, cost, square, blur, error
+        cdef vm sharp
+        self.read_batch(number, &block, thread)
+        batch.coarse = 0
+        batch.blur = 0
+        for r from 0 <= r < BLOCK by LANES:
+            panel = self.tiles.pack_rows(tier, &block.row[r], 0, thread)
+            memcpy(panel_at(tier, self.panels, (number * BLOCK + r) // LANES), panel, tier.panel_bytes)
+            cost = load(&batch.cost[r])
+            worth = narrow(
+                load_d(&batch.worth[r]) / to_frame, load_d(&batch.worth[r + HALF]) / to_frame
+            )
+            square = cost / worth
+            blur = panel.radius * panel.radius * splat(4) if tier.integer else splat(0)
+            error = blur + panel.norm * splat(3 * tier.slack)
+            sharp = (
+                at_most(panel.norm, splat(ROW_NORM_LIMIT))
+                & at_most(error, square * splat(COARSE))
+                & less(splat(1e-30), worth) & less(worth, splat(1e10))
+            )
+            store(&batch.offset[r], choose(sharp, panel.norm * worth, splat(0)))
+            store(&batch.slope[r], choose(sharp, worth + worth, splat(1)))
+            store(&batch.reach[r], choose(
+                at_most(panel.norm, splat(ROW_NORM_LIMIT)),
+                (square + error * splat(4) - panel.norm) * splat(0.5), splat(INFINITY),
+            ))
+            batch.coarse |= <unsigned long long>(first_bits(LANES) & ~bits_of(sharp)) << r
+            batch.blur += sum_lanes(minimum(blur * worth, cost))
+
+    cdef int load_candidates(self) except -1 nogil:
+        """Scores here are estimates, so the shade that makes them lower bounds is taken out."""
+        Greedy.load_candidates(self)
+        cdef Panel* panel
+        cdef Py_ssize_t p
+        for p in range(pieces(self.trials + 1, LANES)):
+            panel = panel_at(self.tier, self.tier.panels, p)
+            panel.base = choose(less(panel.base, splat(FAR_SCORE)), panel.norm * splat(0.5), panel.base)
+        return 0
+
+    cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
+        cdef const Panel* rows[TILE_PANELS]
+        cdef vf* scores = self.scores + thread * self.thread_vectors
+        cdef int p
+        for p in range(TILE_PANELS):
+            rows[p] = panel_at(self.tier, self.panels, (batch * BLOCK + tile) // LANES + p)
+        score_panels(self.tier, rows, 0, self.trials + 1, scores, scores + self.thread_vectors // 2)
+        return scores

@@ -1,0 +1,132 @@
+"""One upper and one lower bound a row (Hamerly 2010). Rows whose bounds meet start from scratch.
+
+The lower bound falls only by the drift of centres near the row's own. A far centre c is kept out
+by the triangle inequality instead: |x - c| >= |own - c| - |x - own|.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from .distances cimport center_at, quick_distance
+from .lloyd cimport BoundedStrategy
+from .margins cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
+from .nearest cimport Found, Search, rows_per_task
+from .rows cimport BLOCK, Block
+from .simd cimport (
+    LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded,
+    pieces, splat, splat_i, store, store_chosen, vf,
+)
+from .team cimport Task
+
+cdef enum:
+    MOST_TASK_ROWS = 85 * BLOCK
+    ROWS_PER_PAIR = 40  # rows for each pair of centres that make it worth measuring the pairs
+    PROBES_PER_CENTER = 16  # rows looked at to learn what "near" is for each cluster
+
+
+@cython.final
+cdef class OneBound(BoundedStrategy):
+    cdef float* lower
+    cdef float* near_drift  # for each cluster, the most that another centre near it has moved
+    cdef float* far_gap  # and at most the distance from its centre to any that is not near
+    cdef float most_drift
+    cdef bint local
+    cdef Py_ssize_t task_rows
+
+    def __init__(self, Search search not None, labels):
+        self.attach(search, labels)
+        cdef Py_ssize_t k = search.capacity
+        self.lower = <float*>self.rows.arena.take(padded(self.rows.n, BLOCK) * sizeof(float))
+        self.near_drift = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
+        self.far_gap = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
+        self.local = k * k * ROWS_PER_PAIR <= self.rows.n
+        self.task_rows = min(
+            16 * rows_per_task(search.row_cycles(k)), <Py_ssize_t>MOST_TASK_ROWS,
+            padded(pieces(self.rows.n, 4 * self.rows.team.size), BLOCK),
+        )
+
+    cdef int step(self) except -1 nogil:
+        self.load_centers()
+        if not self.fresh:
+            self.survey()
+        return self.rows.team.run(
+            <Task>self.step_task, <void*>self, pieces(self.rows.n, self.task_rows),
+            self.rows.n * self.search.row_cycles(self.search.capacity) / 2,
+        )
+
+    cdef void survey(self) noexcept nogil:
+        cdef Py_ssize_t i, own, other, k = self.search.capacity
+        cdef float gap, reach
+        self.most_drift = 0
+        for own in range(k):
+            self.most_drift = max(self.most_drift, self.drift[own])
+            self.far_gap[own] = 0
+        if not self.local:
+            return
+        for i in range(k * PROBES_PER_CENTER):
+            other = i * self.rows.n // (k * PROBES_PER_CENTER)
+            own = self.labels[other]
+            self.far_gap[own] = max(self.far_gap[own], self.upper[other] + self.lower[other])
+        for own in range(k):
+            reach = self.far_gap[own]
+            self.near_drift[own], self.far_gap[own] = 0, FAR_DISTANCE
+            for other in range(k):
+                if other == own or self.search.hidden[other] and not self.search.hidden[own]:
+                    continue
+                gap = lower_from_square(
+                    &self.search.centers,
+                    quick_distance(&self.search.centers, center_at(&self.search.centers, own), other),
+                    self.search.scale,
+                )
+                if gap > reach:
+                    self.far_gap[own] = min(self.far_gap[own], gap)
+                else:
+                    self.near_drift[own] = max(self.near_drift[own], self.drift[other])
+
+    cdef int list_doubtful(self, Py_ssize_t first, int size, int32_t* doubtful) noexcept nogil:
+        """Loosen the bounds of these rows, and list those whose label may have changed."""
+        cdef const int32_t* labels = self.labels + first
+        cdef float* uppers = self.upper + first
+        cdef float* lowers = self.lower + first
+        cdef int r = 0, count = 0, k = self.search.capacity
+        cdef vf upper, lower, loosened, most_drift = splat(self.most_drift)
+        while r + LANES <= size and not self.fresh:
+            upper = (load(uppers + r) + look_up(self.drift, labels + r, k)) * splat(WIDEN)
+            lower = load(lowers + r)
+            loosened = lower - most_drift
+            if self.local:
+                loosened = maximum(loosened, minimum(
+                    lower - look_up(self.near_drift, labels + r, k),
+                    look_up(self.far_gap, labels + r, k) - upper,
+                ))
+            loosened *= splat(SHRINK)
+            store(uppers + r, upper)
+            store(lowers + r, loosened)
+            count += store_chosen(
+                doubtful + count, lane_numbers() + splat_i(r),
+                bits_of(less(upper, loosened)) ^ first_bits(LANES),
+            )
+            r += LANES
+        while r < size:
+            doubtful[count] = r
+            count += 1
+            r += 1
+        return count
+
+    cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef int32_t doubtful[MOST_TASK_ROWS + LANES]
+        cdef Py_ssize_t row, first = task * self.task_rows
+        cdef int i, r
+        cdef int count = self.list_doubtful(first, min(self.task_rows, self.rows.n - first), doubtful)
+        cdef Block block
+        cdef Found found
+        cdef int32_t* labels = self.labels
+        cdef float* upper = self.upper
+        cdef float* lower = self.lower
+        for i from 0 <= i < count by BLOCK:
+            self.rows.gather(&block, first, doubtful + i, count - i, thread)
+            self.search.find(&block, 0, True, &found, thread)
+            for r in range(block.count):
+                row = block.index[r]
+                labels[row], upper[row], lower[row] = found.label[r], found.upper[r], found.lower[r]

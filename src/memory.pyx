@@ -1,0 +1,60 @@
+"""Scratch memory, and checked access to the arrays that Python hands in."""
+
+cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
+from libc.string cimport memset
+
+from .simd cimport padded
+
+cdef object empty, uint8
+from numpy import empty, uint8
+
+cdef enum:
+    ALIGNMENT = 64  # a cache line, and the widest vector
+    CHUNK = 1 << 16  # small requests share one allocation
+
+
+@cython.final
+cdef class Arena:
+    """Aligned memory that lives as long as the arena.
+
+    NumPy allocates it, so that large pieces get huge pages and failure is a MemoryError.
+    """
+
+    def __cinit__(self):
+        self.chunks = []
+
+    cdef void* take(self, Py_ssize_t size) except NULL:
+        cdef char* start
+        size = padded(max(size, 1), ALIGNMENT)
+        if size > self.free_bytes:
+            self.free_bytes = max(size, <Py_ssize_t>CHUNK)
+            chunk = empty(self.free_bytes + ALIGNMENT, uint8)
+            self.chunks.append(chunk)
+            start = <char*>address(chunk, "B", self.free_bytes + ALIGNMENT)
+            self.free_start = start + (-<size_t>start) % ALIGNMENT
+        start = self.free_start
+        self.free_start += size
+        self.free_bytes -= size
+        return start
+
+    cdef void* zeros(self, Py_ssize_t size) except NULL:
+        return memset(self.take(size), 0, size)
+
+
+cdef void* address(object array, str code, Py_ssize_t count) except? NULL:
+    """Where a contiguous array of `count` items starts, or NULL for None.
+
+    `code` lists the struct codes allowed. The caller keeps the array alive. This stands in for
+    memoryviews, whose support code would triple the time of a build.
+    """
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
+    cdef bint fits = view.len == count * view.itemsize and <Py_UCS4>view.format[0] in code
+    cdef void* start = view.buf
+    PyBuffer_Release(&view)
+    if not fits:
+        raise TypeError(f"expected a contiguous array of {count} items of type {code!r}")
+    return start

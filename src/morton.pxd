@@ -1,0 +1,53 @@
+cimport cython
+from libc.stdint cimport int32_t, uint32_t
+
+from .frame cimport Frame
+from .rows cimport Block, Rows
+from .simd cimport vf
+
+cdef enum:
+    MOST_COLUMNS = 8
+
+
+cdef struct Box:
+    float low[MOST_COLUMNS]
+    float high[MOST_COLUMNS]
+
+
+cdef struct Keyed:
+    uint32_t key
+    int32_t row
+
+
+@cython.final
+cdef class MortonOrder:
+    cdef Rows rows
+    cdef Frame frame
+    cdef Keyed* items
+    cdef Keyed* spare
+    cdef bint in_range  # whether every row fits the frame
+
+    # The run being sorted, and its share for each task.
+    cdef Py_ssize_t first, size, n_tasks
+    cdef bint whole
+    cdef Box* boxes
+    cdef uint32_t* counts
+    cdef Box box
+    cdef float cells_per_unit
+    cdef int column_bits, digit_bits, shift
+    cdef Keyed* source
+    cdef Keyed* target
+
+    cdef void read(self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
+    cdef Py_ssize_t task_start(self, Py_ssize_t task) noexcept nogil
+    cdef int sort(self, Py_ssize_t first, Py_ssize_t size, int depth) except -1 nogil
+    cdef void box_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void key_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void count_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void scatter_task(self, Py_ssize_t task, int thread) noexcept nogil
+
+
+cdef struct SmallPanel:
+    # Room for a Panel of MOST_COLUMNS columns.
+    vf header[6]
+    vf column[MOST_COLUMNS]

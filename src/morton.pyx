@@ -1,0 +1,182 @@
+"""Sorting rows of few columns along a Morton curve, so that neighbours in memory are near.
+
+The grid covers the rows' bounding box with cubes. A far row would leave all the others in one
+cell, so crowded cells are sorted again on grids of their own.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, log2
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
+
+from .frame cimport Frame, Panel
+from .margins cimport ROW_NORM_LIMIT
+from .memory cimport Arena
+from .rows cimport BLOCK, Block, Rows
+from .simd cimport (
+    LANES, as_int, at_most, bits_of, first_bits, greatest_lane, least_lane, maximum, minimum,
+    mul_add, pieces, shift_left, splat, splat_i, store_i, vf, vi, vm,
+)
+from .team cimport Task
+
+cdef enum:
+    MOST_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines
+    CROWDED = 512  # rows in one cell that are worth sorting again
+    MOST_DEPTH = 6
+    LEAST_TASK_ROWS = 8192
+    MOST_TASKS = 128
+
+
+@cython.final
+cdef class MortonOrder:
+    """Leaves the order in `items`, which lives in `arena`. There are fewer than 2^31 rows."""
+
+    def __cinit__(self, Rows rows not None, Frame frame not None, Arena arena not None):
+        self.rows, self.frame = rows, frame
+        self.items = <Keyed*>arena.take(rows.n * sizeof(Keyed))
+        self.spare = <Keyed*>arena.take(rows.n * sizeof(Keyed))
+        cdef Py_ssize_t most_tasks = min(pieces(rows.n, LEAST_TASK_ROWS), <Py_ssize_t>MOST_TASKS)
+        self.boxes = <Box*>arena.take(most_tasks * sizeof(Box))
+        self.counts = <uint32_t*>arena.take((most_tasks << MOST_DIGIT_BITS) * sizeof(uint32_t))
+        self.in_range = True
+        with nogil:
+            self.sort(0, rows.n, 0)
+
+    cdef void read(self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+        cdef int r
+        if self.whole:
+            self.rows.read(block, first, end, thread)
+            return
+        block.count = min(end - first, <Py_ssize_t>BLOCK)
+        for r in range(block.count):
+            block.index[r] = self.items[first + r].row
+        self.rows.fetch(block, thread)
+
+    cdef Py_ssize_t task_start(self, Py_ssize_t task) noexcept nogil:
+        return self.first + self.size * task // self.n_tasks
+
+    cdef int sort(self, Py_ssize_t first, Py_ssize_t size, int depth) except -1 nogil:
+        cdef Py_ssize_t task, j, digit, start, d = self.rows.d
+        self.first, self.size, self.whole = first, size, depth == 0
+        self.n_tasks = min(
+            pieces(size, LEAST_TASK_ROWS), <Py_ssize_t>MOST_TASKS,
+            max(4 * self.rows.team.size, size >> 20),
+        )
+        self.rows.team.run(<Task>self.box_task, <void*>self, self.n_tasks, size * 4)
+        cdef float extent = 0
+        self.box = self.boxes[0]
+        for j in range(d):
+            for task in range(self.n_tasks):
+                self.box.low[j] = min(self.box.low[j], self.boxes[task].low[j])
+                self.box.high[j] = max(self.box.high[j], self.boxes[task].high[j])
+            extent = max(extent, self.box.high[j] - self.box.low[j])
+        if not self.in_range or (depth and extent < 1e-20):
+            return 0
+
+        self.column_bits = min(<int>log2(size) + 2 + d, 2 * MOST_DIGIT_BITS) // d
+        self.digit_bits = (self.column_bits * d + 1) // 2
+        self.cells_per_unit = ((1 << self.column_bits) - 1) / max(extent, 1e-20)
+        self.rows.team.run(<Task>self.key_task, <void*>self, self.n_tasks, size * 6)
+        cdef uint32_t* count
+        self.source, self.target = self.items, self.spare
+        for j in range(2):
+            self.shift = j * self.digit_bits
+            self.rows.team.run(<Task>self.count_task, <void*>self, self.n_tasks, size * 2)
+            start = first
+            for digit in range(1 << self.digit_bits):
+                for task in range(self.n_tasks):
+                    count = self.counts + (task << self.digit_bits) + digit
+                    start, count[0] = start + count[0], start
+            self.rows.team.run(<Task>self.scatter_task, <void*>self, self.n_tasks, size * 4)
+            self.source, self.target = self.target, self.source
+
+        # A crowded cell holds two probes in a row. Sorting it changes its keys, so earlier cells
+        # are fenced off by `first`.
+        cdef Py_ssize_t stop, probe = first, end = first + size
+        cdef uint32_t key
+        while depth < MOST_DEPTH and probe + CROWDED < end:
+            key = self.items[probe].key
+            stop = probe + CROWDED
+            if self.items[stop].key == key:
+                start = probe
+                while start > first and self.items[start - 1].key == key:
+                    start -= 1
+                while stop < end and self.items[stop].key == key:
+                    stop += 1
+                self.sort(start, stop - start, depth + 1)
+                first = stop
+            probe = stop
+        return 0
+
+    cdef void box_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Block block
+        cdef SmallPanel panel
+        cdef vf low[MOST_COLUMNS]
+        cdef vf high[MOST_COLUMNS]
+        cdef vm in_range = at_most(splat(0), splat(0))
+        cdef Py_ssize_t first, end = self.task_start(task + 1)
+        cdef int r, j, d = self.rows.d
+        for j in range(d):
+            low[j], high[j] = splat(INFINITY), splat(-INFINITY)
+        for first from self.task_start(task) <= first < end by BLOCK:
+            self.read(&block, first, end, thread)
+            for r from 0 <= r < block.count by LANES:
+                self.frame.pack(&block.row[r], <Panel*>&panel)
+                in_range &= at_most((<Panel*>&panel).norm, splat(ROW_NORM_LIMIT))
+                for j in range(d):
+                    low[j] = minimum(low[j], panel.column[j])
+                    high[j] = maximum(high[j], panel.column[j])
+        for j in range(d):
+            self.boxes[task].low[j] = least_lane(low[j])
+            self.boxes[task].high[j] = greatest_lane(high[j])
+        if bits_of(in_range) != first_bits(LANES):
+            self.in_range = False
+
+    cdef void key_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Block block
+        cdef SmallPanel panel
+        cdef int32_t keys[BLOCK]
+        cdef Keyed* items = self.items
+        cdef Py_ssize_t first, end = self.task_start(task + 1)
+        cdef int r, j, bit, d = self.rows.d
+        cdef vi key, cell
+        for first from self.task_start(task) <= first < end by BLOCK:
+            self.read(&block, first, end, thread)
+            for r from 0 <= r < block.count by LANES:
+                self.frame.pack(&block.row[r], <Panel*>&panel)
+                key = splat_i(0)
+                for j in range(d):
+                    # Adding 2^23 leaves the nearest integer in the float's low bits.
+                    cell = as_int(mul_add(
+                        panel.column[j] - splat(self.box.low[j]), splat(self.cells_per_unit),
+                        splat(8388608),
+                    ))
+                    for bit in range(self.column_bits):
+                        key |= shift_left(cell & splat_i(1 << bit), bit * (d - 1) + j)
+                store_i(keys + r, key)
+            for r in range(block.count):
+                items[first + r] = Keyed(keys[r], block.index[r])
+
+    cdef void count_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef uint32_t* counts = self.counts + (task << self.digit_bits)
+        cdef uint32_t mask = (1 << self.digit_bits) - 1
+        cdef const Keyed* source = self.source
+        cdef int shift = self.shift
+        cdef Py_ssize_t i
+        memset(counts, 0, (mask + 1) * sizeof(uint32_t))
+        for i in range(self.task_start(task), self.task_start(task + 1)):
+            counts[source[i].key >> shift & mask] += 1
+
+    cdef void scatter_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef uint32_t* starts = self.counts + (task << self.digit_bits)
+        cdef uint32_t place, mask = (1 << self.digit_bits) - 1
+        cdef const Keyed* source = self.source
+        cdef Keyed* target = self.target
+        cdef Keyed item
+        cdef int shift = self.shift
+        cdef Py_ssize_t i
+        for i in range(self.task_start(task), self.task_start(task + 1)):
+            item = source[i]
+            place = starts[item.key >> shift & mask]
+            starts[item.key >> shift & mask] = place + 1
+            target[place] = item

@@ -1,0 +1,46 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from .distances cimport Centers, Claim
+from .rows cimport BLOCK, Block, Rows
+
+
+cdef struct Found:
+    int32_t label[BLOCK]
+    # Bounds on distances (not squared), times Search.scale; filled only on request.
+    float upper[BLOCK]  # to the nearest centre
+    float lower[BLOCK]  # to every other one
+
+
+cdef class Search:
+    cdef readonly Rows rows
+    cdef readonly object center_array
+    cdef readonly bint finite  # false once a NaN, an infinity or an overflow has been met
+    cdef Centers centers  # the k of these is the number loaded
+    cdef Py_ssize_t capacity
+    cdef double scale
+    cdef double pair_cycles  # about what `find` spends on one row and one centre
+    cdef uint8_t* hidden  # marks centres that equal an earlier one, and so can never win
+    cdef int32_t* slots
+    cdef int32_t* pass_labels
+    cdef double* pass_distances
+    cdef double* pass_totals
+    cdef Py_ssize_t task_rows
+
+    cdef int attach(self, Rows rows, object centers) except -1
+    cdef int load_all(self) except -1 nogil
+    cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil
+    cdef void find(
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
+    ) noexcept nogil
+    cdef Claim compare_all(self, const char* row, Py_ssize_t first) noexcept nogil
+    cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil
+    cdef bint any_within(
+        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
+    ) noexcept nogil
+    cdef double row_cycles(self, Py_ssize_t n_centers) noexcept nogil
+    cdef int label_rows(self, int32_t* labels) except -1 nogil
+    cdef void label_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void measure_task(self, Py_ssize_t task, int thread) noexcept nogil
+
+
+cdef Py_ssize_t rows_per_task(double row_cycles) noexcept nogil

@@ -1,0 +1,199 @@
+"""Nearest centres and the distances to them: the interface, and its plainest implementation."""
+
+from libc.math cimport INFINITY, isfinite
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcpy, memset
+
+from .copies cimport fingerprint, same_values, slot_of
+from .distances cimport (
+    Claim, center_at, describe_centers, distance_lanes, precise_distance, quick_distance, settle,
+)
+from .memory cimport address
+from .rows cimport BLOCK, Block, Rows
+from .simd cimport HALF, padded, pieces, store_d, sum_of_each, vd
+from .team cimport TASK_CYCLES, Task
+
+
+cdef Py_ssize_t rows_per_task(double row_cycles) noexcept nogil:
+    return padded(<Py_ssize_t>(TASK_CYCLES / row_cycles) + 1, BLOCK)
+
+
+cdef inline void measure_block(
+    const Centers* centers, const Block* block, const int32_t* labels, double* out,
+    Py_ssize_t d, bint wide,
+) noexcept nogil:
+    cdef vd lanes[HALF]
+    cdef int first, r
+    for first from 0 <= first < block.count by HALF:
+        for r in range(HALF):
+            lanes[r] = distance_lanes(
+                block.row[first + r], center_at(centers, labels[first + r]), d, wide
+            )
+        store_d(out + first, sum_of_each(lanes))
+
+
+cdef class Search:
+    """Finds the nearest of some centres for rows, by comparing with each. Subclasses filter first.
+
+    It reads the centres in place, from an array that its owner may change between passes.
+    """
+
+    def __init__(self, Rows rows not None, centers):
+        self.attach(rows, centers)
+
+    cdef int attach(self, Rows rows, object centers) except -1:
+        self.rows = rows
+        self.center_array = centers
+        self.capacity = len(centers)
+        self.centers = describe_centers(
+            rows.centers_address(centers, self.capacity), self.capacity, rows.d, rows.wide
+        )
+        self.finite = True
+        self.scale = 1
+        self.pair_cycles = 15 + rows.row_bytes / 32.0
+        self.hidden = <uint8_t*>rows.arena.zeros(self.capacity)
+        self.slots = <int32_t*>rows.arena.take(4 * self.capacity * sizeof(int32_t))
+        return 0
+
+    cdef int load_all(self) except -1 nogil:
+        """Take note that any centre may have changed.
+
+        Hiding copies only saves time, so one that loses its slot to another centre is let go.
+        """
+        cdef Py_ssize_t c, n_slots = 4 * self.capacity
+        cdef const char* center
+        cdef int32_t* slot
+        cdef double key
+        memset(self.slots, -1, n_slots * sizeof(int32_t))
+        for c in range(self.capacity):
+            center = center_at(&self.centers, c)
+            key = fingerprint(center, self.centers.d, self.centers.wide)
+            if not isfinite(key):
+                self.finite = False
+            slot = self.slots + slot_of(key, n_slots)
+            self.hidden[c] = slot[0] >= 0 and same_values(
+                center, center_at(&self.centers, slot[0]), self.centers.d, self.centers.wide
+            )
+            if not self.hidden[c]:
+                slot[0] = c
+        return self.load(0, self.capacity)
+
+    cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
+        """Search the first `end` centres from now on; those before `first` have not changed."""
+        self.centers.k = end
+        return 0
+
+    cdef void find(
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
+    ) noexcept nogil:
+        """Label a block's rows, padding included. Centres before `first` may be left out."""
+        cdef int r
+        for r in range(BLOCK):
+            found.label[r] = self.compare_all(block.row[r], first).label if r < block.count else 0
+            found.upper[r] = INFINITY
+            found.lower[r] = 0
+
+    cdef Claim compare_all(self, const char* row, Py_ssize_t first) noexcept nogil:
+        """Filters send here every row that they cannot scale, so NaN and infinity all pass by."""
+        cdef Claim claim = Claim(first, quick_distance(&self.centers, row, first))
+        cdef Py_ssize_t c
+        if self.finite:  # else the call will fail, and should do so soon
+            for c in range(first + 1, self.centers.k):
+                if not self.hidden[c]:
+                    settle(&self.centers, row, &claim, c)
+            if not isfinite(claim.distance):
+                self.finite = False
+        return claim
+
+    cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil:
+        """Precise distances from a block's rows to the given centres; both arrays hold BLOCK."""
+        cdef Centers centers = self.centers
+        cdef Py_ssize_t d = centers.d
+        # Each call compiles to its own loop, without the branches that its arguments rule out.
+        if centers.wide and d <= HALF:
+            measure_block(&centers, block, labels, out, d, True)
+        elif centers.wide:
+            measure_block(&centers, block, labels, out, d, True)
+        elif d <= HALF:
+            measure_block(&centers, block, labels, out, d, False)
+        else:
+            measure_block(&centers, block, labels, out, d, False)
+
+    cdef bint any_within(
+        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
+    ) noexcept nogil:
+        """Whether one of these centres, loaded or not, is at most this far from a row."""
+        if first == end:
+            return False
+        cdef const char* row = self.rows.row(index, 0)
+        cdef Py_ssize_t c
+        for c in range(first, end):
+            if precise_distance(
+                row, center_at(&self.centers, c), self.centers.d, self.centers.wide
+            ) <= distance:
+                return True
+        return False
+
+    cdef double row_cycles(self, Py_ssize_t n_centers) noexcept nogil:
+        return 8 + self.rows.read_cycles + n_centers * self.pair_cycles
+
+    cdef int label_rows(self, int32_t* labels) except -1 nogil:
+        cdef double cycles = self.row_cycles(self.centers.k)
+        self.pass_labels = labels
+        self.task_rows = rows_per_task(cycles)
+        return self.rows.team.run(
+            <Task>self.label_task, <void*>self, pieces(self.rows.n, self.task_rows),
+            self.rows.n * cycles,
+        )
+
+    cdef void label_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Block block
+        cdef Found found
+        cdef Py_ssize_t first, end = min((task + 1) * self.task_rows, self.rows.n)
+        for first from task * self.task_rows <= first < end by BLOCK:
+            self.rows.read(&block, first, end, thread)
+            self.find(&block, 0, False, &found, thread)
+            memcpy(self.pass_labels + first, found.label, block.count * sizeof(int32_t))
+
+    cdef void measure_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Block block
+        cdef int32_t labels[BLOCK]
+        cdef double distances[BLOCK]
+        cdef double totals[BLOCK]
+        cdef const double* weights = self.rows.weights
+        cdef Py_ssize_t r, first, end = min((task + 1) * self.task_rows, self.rows.n)
+        memset(labels, 0, sizeof(labels))
+        memset(totals, 0, sizeof(totals))
+        for first from task * self.task_rows <= first < end by BLOCK:
+            self.rows.read(&block, first, end, thread)
+            memcpy(labels, self.pass_labels + first, block.count * sizeof(int32_t))
+            self.measure(&block, labels, distances)
+            if self.pass_distances:
+                memcpy(self.pass_distances + first, distances, block.count * sizeof(double))
+            for r in range(block.count):
+                totals[r] += distances[r] * weights[first + r] if weights else distances[r]
+        for r in range(1, BLOCK):
+            totals[0] += totals[r]
+        self.pass_totals[task] = totals[0]
+
+    def assign(self, labels):
+        """Write each row's nearest centre to `labels`."""
+        cdef int32_t* out = <int32_t*>address(labels, "il", self.rows.n)
+        with nogil:
+            self.load_all()
+            self.label_rows(out)
+
+    def inertia(self, labels, distances=None):
+        """The weighted sum of the distances to the labelled centres, which `distances` receives."""
+        cdef double total = 0, cycles = self.rows.read_cycles
+        self.pass_labels = <int32_t*>address(labels, "il", self.rows.n)
+        self.pass_distances = <double*>address(distances, "d", self.rows.n)
+        self.task_rows = rows_per_task(cycles)
+        cdef Py_ssize_t task, n_tasks = pieces(self.rows.n, self.task_rows)
+        if not self.pass_totals:
+            self.pass_totals = <double*>self.rows.arena.take(n_tasks * sizeof(double))
+        with nogil:
+            self.rows.team.run(<Task>self.measure_task, <void*>self, n_tasks, self.rows.n * cycles)
+        for task in range(n_tasks):
+            total += self.pass_totals[task]
+        return total

@@ -1,0 +1,16 @@
+"""SplitMix64 (Steele, Lea and Flood 2014). Making a NumPy generator outlasts a small seeding."""
+
+from libc.stdint cimport uint64_t
+
+
+cdef inline uint64_t next_bits(uint64_t* state) noexcept nogil:
+    state[0] += 0x9E3779B97F4A7C15ULL
+    cdef uint64_t bits = state[0]
+    bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 31)
+
+
+cdef inline double uniform(uint64_t* state) noexcept nogil:
+    """In [0, 1)."""
+    return <double><long long>(next_bits(state) >> 11) * 1.1102230246251565e-16

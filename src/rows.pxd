@@ -1,0 +1,53 @@
+from libc.stdint cimport int32_t
+
+from .memory cimport Arena
+from .simd cimport LANES
+from .team cimport Team
+
+cdef enum:
+    BLOCK = 48  # rows that kernels handle at once: whole tiles of three vectors at any width
+
+
+cdef struct Block:
+    # Entries past `count` repeat the last row, so that kernels need no tail code.
+    int count
+    Py_ssize_t index[BLOCK]
+    const char* row[BLOCK]  # d contiguous values: doubles if the rows are wide, else floats
+
+
+cdef class Rows:
+    cdef readonly Py_ssize_t n, d
+    cdef readonly bint wide
+    cdef Py_ssize_t row_bytes  # of a row as it is handed out
+    cdef double read_cycles  # about the cost of touching one row
+    cdef Team team
+    cdef Arena arena
+    cdef const double* weights  # NULL for all ones
+    cdef object owners
+    cdef const char* data
+    cdef Py_ssize_t row_stride, column_stride
+    cdef char code
+    cdef bint direct  # whether rows are handed out in place
+    cdef char* scratch
+
+    cdef int prepare(self, bint wide, object weights, int n_threads) except -1
+    cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL
+    cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
+    cdef void point(self, Block* block, int thread) noexcept nogil
+    cdef void read(
+        self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread
+    ) noexcept nogil
+    cdef void gather(
+        self, Block* block, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count, int thread
+    ) noexcept nogil
+    cdef void fetch(self, Block* block, int thread) noexcept nogil
+    cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil
+
+
+cdef inline void point_at(
+    const char** row, const char* first, Py_ssize_t count, Py_ssize_t row_bytes
+) noexcept nogil:
+    """Fill LANES row pointers from contiguous rows, repeating the last of `count`."""
+    cdef Py_ssize_t lane
+    for lane in range(LANES):
+        row[lane] = first + min(lane, count - 1) * row_bytes

@@ -1,0 +1,110 @@
+"""Cumulative-weight sampling, in float64."""
+
+cimport cython
+from libc.stdint cimport uint64_t
+
+from .memory cimport Arena, address
+from .rng cimport next_bits, uniform
+from .simd cimport HALF, load_d, pieces, prefetch, splat_d, sum_lanes_d, vd
+
+cdef enum:
+    BATCH = 64
+
+
+cdef inline double mass_of(const double* values, const double* weights, Py_ssize_t i) noexcept nogil:
+    return (values[i] if values else 1.0) * (weights[i] if weights else 1.0)
+
+
+@cython.final
+cdef class Masses:
+    """Finds the row at a given share of the total mass. A row without mass is never found."""
+
+    cdef int allocate(self, Arena arena, Py_ssize_t n) except -1:
+        self.n, self.n_spans = n, pieces(n, SPAN)
+        self.spans = <double*>arena.take(self.n_spans * sizeof(double))
+        self.before = <double*>arena.take((self.n_spans + 1) * sizeof(double))
+        return 0
+
+    cdef void sum_spans(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        """Take note of new values in these rows, which are whole spans or end the data."""
+        cdef Py_ssize_t i
+        cdef vd mass, total
+        cdef double rest = 0
+        while first + SPAN <= end:
+            total = splat_d(0)
+            for i from 0 <= i < SPAN by HALF:
+                mass = load_d(self.values + first + i) if self.values else splat_d(1)
+                total += mass * load_d(self.weights + first + i) if self.weights else mass
+            self.spans[first // SPAN] = sum_lanes_d(total)
+            first += SPAN
+        if first < end:
+            for i in range(first, end):
+                rest += mass_of(self.values, self.weights, i)
+            self.spans[first // SPAN] = rest
+
+    cdef void accumulate(self) noexcept nogil:
+        cdef Py_ssize_t span
+        cdef double total = 0
+        cdef const double* spans = self.spans
+        cdef double* before = self.before
+        for span in range(self.n_spans):
+            before[span] = total
+            total += spans[span]
+        before[self.n_spans] = self.total = total
+
+    cdef void locate(self, const double* shares, int count, Py_ssize_t* out) noexcept nogil:
+        """Rows for up to BATCH shares in [0, 1). The searches run in step, to overlap misses."""
+        cdef double targets[BATCH]
+        cdef const double* before = self.before
+        cdef const double* values = self.values
+        cdef const double* weights = self.weights
+        cdef Py_ssize_t half, first, i, last, size = self.n_spans
+        cdef double running, target
+        cdef int draw
+        for draw in range(count):
+            target = shares[draw] * self.total
+            targets[draw] = target if target < self.total else 0  # a subnormal total rounds up
+            out[draw] = 0
+        while size > 1:
+            half = size // 2
+            for draw in range(count):
+                out[draw] += half * (before[out[draw] + half] <= targets[draw])
+            size -= half
+        if values:
+            for draw in range(count):
+                prefetch(values + out[draw] * SPAN)
+                prefetch(values + out[draw] * SPAN + SPAN // 2)
+        for draw in range(count):
+            target = targets[draw] - before[out[draw]]
+            first = out[draw] * SPAN
+            last = min(first + SPAN, self.n) - 1
+            running = 0
+            for i in range(out[draw] * SPAN, last):
+                running += mass_of(values, weights, i)
+                first += running <= target
+            while mass_of(values, weights, first) == 0:  # rounding led past the span's last mass
+                first -= 1
+            out[draw] = first
+
+
+def draw(masses, uint64_t seed, indices):
+    """Fill `indices` with independent draws in proportion to `masses`, whose sum is positive."""
+    cdef Arena arena = Arena()
+    cdef Masses sampler = Masses()
+    cdef Py_ssize_t first, n = len(masses), count = len(indices)
+    cdef Py_ssize_t* out = <Py_ssize_t*>address(indices, "lq", count)
+    cdef uint64_t state = next_bits(&seed)
+    cdef double shares[BATCH]
+    cdef int i
+    sampler.allocate(arena, n)
+    sampler.values = <const double*>address(masses, "d", n)
+    with nogil:
+        sampler.sum_spans(0, n)
+        sampler.accumulate()
+    if not sampler.total > 0:
+        raise ValueError("the masses must have a positive sum")
+    with nogil:
+        for first from 0 <= first < count by BATCH:
+            for i in range(BATCH):
+                shares[i] = uniform(&state)
+            sampler.locate(shares, min(count - first, <Py_ssize_t>BATCH), out + first)

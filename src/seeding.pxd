@@ -1,0 +1,47 @@
+cimport cython
+from libc.stdint cimport int32_t, uint64_t
+
+from .nearest cimport Search
+from .rows cimport Block, Rows
+from .sampling cimport Masses
+
+
+cdef struct Proposal:
+    Py_ssize_t index
+    double distance  # D^2 for the centres of its batch; until then, its share of the total mass
+    double threshold  # accepted while D^2 stays above this; until then, its share of the stale D^2
+    double kept  # D^2 over the stale D^2
+
+
+@cython.final
+cdef class Sampler:
+    cdef Search search
+    cdef Rows rows
+    cdef Masses masses
+    cdef object index_array
+    cdef Py_ssize_t* indices
+    cdef Py_ssize_t k, chosen, loaded
+    cdef uint64_t state
+
+    cdef double* stale  # each row's D^2 when its block was last refreshed
+    cdef int32_t* seen  # the centres that there were then
+    cdef double negligible  # a refresh skips blocks with no more mass than this
+    cdef Py_ssize_t task_rows
+    cdef double row_cycles, pair_cycles
+
+    cdef Proposal* proposals
+    cdef Py_ssize_t most_proposals, n_proposals, next_proposal, batch_centers
+    cdef double proposed, expected  # recent proposals, and how many of them should be accepted
+    cdef double waste  # cycles spent on rejections since the last refresh
+
+    cdef int start(self) except -1 nogil
+    cdef void choose(self, Py_ssize_t index) noexcept nogil
+    cdef int load(self) except -1 nogil
+    cdef void current_distances(self, const Block* block, double* out, int thread) noexcept nogil
+    cdef double block_mass(self, Py_ssize_t block) noexcept nogil
+    cdef double refresh_cycles(self) noexcept nogil
+    cdef int refresh(self) except -1 nogil
+    cdef void refresh_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef int propose(self, double wanted, double ahead, bint stratified) except -1 nogil
+    cdef void proposal_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef Py_ssize_t draw(self, int per_center) except -2 nogil

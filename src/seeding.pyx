@@ -1,0 +1,263 @@
+"""Exact D^2 sampling (Arthur and Vassilvitskii 2007) without a pass over X for each centre.
+
+D^2 only falls as centres are added, so stale values bound it from above. A row is proposed in
+proportion to weight x stale D^2, with a uniform threshold under that value, and is accepted if its
+true D^2 lies above the threshold. That is rejection sampling: accepted rows follow weight x D^2
+exactly, however stale the bounds. Refreshing them only saves rejections. See docs/seeding.md.
+"""
+
+cimport cython
+from libc.math cimport isfinite
+from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from .distances cimport center_at
+from .memory cimport address
+from .nearest cimport Found, Search, rows_per_task
+from .rng cimport next_bits, uniform
+from .rows cimport BLOCK, Block
+from .sampling cimport SPAN, Masses
+from .simd cimport padded, pieces
+from .team cimport Task
+
+cdef enum:
+    MOST_PROPOSALS = 256 * BLOCK
+    PROBED_BLOCKS = 64  # looked at to estimate the cost of a refresh
+    # A refresh is weighed against the rejections until there are this many times more centres.
+    # By then the bounds would be stale again.
+    HORIZON = 4
+
+cdef double PROPOSAL_CYCLES = 110  # a search and its cache misses
+cdef double MEMORY = 4  # acceptances that the estimate of their rate remembers
+# A refresh may leave stale this share of the current mass, held by the blocks with the least.
+cdef double SKIPPED_SHARE = 0.25
+# Centres that one batch should serve, at least and at most. A batch is checked in tiles, but
+# against centres chosen during it one pair at a time.
+cdef double LEAST_BATCH = 8, MOST_BATCH = 128
+
+
+@cython.final
+cdef class Sampler:
+    """Chooses rows as centres, into the search's array, and their numbers into `indices`.
+
+    Its plans depend on the data's values and shape alone, never on threads or storage, because
+    they decide which random numbers go where.
+    """
+
+    def __cinit__(self, Search search not None, indices, uint64_t seed):
+        self.search, self.rows, self.k = search, search.rows, search.capacity
+        self.index_array = indices
+        self.indices = <Py_ssize_t*>address(indices, "lq", self.k)
+        self.state = next_bits(&seed)
+        cdef Py_ssize_t n = self.rows.n, d = self.rows.d
+        self.stale = <double*>self.rows.arena.take(n * sizeof(double))
+        self.seen = <int32_t*>self.rows.arena.zeros(pieces(n, BLOCK) * sizeof(int32_t))
+        self.masses = Masses()
+        self.masses.allocate(self.rows.arena, n)
+        self.masses.weights = self.rows.weights
+        self.most_proposals = min(padded(n, BLOCK), <Py_ssize_t>MOST_PROPOSALS)
+        self.proposals = <Proposal*>self.rows.arena.take(self.most_proposals * sizeof(Proposal))
+        self.row_cycles = 12 + self.rows.row_bytes / 8.0
+        self.pair_cycles = (3 + min(d, 8 + d / 4.0)) / 32
+
+    def draw_all(self):
+        """The published k-means++. Returns the centres found: fewer than k if rows run out."""
+        cdef Py_ssize_t index
+        with nogil:
+            self.start()
+            while self.chosen < self.k:
+                index = self.draw(1)
+                if index < 0:
+                    break
+                self.choose(index)
+        return self.chosen
+
+    cdef int start(self) except -1 nogil:
+        """Choose the first centre, and make the pass that also finds NaN and infinity."""
+        cdef double share = uniform(&self.state)
+        cdef Py_ssize_t index = min(<Py_ssize_t>(share * self.rows.n), self.rows.n - 1)
+        if self.rows.weights:
+            self.masses.sum_spans(0, self.rows.n)
+            self.masses.accumulate()
+            self.masses.locate(&share, 1, &index)
+        self.masses.values = self.stale
+        self.choose(index)
+        self.refresh()
+        if not isfinite(self.masses.total):
+            self.search.finite = False
+            self.masses.total = 0
+        return 0
+
+    cdef void choose(self, Py_ssize_t index) noexcept nogil:
+        memcpy(
+            <char*>center_at(&self.search.centers, self.chosen), self.rows.row(index, 0),
+            self.rows.row_bytes,
+        )
+        self.indices[self.chosen] = index
+        self.chosen += 1
+
+    cdef int load(self) except -1 nogil:
+        if self.loaded < self.chosen:
+            self.search.load(self.loaded, self.chosen)
+            self.loaded = self.chosen
+        return 0
+
+    cdef void current_distances(self, const Block* block, double* out, int thread) noexcept nogil:
+        """D^2 for a block's rows, from their stale values and the centres loaded since."""
+        cdef Found found
+        cdef Py_ssize_t r, first = self.loaded
+        for r in range(block.count):
+            first = min(first, self.seen[<size_t>block.index[r] // BLOCK])
+        if first + 1 == self.loaded:
+            for r in range(BLOCK):
+                found.label[r] = first
+        elif first < self.loaded:
+            self.search.find(block, first, False, &found, thread)
+        if first < self.loaded:
+            self.search.measure(block, found.label, out)
+        for r in range(block.count):
+            if first == self.loaded or self.stale[block.index[r]] < out[r]:
+                out[r] = self.stale[block.index[r]]
+
+    cdef double block_mass(self, Py_ssize_t block) noexcept nogil:
+        cdef Py_ssize_t span, first = block * (BLOCK // SPAN)
+        cdef double mass = 0
+        for span in range(first, min(first + BLOCK // SPAN, self.masses.n_spans)):
+            mass += self.masses.spans[span]
+        return mass
+
+    cdef double refresh_cycles(self) noexcept nogil:
+        cdef Py_ssize_t probe, block, n_blocks = pieces(self.rows.n, BLOCK)
+        cdef Py_ssize_t n_probes = min(n_blocks, <Py_ssize_t>PROBED_BLOCKS)
+        cdef double cycles = 0
+        for probe in range(n_probes):
+            block = probe * n_blocks // n_probes
+            cycles += 0.5
+            if self.block_mass(block) > self.negligible:
+                cycles += self.row_cycles + (self.chosen - self.seen[block]) * self.pair_cycles
+        return cycles * self.rows.n / n_probes
+
+    cdef int refresh(self) except -1 nogil:
+        self.load()
+        cdef double cycles = self.search.row_cycles(self.chosen - 1)
+        self.task_rows = rows_per_task(cycles)
+        self.rows.team.run(
+            <Task>self.refresh_task, <void*>self, pieces(self.rows.n, self.task_rows),
+            self.rows.n * cycles,
+        )
+        self.masses.accumulate()
+        self.proposed = self.expected = 1
+        self.waste = 0
+        return 0
+
+    cdef void refresh_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Block block
+        cdef double distances[BLOCK]
+        cdef int32_t first_center[BLOCK]
+        cdef Py_ssize_t first, number, end = min((task + 1) * self.task_rows, self.rows.n)
+        memset(first_center, 0, sizeof(first_center))
+        for first from task * self.task_rows <= first < end by BLOCK:
+            number = first // BLOCK
+            if self.seen[number] and self.block_mass(number) <= self.negligible:
+                continue
+            self.rows.read(&block, first, end, thread)
+            if self.seen[number]:
+                self.current_distances(&block, distances, thread)
+            else:
+                self.search.measure(&block, first_center, distances)
+            if block.count == BLOCK:
+                memcpy(self.stale + first, distances, sizeof(distances))
+            else:
+                memcpy(self.stale + first, distances, block.count * sizeof(double))
+            self.masses.sum_spans(first, first + block.count)
+            self.seen[number] = self.loaded
+
+    cdef int propose(self, double wanted, double ahead, bint stratified) except -1 nogil:
+        """Replace the proposals with a batch of accepted ones, about `wanted` if all goes well.
+
+        `ahead` is how many draws a refresh now would serve. Stratified batches are spread evenly
+        through the mass, and so are not independent. Returns 0 once every D^2 is zero.
+        """
+        self.n_proposals = self.next_proposal = 0
+        cdef double rate = min(self.expected / self.proposed, 1.0)
+        cdef double cycles = PROPOSAL_CYCLES + self.row_cycles + self.chosen * self.pair_cycles
+        self.negligible = SKIPPED_SHARE * rate * self.masses.total / pieces(self.rows.n, BLOCK)
+        # A pass runs on more threads than a batch does, hence the half.
+        if (
+            self.masses.total > 0 and rate < 0.5
+            and self.waste + ahead * (1 / rate - 1) * cycles > self.refresh_cycles() / 2
+        ):
+            self.refresh()
+            rate = 1
+        if self.masses.total == 0:
+            return 0
+
+        self.load()
+        cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted / rate + 2, <double>self.most_proposals)
+        if count > BLOCK // 2:
+            count = padded(count, BLOCK)
+        cdef Proposal* proposals = self.proposals
+        for i in range(count):
+            proposals[i].distance = uniform(&self.state)
+            proposals[i].threshold = uniform(&self.state)
+            if stratified:
+                proposals[i].distance = (i + proposals[i].distance) / count
+        self.n_proposals = count
+        self.rows.team.run(
+            <Task>self.proposal_task, <void*>self, pieces(count, BLOCK),
+            count * (PROPOSAL_CYCLES + self.search.row_cycles(self.chosen)),
+        )
+
+        cdef double expected = 0, remembered = min(1.0, MEMORY / self.expected)
+        cdef Py_ssize_t accepted = 0
+        for i in range(count):
+            expected += proposals[i].kept
+            proposals[accepted] = proposals[i]
+            accepted += proposals[i].distance > proposals[i].threshold
+        self.n_proposals, self.batch_centers = accepted, self.chosen
+        self.expected = self.expected * remembered + expected
+        self.proposed = self.proposed * remembered + count
+        self.waste += (count - expected) * cycles
+        return 1
+
+    cdef void proposal_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Proposal* proposals = self.proposals + task * BLOCK
+        cdef Block block
+        cdef double values[BLOCK]
+        cdef double stale
+        cdef int r
+        block.count = min(self.n_proposals - task * BLOCK, <Py_ssize_t>BLOCK)
+        for r in range(block.count):
+            values[r] = proposals[r].distance
+        self.masses.locate(values, block.count, block.index)
+        self.rows.fetch(&block, thread)
+        self.current_distances(&block, values, thread)
+        for r in range(block.count):
+            stale = self.stale[block.index[r]]
+            proposals[r] = Proposal(
+                block.index[r], values[r], proposals[r].threshold * stale, values[r] / stale
+            )
+
+    cdef Py_ssize_t draw(self, int per_center) except -2 nogil:
+        """One row in proportion to weight x D^2, or -1 if that is zero everywhere.
+
+        Proposals are independent and are used in order, each tested against all the centres at
+        its turn, so it does not matter that they were made in advance.
+        """
+        cdef Proposal* proposal
+        cdef double left, batch
+        while True:
+            while self.next_proposal < self.n_proposals:
+                proposal = self.proposals + self.next_proposal
+                self.next_proposal += 1
+                if not self.search.any_within(
+                    proposal.index, self.batch_centers, self.chosen, proposal.threshold
+                ):
+                    return proposal.index
+            left = self.k - self.chosen
+            batch = max(LEAST_BATCH, min(self.chosen / 16.0, MOST_BATCH)) / per_center ** 0.5
+            if not self.propose(
+                min(left, batch, <double>self.chosen) * per_center,
+                min(left, HORIZON * self.chosen) * per_center, False,
+            ):
+                return -1

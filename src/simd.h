@@ -1,0 +1,389 @@
+/* Vector types and primitives: the only C, and all knowledge of instruction sets.
+ *
+ * vf holds LANES floats, vi LANES int32s, vd HALF doubles, and vm one truth value for each lane.
+ * Arithmetic uses the compiler's operators. Everything has a portable form; an instruction set
+ * overrides it where it can do better. The result of min and max on NaN is unspecified.
+ */
+#ifndef KMEANSPP_SIMD_H
+#define KMEANSPP_SIMD_H
+
+#include <math.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(LANES) /* a portable build of a given width, for tests */
+#define INTEGER_TILES 1
+#elif defined(__AVX512F__)
+#define USE_AVX512
+#define LANES 16
+#define INTEGER_TILES 1
+#elif defined(__AVX2__)
+#define USE_AVX2
+#define LANES 8
+#define INTEGER_TILES 1
+#else
+#define LANES 4
+#define INTEGER_TILES 0
+#if defined(__SSE2__)
+#define USE_SSE2
+#endif
+#endif
+
+#if defined(USE_AVX512) || defined(USE_AVX2) || defined(USE_SSE2)
+#include <immintrin.h>
+#elif defined(USE_NEON)
+#include <arm_neon.h>
+#endif
+
+#define HALF (LANES / 2)
+/* A tile keeps 3 x TILE_WIDTH sums in registers. */
+#define TILE_WIDTH (LANES == 16 ? 8 : 4)
+/* Largest magnitude of a quantised row value: without VNNI, pairs of products must fit int16. */
+#if defined(__AVX512VNNI__)
+#define ROW_LEVELS 127
+#else
+#define ROW_LEVELS 63
+#endif
+
+#define PRIMITIVE static inline __attribute__((always_inline))
+#define EACH(count) for (int i = 0; i < (count); i++)
+
+typedef float vf __attribute__((vector_size(4 * LANES)));
+typedef int32_t vi __attribute__((vector_size(4 * LANES)));
+typedef uint32_t vu __attribute__((vector_size(4 * LANES)));
+typedef double vd __attribute__((vector_size(4 * LANES)));
+typedef int64_t vl __attribute__((vector_size(4 * LANES)));
+typedef float half_vf __attribute__((vector_size(2 * LANES)));
+
+#if LANES == 16
+#define IOTA 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+#define ZIP(o) o, o + 16, o + 1, o + 17, o + 2, o + 18, o + 3, o + 19, \
+               o + 4, o + 20, o + 5, o + 21, o + 6, o + 22, o + 7, o + 23
+#define ZIP_HALF(o) o, o + 8, o + 1, o + 9, o + 2, o + 10, o + 3, o + 11
+#elif LANES == 8
+#define IOTA 0, 1, 2, 3, 4, 5, 6, 7
+#define ZIP(o) o, o + 8, o + 1, o + 9, o + 2, o + 10, o + 3, o + 11
+#define ZIP_HALF(o) o, o + 4, o + 1, o + 5
+#else
+#define IOTA 0, 1, 2, 3
+#define ZIP(o) o, o + 4, o + 1, o + 5
+#define ZIP_HALF(o) o, o + 2
+#endif
+#if defined(__clang__)
+#define SHUFFLE(index_type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(index_type, a, b, ...) __builtin_shuffle(a, b, (index_type){__VA_ARGS__})
+#endif
+
+/* ---- Moving values ---- */
+
+PRIMITIVE vf splat(float x) { return x - (vf){0}; }
+PRIMITIVE vi splat_i(int32_t x) { return x - (vi){0}; }
+PRIMITIVE vd splat_d(double x) { return x - (vd){0}; }
+PRIMITIVE vi lane_numbers(void) { return (vi){IOTA}; }
+PRIMITIVE vf load(const float *p) { vf v; memcpy(&v, p, sizeof v); return v; }
+PRIMITIVE vi load_i(const int32_t *p) { vi v; memcpy(&v, p, sizeof v); return v; }
+PRIMITIVE vd load_d(const double *p) { vd v; memcpy(&v, p, sizeof v); return v; }
+PRIMITIVE void store(float *p, vf v) { memcpy(p, &v, sizeof v); }
+PRIMITIVE void store_i(int32_t *p, vi v) { memcpy(p, &v, sizeof v); }
+PRIMITIVE void store_d(double *p, vd v) { memcpy(p, &v, sizeof v); }
+PRIMITIVE vi as_int(vf v) { return (vi)v; }
+PRIMITIVE vf as_float(vi v) { return (vf)v; }
+PRIMITIVE vf to_float(vi v) { return __builtin_convertvector(v, vf); }
+PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
+PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p); }
+PRIMITIVE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
+
+/* The *_first loads read `count` values, at most a vector's, and fill up with zeros. widen reads
+ * HALF floats as doubles; narrow rounds two vectors of doubles into one of floats. */
+#if defined(USE_AVX512)
+PRIMITIVE vf load_first(const float *p, int count) {
+    return _mm512_maskz_loadu_ps((1u << count) - 1, p);
+}
+PRIMITIVE vd load_first_d(const double *p, int count) {
+    return _mm512_maskz_loadu_pd((1u << count) - 1, p);
+}
+PRIMITIVE vd widen(const float *p) { return _mm512_cvtps_pd(_mm256_loadu_ps(p)); }
+PRIMITIVE vd widen_first(const float *p, int count) {
+    return _mm512_cvtps_pd(_mm256_maskz_loadu_ps((1u << count) - 1, p));
+}
+PRIMITIVE vf narrow(vd low, vd high) {
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)),
+                              _mm512_cvtpd_ps(high), 1);
+}
+#elif defined(USE_AVX2)
+PRIMITIVE vf load_first(const float *p, int count) {
+    return _mm256_maskload_ps(p, (__m256i)(lane_numbers() < count));
+}
+PRIMITIVE vd load_first_d(const double *p, int count) {
+    return _mm256_maskload_pd(p, (__m256i)((vi){0, 0, 1, 1, 2, 2, 3, 3} < count));
+}
+PRIMITIVE vd widen(const float *p) { return _mm256_cvtps_pd(_mm_loadu_ps(p)); }
+PRIMITIVE vd widen_first(const float *p, int count) {
+    return _mm256_cvtps_pd(
+        _mm_maskload_ps(p, _mm256_castsi256_si128((__m256i)(lane_numbers() < count))));
+}
+PRIMITIVE vf narrow(vd low, vd high) {
+    return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+}
+#else
+PRIMITIVE vf load_first(const float *p, int count) {
+    vf v = {0};
+    EACH(LANES) if (i < count) v[i] = p[i];
+    return v;
+}
+PRIMITIVE vd load_first_d(const double *p, int count) {
+    vd v = {0};
+    EACH(HALF) if (i < count) v[i] = p[i];
+    return v;
+}
+PRIMITIVE vd widen(const float *p) {
+    half_vf v;
+    memcpy(&v, p, sizeof v);
+    return __builtin_convertvector(v, vd);
+}
+PRIMITIVE vd widen_first(const float *p, int count) {
+    vd v = {0};
+    EACH(HALF) if (i < count) v[i] = p[i];
+    return v;
+}
+PRIMITIVE vf narrow(vd low, vd high) {
+    vf v = {0};
+    EACH(HALF) { v[i] = (float)low[i]; v[HALF + i] = (float)high[i]; }
+    return v;
+}
+#endif
+
+/* ---- Comparing: false on NaN ---- */
+
+#if defined(USE_AVX512)
+typedef __mmask16 vm;
+PRIMITIVE vm less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+PRIMITIVE vm at_most(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
+PRIMITIVE vm equal_i(vi a, vi b) { return _mm512_cmpeq_epi32_mask((__m512i)a, (__m512i)b); }
+PRIMITIVE vf choose(vm m, vf yes, vf no) { return _mm512_mask_mov_ps(no, m, yes); }
+PRIMITIVE vi choose_i(vm m, vi yes, vi no) {
+    return (vi)_mm512_mask_mov_epi32((__m512i)no, m, (__m512i)yes);
+}
+PRIMITIVE unsigned bits_of(vm m) { return m; }
+#else
+typedef vi vm;
+PRIMITIVE vm less(vf a, vf b) { return a < b; }
+PRIMITIVE vm at_most(vf a, vf b) { return a <= b; }
+PRIMITIVE vm equal_i(vi a, vi b) { return a == b; }
+#if defined(USE_AVX2)
+PRIMITIVE vf choose(vm m, vf yes, vf no) { return _mm256_blendv_ps(no, yes, (vf)m); }
+#else
+PRIMITIVE vf choose(vm m, vf yes, vf no) { return (vf)((m & (vi)yes) | (~m & (vi)no)); }
+#endif
+PRIMITIVE vi choose_i(vm m, vi yes, vi no) { return (vi)choose(m, (vf)yes, (vf)no); }
+PRIMITIVE unsigned bits_of(vm m) {
+#if defined(USE_AVX2)
+    return _mm256_movemask_ps((vf)m);
+#elif defined(USE_SSE2)
+    return _mm_movemask_ps((vf)m);
+#elif defined(USE_NEON)
+    return vaddvq_s32((int32x4_t)(m & (vi){1, 2, 4, 8}));
+#else
+    unsigned bits = 0;
+    EACH(LANES) bits |= m[i] & (1u << i);
+    return bits;
+#endif
+}
+#endif
+
+/* ---- Arithmetic. mul_add is c + a * b and mul_sub is c - a * b, fused where that is free. ---- */
+
+#if defined(USE_AVX512)
+#define X86(operation) _mm512_##operation
+#elif defined(USE_AVX2)
+#define X86(operation) _mm256_##operation
+#elif defined(USE_SSE2)
+#define X86(operation) _mm_##operation
+#endif
+
+#if defined(X86)
+PRIMITIVE vf minimum(vf a, vf b) { return X86(min_ps)(a, b); }
+PRIMITIVE vf maximum(vf a, vf b) { return X86(max_ps)(a, b); }
+PRIMITIVE vf root(vf a) { return X86(sqrt_ps)(a); }
+#elif defined(USE_NEON)
+PRIMITIVE vf minimum(vf a, vf b) { return vminq_f32(a, b); }
+PRIMITIVE vf maximum(vf a, vf b) { return vmaxq_f32(a, b); }
+PRIMITIVE vf root(vf a) { return vsqrtq_f32(a); }
+#else
+PRIMITIVE vf minimum(vf a, vf b) { return choose(a < b, a, b); }
+PRIMITIVE vf maximum(vf a, vf b) { return choose(a > b, a, b); }
+PRIMITIVE vf root(vf a) { EACH(LANES) a[i] = sqrtf(a[i]); return a; }
+#endif
+PRIMITIVE vf magnitude(vf a) { return (vf)((vi)a & 0x7fffffff); }
+
+#if defined(USE_AVX512) || defined(USE_AVX2)
+#define FUSED
+PRIMITIVE vf mul_add(vf a, vf b, vf c) { return X86(fmadd_ps)(a, b, c); }
+PRIMITIVE vf mul_sub(vf a, vf b, vf c) { return X86(fnmadd_ps)(a, b, c); }
+PRIMITIVE vd mul_add_d(vd a, vd b, vd c) { return X86(fmadd_pd)(a, b, c); }
+#elif defined(USE_NEON)
+#define FUSED
+PRIMITIVE vf mul_add(vf a, vf b, vf c) { return vfmaq_f32(c, a, b); }
+PRIMITIVE vf mul_sub(vf a, vf b, vf c) { return vfmsq_f32(c, a, b); }
+PRIMITIVE vd mul_add_d(vd a, vd b, vd c) { return vfmaq_f64(c, a, b); }
+#else
+PRIMITIVE vf mul_add(vf a, vf b, vf c) { return c + a * b; }
+PRIMITIVE vf mul_sub(vf a, vf b, vf c) { return c - a * b; }
+PRIMITIVE vd mul_add_d(vd a, vd b, vd c) { return c + a * b; }
+#endif
+
+/* What rounding took from product = a * b. Without FMA: Dekker (1971), on halves of 26 bits. */
+PRIMITIVE vd product_error(vd a, vd b, vd product) {
+#if defined(FUSED)
+    return mul_add_d(a, b, -product);
+#else
+    vd a_split = a * 134217729.0, a_high = a_split - (a_split - a), a_low = a - a_high;
+    vd b_split = b * 134217729.0, b_high = b_split - (b_split - b), b_low = b - b_high;
+    return a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low;
+#endif
+}
+
+/* sum + the dot product of each lane's four bytes; `row` is unsigned, up to 2 ROW_LEVELS + 1. */
+PRIMITIVE vi dot4(vi sum, vi row, vi center) {
+#if defined(USE_AVX512) && defined(__AVX512VNNI__)
+    /* With the intrinsic, GCC copies the sum to another register and back each time. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(center));
+    return sum;
+#elif defined(USE_AVX512)
+    __m512i pairs = _mm512_maddubs_epi16((__m512i)row, (__m512i)center);
+    return sum + (vi)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
+#elif defined(USE_AVX2)
+    __m256i pairs = _mm256_maddubs_epi16((__m256i)row, (__m256i)center);
+    return sum + (vi)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+#else
+    EACH(4) sum += ((row >> 8 * i) & 255) * (shift_left(center, 24 - 8 * i) >> 24);
+    return sum;
+#endif
+}
+
+/* ---- Across lanes ---- */
+
+PRIMITIVE vf zip_low(vf a, vf b) { return SHUFFLE(vi, a, b, ZIP(0)); }
+PRIMITIVE vf zip_high(vf a, vf b) { return SHUFFLE(vi, a, b, ZIP(HALF)); }
+PRIMITIVE vd zip_low_d(vd a, vd b) { return SHUFFLE(vl, a, b, ZIP_HALF(0)); }
+PRIMITIVE vd zip_high_d(vd a, vd b) { return SHUFFLE(vl, a, b, ZIP_HALF(HALF / 2)); }
+
+/* Transposes LANES vectors in place. The compiler drops the work for outputs that go unused. */
+PRIMITIVE void transpose(vf *v) {
+    vf t[LANES];
+#if defined(USE_AVX2) /* only the last round crosses the 128-bit halves */
+    EACH(4) {
+        t[2 * i] = _mm256_unpacklo_ps(v[2 * i], v[2 * i + 1]);
+        t[2 * i + 1] = _mm256_unpackhi_ps(v[2 * i], v[2 * i + 1]);
+    }
+    vf u[LANES];
+    EACH(4) {
+        int from = i / 2 * 4 + i % 2;
+        u[2 * i] = _mm256_shuffle_ps(t[from], t[from + 2], 0x44);
+        u[2 * i + 1] = _mm256_shuffle_ps(t[from], t[from + 2], 0xee);
+    }
+    EACH(4) {
+        v[i] = _mm256_permute2f128_ps(u[i], u[i + 4], 0x20);
+        v[i + 4] = _mm256_permute2f128_ps(u[i], u[i + 4], 0x31);
+    }
+#else
+    for (int round = 1; round < LANES; round *= 2) {
+        EACH(HALF) {
+            t[2 * i] = zip_low(v[i], v[i + HALF]);
+            t[2 * i + 1] = zip_high(v[i], v[i + HALF]);
+        }
+        EACH(LANES) v[i] = t[i];
+    }
+#endif
+}
+
+/* Lane i of the result is the minimum, or the sum, of v[i]. Both overwrite v. */
+PRIMITIVE vf minimum_of_each(vf *v) {
+    for (int round = 1; round < LANES; round *= 2)
+        EACH(HALF / round) {
+            vf other = v[i + HALF / round];
+            v[i] = minimum(zip_low(v[i], other), zip_high(v[i], other));
+        }
+    return v[0];
+}
+PRIMITIVE vd sum_of_each(vd *v) {
+    for (int round = 1; round < HALF; round *= 2)
+        EACH(HALF / 2 / round) {
+            vd other = v[i + HALF / 2 / round];
+            v[i] = zip_low_d(v[i], other) + zip_high_d(v[i], other);
+        }
+    return v[0];
+}
+
+PRIMITIVE float least_lane(vf v) {
+    for (int round = 1; round < LANES; round *= 2) v = minimum(zip_low(v, v), zip_high(v, v));
+    return v[0];
+}
+PRIMITIVE float greatest_lane(vf v) { return -least_lane(-v); }
+PRIMITIVE float sum_lanes(vf v) {
+    for (int round = 1; round < LANES; round *= 2) v = zip_low(v, v) + zip_high(v, v);
+    return v[0];
+}
+PRIMITIVE double sum_lanes_d(vd v) {
+    for (int round = 1; round < HALF; round *= 2) v = zip_low_d(v, v) + zip_high_d(v, v);
+    return v[0];
+}
+PRIMITIVE double first_lane_d(vd v) { return v[0]; }
+
+/* Writes the lanes that `bits` names to the start of `out`, which needs room for a whole vector,
+ * and returns their number. */
+PRIMITIVE int store_chosen(int32_t *out, vi v, unsigned bits) {
+#if defined(USE_AVX512)
+    store_i(out, (vi)_mm512_maskz_compress_epi32(bits, (__m512i)v));
+    return __builtin_popcount(bits);
+#elif defined(USE_AVX2) /* each nibble of an entry is the number of a set bit */
+    static const uint16_t set_bits[16] = {0, 0, 0x1, 0x10, 0x2, 0x20, 0x21, 0x210, 0x3, 0x30,
+                                          0x31, 0x310, 0x32, 0x320, 0x321, 0x3210};
+    uint32_t high = (set_bits[bits >> 4] + 0x4444u) << 4 * __builtin_popcount(bits & 15);
+    vi order = splat_i(set_bits[bits & 15] | high) >> (lane_numbers() * 4);
+    store_i(out, (vi)_mm256_permutevar8x32_epi32((__m256i)v, (__m256i)order));
+    return __builtin_popcount(bits);
+#else
+    int count = 0;
+    EACH(LANES) { out[count] = v[i]; count += bits >> i & 1; }
+    return count;
+#endif
+}
+
+/* table[index[i]] in lane i. The table has `size` entries, and room for 4 LANES or more. */
+PRIMITIVE vf look_up(const float *table, const int32_t *index, int size) {
+#if defined(USE_AVX512)
+    if (size <= 64) {
+        __m512i at = (__m512i)load_i(index);
+        vf low = _mm512_permutex2var_ps(load(table), at, load(table + 16));
+        vf high = _mm512_permutex2var_ps(load(table + 32), at, load(table + 48));
+        return choose(_mm512_test_epi32_mask(at, _mm512_set1_epi32(32)), high, low);
+    }
+#elif defined(USE_AVX2)
+    if (size <= 16) {
+        vi at = load_i(index);
+        return choose(at > 7, _mm256_permutevar8x32_ps(load(table + 8), (__m256i)at),
+                      _mm256_permutevar8x32_ps(load(table), (__m256i)at));
+    }
+#endif
+    (void)size;
+    vf v = {0};
+    EACH(LANES) v[i] = table[index[i]];
+    return v;
+}
+
+/* ---- The best variant that this CPU and its operating system run, by rank ---- */
+
+PRIMITIVE int x86_level(void) {
+#if defined(__x86_64__)
+#define HAS(feature) __builtin_cpu_supports(feature)
+    if (!(HAS("avx2") && HAS("fma"))) return 0;
+    if (!(HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"))) return 1;
+    return HAS("avx512vnni") ? 3 : 2;
+#else
+    return 0;
+#endif
+}
+
+#endif

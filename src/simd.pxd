@@ -1,0 +1,82 @@
+"""Cython's view of simd.h. Vectors pose as scalars, so that their operators pass through."""
+
+from libc.stdint cimport int32_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        LANES
+        HALF
+        TILE_WIDTH
+        ROW_LEVELS
+        INTEGER_TILES
+
+    ctypedef float vf
+    ctypedef int vi
+    ctypedef double vd
+    ctypedef int vm
+
+    vf splat(float x)
+    vi splat_i(int32_t x)
+    vd splat_d(double x)
+    vi lane_numbers()
+    vf load(const float* p)
+    vi load_i(const int32_t* p)
+    vd load_d(const double* p)
+    vf load_first(const float* p, int count)
+    vd load_first_d(const double* p, int count)
+    vd widen(const float* p)
+    vd widen_first(const float* p, int count)
+    vf narrow(vd low, vd high)
+    void store(float* p, vf v)
+    void store_i(int32_t* p, vi v)
+    void store_d(double* p, vd v)
+    vi as_int(vf v)
+    vf as_float(vi v)
+    vf to_float(vi v)
+    vi shift_left(vi v, int bits)
+    void prefetch(const void* p)
+    int lowest_bit(unsigned bits)
+
+    vm less(vf a, vf b)
+    vm at_most(vf a, vf b)
+    vm equal_i(vi a, vi b)
+    vf choose(vm m, vf yes, vf no)
+    vi choose_i(vm m, vi yes, vi no)
+    unsigned bits_of(vm m)
+
+    vf minimum(vf a, vf b)
+    vf maximum(vf a, vf b)
+    vf root(vf a)
+    vf magnitude(vf a)
+    vf mul_add(vf a, vf b, vf c)
+    vf mul_sub(vf a, vf b, vf c)
+    vd mul_add_d(vd a, vd b, vd c)
+    vd product_error(vd a, vd b, vd product)
+    vi dot4(vi sum, vi row, vi center)
+
+    void transpose(vf* v)
+    vf minimum_of_each(vf* v)
+    vd sum_of_each(vd* v)
+    float least_lane(vf v)
+    float greatest_lane(vf v)
+    float sum_lanes(vf v)
+    double sum_lanes_d(vd v)
+    double first_lane_d(vd v)
+    int store_chosen(int32_t* out, vi v, unsigned bits)
+    vf look_up(const float* table, const int32_t* index, int size)
+
+    int x86_level()
+
+
+cdef inline unsigned first_bits(Py_ssize_t count) noexcept nogil:
+    """The bits of the first `count` lanes; any count is allowed."""
+    return (1u << max(0, min(count, <Py_ssize_t>LANES))) - 1
+
+
+cdef inline Py_ssize_t pieces(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    return (count + size - 1) // size
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    return pieces(count, size) * size

@@ -1,0 +1,52 @@
+from libc.stdint cimport int32_t
+
+from .nearest cimport Search
+from .rows cimport Block, Rows
+
+
+cdef struct Tally:
+    # One part's share of one cluster. Its sums follow in memory: high halves, then low halves.
+    double weight, weight_low
+    Py_ssize_t count  # of rows with positive weight
+    # Since the last merge: the weighted D^2 of the rows that came and went, and the weight gone.
+    double gained, lost, weight_lost
+    Py_ssize_t changes
+    double padding
+
+
+cdef struct Cluster:
+    Py_ssize_t count, changes
+    double weight
+    double cost  # weighted D^2 of its rows to its centre
+    double peak_cost, peak_weight  # the most since it was last added up from nothing
+    double shift, drop  # what moving to its mean would do: squared distance, and cost saved
+    bint worn  # to be added up again
+
+
+cdef class Sums:
+    cdef Search search
+    cdef Rows rows
+    cdef Py_ssize_t k, width, tally_bytes, n_parts, n_classes
+    cdef char* tallies  # [part][cluster]
+    cdef Cluster* clusters
+    cdef char* means  # rounded to the centres' dtype
+    cdef double* scratch
+    cdef int32_t* counted  # each row's label as the sums have it, or -1
+    cdef const int32_t* labels
+    cdef Py_ssize_t wave_first, wave_end, task_clusters
+    cdef bint recounting
+    cdef readonly double inertia
+    cdef readonly Py_ssize_t n_empty
+
+    cdef Tally* tally(self, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil
+    cdef void clear(self, Py_ssize_t cluster) noexcept nogil
+    cdef int scan(self) except -1 nogil
+    cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void transfer(
+        self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
+        const int32_t* sources, const int32_t* targets, int thread,
+    ) noexcept nogil
+    cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil
+    cdef int merge(self) except -1 nogil
+    cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil

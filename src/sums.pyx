@@ -1,0 +1,410 @@
+"""Each cluster's sum, weight and cost, updated only for rows whose label changed.
+
+Sums are twofold, so rows that come and go leave no trace, and the mean of equal rows is that row.
+Even so, a row 1e30 times larger than the rest would swamp them. Its leaving shows as a collapse
+of the cluster's cost or weight, and the cluster is then added up again.
+
+The rows are cut into a number of parts that depends on the data's shape alone. Each part has its
+own sums, which take rows in order. More threads than parts share the clusters out among them. So
+no sum depends on the number of threads.
+"""
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from .distances cimport center_at, doubles_at, last_doubles, value_at
+from .memory cimport address
+from .nearest cimport Search
+from .rows cimport BLOCK, Block
+from .simd cimport (
+    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, mul_add_d, padded, pieces,
+    product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
+)
+from .team cimport TASK_CYCLES, Task
+from .twofold cimport add_twofold, add_twofold_lanes
+
+cdef enum:
+    MOST_PARTS = 16
+    ROWS_PER_SUM = 2  # a part needs this many rows for each value that it adds to the merge
+    STRETCH = 1024  # rows whose moves are listed at once
+    WAVE_VALUES = 1 << 24  # the most that one task adds up, which bounds Ctrl-C's delay
+
+cdef double COLLAPSE = 2.0 ** -24  # a cost or weight at this share of its peak has lost 7 digits
+
+
+cdef inline double add_row(
+    Tally* tally, Py_ssize_t width, const char* row, const char* center, Py_ssize_t d, bint wide,
+    double weight, bint weighted,
+) noexcept nogil:
+    """Add weight x row to the sums, and return the row's distance to the centre."""
+    cdef vd* high = <vd*>(tally + 1)
+    cdef vd* low = high + width // HALF
+    cdef vd value, difference, product, distance = splat_d(0)
+    cdef Py_ssize_t j = 0
+    while j < d:
+        if j + HALF < d:
+            value = doubles_at(row, j, wide)
+            difference = value - doubles_at(center, j, wide)
+        else:
+            value = last_doubles(row, j, d - j, wide)
+            difference = value - last_doubles(center, j, d - j, wide)
+        distance = mul_add_d(difference, difference, distance)
+        product = value * splat_d(weight)
+        if weighted:
+            low[0] += product_error(value, splat_d(weight), product)
+        add_twofold_lanes(high, low, product)
+        high += 1
+        low += 1
+        j += HALF
+    return sum_lanes_d(distance)
+
+
+cdef inline void note_arrival(Tally* tally, double weight, double distance) noexcept nogil:
+    add_twofold(&tally.weight, &tally.weight_low, weight)
+    tally.count += 1
+    tally.changes += 1
+    tally.gained += weight * distance
+
+
+cdef inline void note_departure(Tally* tally, double weight, double distance) noexcept nogil:
+    add_twofold(&tally.weight, &tally.weight_low, -weight)
+    tally.count -= 1
+    tally.changes += 1
+    tally.lost += weight * distance
+    tally.weight_lost += weight
+
+
+cdef inline void transfer_block(
+    Sums sums, char* tallies, const Block* block, const int32_t* sources, const int32_t* targets,
+    bint wide, bint weighted,
+) noexcept nogil:
+    cdef Py_ssize_t d = sums.rows.d, width = sums.width, tally_bytes = sums.tally_bytes
+    cdef Py_ssize_t row_bytes = sums.rows.row_bytes
+    cdef const char* centers = sums.search.centers.data
+    cdef double distance, weight = 1
+    cdef Tally* tally
+    cdef int r
+    for r in range(block.count):
+        if weighted:
+            weight = sums.rows.weights[block.index[r]]
+            if weight == 0:
+                continue
+        if sources[r] >= 0:
+            tally = <Tally*>(tallies + sources[r] * tally_bytes)
+            distance = add_row(
+                tally, width, block.row[r], centers + sources[r] * row_bytes, d, wide, -weight,
+                weighted,
+            )
+            note_departure(tally, weight, distance)
+        if targets[r] >= 0:
+            tally = <Tally*>(tallies + targets[r] * tally_bytes)
+            distance = add_row(
+                tally, width, block.row[r], centers + targets[r] * row_bytes, d, wide, weight,
+                weighted,
+            )
+            note_arrival(tally, weight, distance)
+
+
+cdef class Sums:
+    """Follows an array of labels, and moves the search's centres to the clusters' means."""
+
+    def __init__(self, Search search not None):
+        self.search, self.rows, self.k = search, search.rows, search.capacity
+        self.width = padded(self.rows.d, HALF)
+        self.tally_bytes = sizeof(Tally) + 2 * self.width * sizeof(double)
+        self.n_parts = 1
+        while (
+            self.n_parts < MOST_PARTS
+            and 2 * self.n_parts * ROWS_PER_SUM * self.k * (self.rows.d + 32) <= self.rows.n
+        ):
+            self.n_parts *= 2
+        self.n_classes = min(pieces(self.rows.team.size, self.n_parts), self.k)
+        self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
+        self.tallies = <char*>self.rows.arena.take(self.n_parts * self.k * self.tally_bytes)
+        self.clusters = <Cluster*>self.rows.arena.take(self.k * sizeof(Cluster))
+        self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
+        self.scratch = <double*>self.rows.arena.take(
+            (self.rows.team.size + 1) * (2 * self.width + 16) * sizeof(double)
+        )
+        self.counted = <int32_t*>self.rows.arena.take((self.rows.n + LANES) * sizeof(int32_t))
+        self.restart()
+
+    def restart(self):
+        """Forget all rows."""
+        cdef Py_ssize_t c
+        with nogil:
+            memset(self.counted, -1, self.rows.n * sizeof(int32_t))
+            for c in range(self.k):
+                self.clear(c)
+
+    def follow(self, labels):
+        """Bring everything up to date with `labels`. Returns whether a row with weight moved."""
+        self.labels = <const int32_t*>address(labels, "il", self.rows.n)
+        cdef Py_ssize_t c, changes = 0, worn = 0
+        with nogil:
+            self.scan()
+            self.merge()
+            for c in range(self.k):
+                changes += self.clusters[c].changes
+                if self.clusters[c].worn:
+                    worn += 1
+                    self.clear(c)
+                    self.clusters[c].worn = True
+            if worn:
+                self.recounting = True
+                self.scan()
+                self.merge()
+                self.recounting = False
+            self.inertia = self.n_empty = 0
+            for c in range(self.k):
+                self.inertia += self.clusters[c].cost
+                self.n_empty += self.clusters[c].count == 0
+        return changes > 0
+
+    def move_centers(self):
+        """Move each centre that has rows to their mean. Returns the total squared shift."""
+        cdef Py_ssize_t c, size = self.rows.row_bytes
+        cdef double shift = 0
+        cdef Cluster* cluster
+        for c in range(self.k):
+            cluster = self.clusters + c
+            if cluster.shift >= 0:
+                memcpy(<char*>center_at(&self.search.centers, c), self.means + c * size, size)
+                shift += cluster.shift
+                cluster.cost -= cluster.drop
+                cluster.shift = -1
+        return shift
+
+    def sizes(self, out):
+        """Write each cluster's number of rows with positive weight."""
+        cdef Py_ssize_t* counts = <Py_ssize_t*>address(out, "lq", self.k)
+        cdef Py_ssize_t c
+        for c in range(self.k):
+            counts[c] = self.clusters[c].count
+
+    def mean_variance(self):
+        """The columns' mean weighted variance: the spread within clusters, and between them."""
+        cdef Py_ssize_t c, j, d = self.rows.d
+        cdef double* overall = self.scratch + self.rows.team.size * (2 * self.width + 16)
+        cdef double* mean
+        cdef const char* center
+        cdef double weight, difference, offset, total_weight = 0, spread = 0
+        with nogil:
+            memset(overall, 0, d * sizeof(double))
+            for c in range(self.k):
+                if self.clusters[c].count == 0:
+                    continue
+                mean = self.mean_of(c, 0)
+                center = center_at(&self.search.centers, c)
+                weight = self.clusters[c].weight
+                spread += self.clusters[c].cost
+                for j in range(d):  # West's (1979) running variance
+                    offset = mean[j] - value_at(center, j, self.rows.wide) + mean[self.width + j]
+                    difference = mean[j] - overall[j]
+                    spread += weight * (
+                        total_weight / (total_weight + weight) * difference * difference
+                        - offset * offset
+                    )
+                    overall[j] += difference * (weight / (total_weight + weight))
+                total_weight += weight
+        return max(spread, 0.0) / (total_weight * d)
+
+    cdef Tally* tally(self, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
+        return <Tally*>(self.tallies + (part * self.k + cluster) * self.tally_bytes)
+
+    cdef void clear(self, Py_ssize_t cluster) noexcept nogil:
+        cdef Py_ssize_t part
+        for part in range(self.n_parts):
+            memset(self.tally(part, cluster), 0, self.tally_bytes)
+        memset(self.clusters + cluster, 0, sizeof(Cluster))
+        self.clusters[cluster].shift = -1
+
+    cdef int scan(self) except -1 nogil:
+        cdef Py_ssize_t n = self.rows.n
+        cdef Py_ssize_t wave = self.n_parts * max(WAVE_VALUES // (self.rows.d + 16), 1)
+        # Most steps move a few rows in a hundred.
+        cdef double cycles = 0.5 + self.rows.read_cycles * (2 if self.counted[0] < 0 else 0.1)
+        self.wave_end = 0
+        while self.wave_end < n:
+            self.wave_first, self.wave_end = self.wave_end, min(self.wave_end + wave, n)
+            self.rows.team.run(
+                <Task>self.scan_task, <void*>self, self.n_parts * self.n_classes,
+                (self.wave_end - self.wave_first) * cycles,
+            )
+        if self.n_classes > 1 and not self.recounting:
+            self.rows.team.run(<Task>self.commit_task, <void*>self, pieces(n, 16 * STRETCH), n / 8.0)
+        return 0
+
+    cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef unsigned n_classes = self.n_classes, own_class = task % n_classes
+        cdef Py_ssize_t part = task // n_classes, span = self.wave_end - self.wave_first
+        cdef Py_ssize_t first = self.wave_first + span * part // self.n_parts
+        cdef Py_ssize_t end = self.wave_first + span * (part + 1) // self.n_parts
+        cdef int32_t moved[STRETCH + LANES]
+        cdef int32_t sources[STRETCH]
+        cdef int32_t targets[STRETCH]
+        cdef const int32_t* labels
+        cdef int32_t* counted
+        cdef int32_t source, target
+        cdef int i, size, count, kept
+        while first < end:
+            size = min(end - first, <Py_ssize_t>STRETCH)
+            labels, counted = self.labels + first, self.counted + first
+            count = i = 0
+            if self.recounting:
+                for i in range(size):
+                    moved[count] = i
+                    count += self.clusters[labels[i]].worn
+            else:
+                while i + LANES <= size:
+                    count += store_chosen(
+                        moved + count, lane_numbers() + splat_i(i),
+                        bits_of(equal_i(load_i(labels + i), load_i(counted + i))) ^ first_bits(LANES),
+                    )
+                    i += LANES
+                while i < size:
+                    moved[count] = i
+                    count += labels[i] != counted[i]
+                    i += 1
+            kept = 0
+            for i in range(count):
+                source, target = -1 if self.recounting else counted[moved[i]], labels[moved[i]]
+                if n_classes == 1:
+                    counted[moved[i]] = target
+                else:
+                    source |= -<int32_t>(<unsigned>source % n_classes != own_class)
+                    target |= -<int32_t>(<unsigned>target % n_classes != own_class)
+                moved[kept], sources[kept], targets[kept] = moved[i], source, target
+                kept += (source & target) >= 0
+            self.transfer(part, first, moved, kept, sources, targets, thread)
+            first += size
+
+    cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t first = task * 16 * STRETCH
+        memcpy(
+            self.counted + first, self.labels + first,
+            min(self.rows.n - first, <Py_ssize_t>16 * STRETCH) * sizeof(int32_t),
+        )
+
+    cdef void transfer(
+        self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
+        const int32_t* sources, const int32_t* targets, int thread,
+    ) noexcept nogil:
+        """Move the rows base + offsets[:count] between clusters; -1 stands for none."""
+        cdef Block block
+        cdef char* tallies = <char*>self.tally(part, 0)
+        cdef Py_ssize_t i
+        for i from 0 <= i < count by BLOCK:
+            self.rows.gather(&block, base, offsets + i, count - i, thread)
+            if self.rows.weights:
+                transfer_block(self, tallies, &block, sources + i, targets + i, self.rows.wide, True)
+            elif self.rows.wide:
+                transfer_block(self, tallies, &block, sources + i, targets + i, True, False)
+            else:
+                transfer_block(self, tallies, &block, sources + i, targets + i, False, False)
+
+    cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil:
+        """A cluster's mean in the thread's scratch: `width` high halves, then the low ones."""
+        cdef Py_ssize_t part, j, n_vectors = self.width // HALF
+        cdef vd* out = <vd*>(self.scratch + thread * (2 * self.width + 16))
+        cdef const vd* sums
+        cdef double weight = 0, weight_low = 0
+        cdef vd high, low, mean, product
+        for part in range(self.n_parts):
+            add_twofold(&weight, &weight_low, self.tally(part, cluster).weight)
+            weight_low += self.tally(part, cluster).weight_low
+        self.clusters[cluster].weight = weight + weight_low
+        cdef vd inverse = splat_d(1 / (weight + weight_low))
+        for j in range(n_vectors):
+            high = low = splat_d(0)
+            for part in range(self.n_parts):
+                sums = <vd*>(self.tally(part, cluster) + 1)
+                add_twofold_lanes(&high, &low, sums[j])
+                low += sums[n_vectors + j]
+            mean = (high + low) * inverse
+            product = mean * splat_d(weight)
+            low -= product_error(mean, splat_d(weight), product) + mean * splat_d(weight_low)
+            out[j] = mean
+            out[n_vectors + j] = ((high - product) + low) * inverse
+        return <double*>out
+
+    cdef int merge(self) except -1 nogil:
+        return self.rows.team.run(
+            <Task>self.merge_task, <void*>self, pieces(self.k, self.task_clusters),
+            self.k * self.n_parts * (30 + self.width),
+        )
+
+    cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t c, part, first = task * self.task_clusters
+        cdef Cluster* cluster
+        cdef Tally* tally
+        cdef double gained, lost, weight_lost
+        cdef char* rounded
+        cdef const char* center
+        cdef double* mean
+        for c in range(first, min(first + self.task_clusters, self.k)):
+            cluster = self.clusters + c
+            cluster.count = cluster.changes = 0
+            gained = lost = weight_lost = 0
+            for part in range(self.n_parts):
+                tally = self.tally(part, c)
+                cluster.count += tally.count
+                if tally.changes:
+                    cluster.changes += tally.changes
+                    gained += tally.gained
+                    lost += tally.lost
+                    weight_lost += tally.weight_lost
+                    tally.changes = 0
+                    tally.gained = tally.lost = tally.weight_lost = 0
+            if cluster.changes and cluster.count == 0:
+                part = cluster.changes
+                self.clear(c)
+                cluster.changes = part
+                continue
+            cluster.peak_cost = max(cluster.peak_cost, cluster.cost + gained)
+            cluster.cost += gained - lost
+            if cluster.changes:
+                mean = self.mean_of(c, thread)
+                rounded = self.means + c * self.rows.row_bytes
+                center = center_at(&self.search.centers, c)
+                if self.rows.wide:
+                    round_mean(cluster, mean, self.width, self.rows.d, <double*>center, <double*>rounded)
+                else:
+                    round_mean(cluster, mean, self.width, self.rows.d, <float*>center, <float*>rounded)
+                cluster.peak_weight = max(cluster.peak_weight, cluster.weight + weight_lost)
+            cluster.worn = not self.recounting and (
+                cluster.cost - (cluster.drop if cluster.changes else 0) < COLLAPSE * cluster.peak_cost
+                or cluster.weight < COLLAPSE * cluster.peak_weight
+            )
+
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef inline void round_mean(
+    Cluster* cluster, const double* mean, Py_ssize_t width, Py_ssize_t d, const Real* center,
+    Real* rounded,
+) noexcept nogil:
+    """Round a mean into the next centre, and work out what moving there would do."""
+    cdef Py_ssize_t j
+    cdef bint wide = Real is double
+    cdef vd old, new, step, shift = splat_d(0), drop = splat_d(0)
+    cdef const vd* halves = <const vd*>mean
+    for j in range(d):
+        rounded[j] = <Real>(mean[j] + mean[width + j])
+    for j from 0 <= j < d by HALF:
+        old = last_doubles(<const char*>center, j, min(d - j, <Py_ssize_t>HALF), wide)
+        new = last_doubles(<const char*>rounded, j, min(d - j, <Py_ssize_t>HALF), wide)
+        step = new - old
+        shift = mul_add_d(step, step, shift)
+        # |mean - old|^2 - |mean - new|^2, factored so that nothing large cancels.
+        drop = mul_add_d(
+            step,
+            (halves[j // HALF] - old) + (halves[j // HALF] - new)
+            + halves[(width + j) // HALF] * splat_d(2),
+            drop,
+        )
+    cluster.shift = sum_lanes_d(shift)
+    cluster.drop = cluster.weight * sum_lanes_d(drop)

@@ -1,0 +1,85 @@
+"""The one parallel loop. It also keeps Ctrl-C working while the GIL is released."""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+from libc.math cimport fabs, sqrt
+
+
+cdef extern from "Python.h":
+    int check_signals "PyErr_CheckSignals"() noexcept
+
+
+cdef extern from "<time.h>" nogil:
+    struct timespec:
+        long tv_sec
+        long tv_nsec
+    enum: TIME_UTC
+    int timespec_get(timespec* time, int base)
+
+
+cdef extern from *:
+    """
+    #ifndef _OPENMP
+    #define omp_get_max_threads() 0
+    #define omp_get_num_procs() 0
+    #endif
+    """
+    int omp_get_max_threads() nogil
+    int omp_get_num_procs() nogil
+
+
+cdef double POLL_SECONDS = 0.04  # Ctrl-C's delay, against the cost of taking the GIL
+cdef double FORK_CYCLES = 15000  # work that pays for waking threads, per root of their number
+
+
+def openmp_threads():
+    """OpenMP's current thread limit, within the CPU affinity; 0 in a build without OpenMP."""
+    return min(omp_get_max_threads(), omp_get_num_procs())
+
+
+cdef inline double now() noexcept nogil:
+    cdef timespec time
+    timespec_get(&time, TIME_UTC)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+@cython.final
+cdef class Team:
+    """The threads of one call."""
+
+    def __cinit__(self, int size):
+        self.size = max(size, 1)
+
+    cdef int run(
+        self, Task task, void* job, Py_ssize_t n_tasks, double cycles
+    ) except -1 nogil:
+        """Call task(job, i, thread) for each i, in any order. `cycles` estimates the whole.
+
+        No result may depend on which thread runs a task. Either one thread works or all do,
+        because libgomp ends the threads that a smaller team leaves out.
+        """
+        cdef Py_ssize_t i
+        if self.size == 1 or n_tasks == 1 or cycles < FORK_CYCLES * sqrt(self.size):
+            for i in range(n_tasks):
+                task(job, i, 0)
+                if cycles > FORK_CYCLES:
+                    self.poll()
+                if self.interrupted:
+                    break
+        else:
+            for i in prange(n_tasks, num_threads=self.size, schedule="dynamic"):
+                if not self.interrupted:
+                    task(job, i, threadid())
+                    if threadid() == 0:
+                        self.poll()
+        return -1 if self.interrupted else 0
+
+    cdef void poll(self) noexcept nogil:
+        """Run Python's signal handlers when it is time. One that raises leaves its error set."""
+        cdef double time = now()
+        if self.last_poll == 0:
+            self.last_poll = time
+        elif fabs(time - self.last_poll) > POLL_SECONDS and not self.interrupted:
+            self.last_poll = time
+            with gil:
+                self.interrupted = check_signals() != 0
