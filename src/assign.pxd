@@ -12,8 +12,8 @@ cdef struct Workspace:
     # One thread's scratch.
     char* floats  # TILE_PANELS panels of rows
     char* integers
-    vf* scores  # [centre of the slab][panel of rows]
     vf* minima  # [panel of centres][panel of rows]
+    int32_t* hits  # panels of centres to score again
     double debt  # cycles that integers have lately cost beyond what they saved
     char padding[88]  # keeps threads off each other's cache lines
 
@@ -26,7 +26,7 @@ cdef class TileSearch(Search):
     cdef bint adaptive  # whether it may give way to floats
     cdef const int32_t* order  # the centre at each position in the panels
     cdef object order_array
-    cdef Py_ssize_t slab, first_loaded
+    cdef Py_ssize_t first_loaded
     cdef Workspace* workspaces
 
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil
@@ -41,9 +41,7 @@ cdef class TileSearch(Search):
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, float* table,
         Py_ssize_t group_panels, Py_ssize_t table_stride, int thread,
     ) noexcept nogil
-
-
-cdef void score_panels(
-    const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end, vf* scores,
-    vf* minima,
-) noexcept nogil
+    cdef Py_ssize_t recheck(
+        self, const Tier* tier, const Panel* rows, const Block* block, int start, unsigned close,
+        vf limit, Py_ssize_t first, const vf* minima, bint bounds, Found* found, int thread,
+    ) noexcept nogil

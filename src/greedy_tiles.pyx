@@ -4,11 +4,12 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from .assign cimport TileSearch, score_panels
+from .assign cimport TileSearch
 from .frame cimport Panel
 from .greedy cimport Batch, Greedy
 from .margins cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
 from .rows cimport BLOCK, Block
+from .scoring cimport score_centers
 from .seeding cimport Sampler
 from .simd cimport (
     HALF, INTEGER_TILES, LANES, at_most, bits_of, choose, first_bits, less, load, load_d, minimum,
@@ -28,7 +29,7 @@ cdef class TileGreedy(Greedy):
     cdef TileSearch tiles
     cdef const Tier* tier
     cdef char* panels
-    cdef vf* scores  # for each thread: scores, then minima
+    cdef vf* scores  # [thread][candidate][panel]
     cdef Py_ssize_t thread_vectors
 
     def __init__(self, Sampler sampler not None, candidates, trials, bint integers):
@@ -38,7 +39,7 @@ cdef class TileGreedy(Greedy):
         self.panels = <char*>self.rows.arena.take(
             padded(self.capacity, BLOCK) // LANES * self.tiles.floats.panel_bytes
         )
-        self.thread_vectors = 2 * TILE_PANELS * padded(self.tiles.capacity, LANES)
+        self.thread_vectors = TILE_PANELS * padded(self.tiles.capacity, LANES)
         self.scores = <vf*>self.rows.arena.take(
             self.rows.team.size * self.thread_vectors * sizeof(vf)
         )
@@ -109,5 +110,5 @@ cdef class TileGreedy(Greedy):
         cdef int p
         for p in range(TILE_PANELS):
             rows[p] = panel_at(self.tier, self.panels, (batch * BLOCK + tile) // LANES + p)
-        score_panels(self.tier, rows, 0, self.trials + 1, scores, scores + self.thread_vectors // 2)
+        score_centers(self.tier, rows, self.trials + 1, scores)
         return scores

@@ -2,9 +2,9 @@
 
 Let x and c be packed vectors with squared lengths a and b, D their distance, and u = 2^-24.
 Sums of d terms err by at most about d u of their terms' sizes: a and b by d u (a + b), and twice
-the score by d u (2 b + a). Rounding into the frame moves D^2 by 4 u (a + b), and the few steps
-below by less than 24 u (a + b). So with slack = (3.125 d + 32) u, and a and b each shrunk by that
-share beforehand,
+the score by d u (2 b + a). Rounding into the frame moves D^2 by 4 u (a + b), a place written
+into the score's last four bits by 64 u (a + b), and the few steps below by under 24 u (a + b). So
+with slack = (3.125 d + 96) u, and a and b each shrunk by that share beforehand,
 
     floor = a (1 - slack) + 2 score    satisfies    floor <= D^2 <= floor + 2 slack (a + b).
 

@@ -8,61 +8,81 @@ shape must be constants at each call, so that the loops unroll and the sums stay
 from libc.stdint cimport int32_t
 
 from .frame cimport Panel, words_of
-from .simd cimport (
-    LANES, as_float, as_int, dot4, minimum, mul_sub, splat, splat_i, to_float, vf,
-)
+from .simd cimport LANES, as_int, dot4, mul_sub, splat, splat_i, to_float, vf, vi
 
 cdef enum:
     TILE_PANELS = 3  # panels of rows in a tile
 
 
+cdef struct Total:
+    # A running dot product. One field is used; casting between them would make compilers spill.
+    vf real
+    vi whole
+
+
 cdef inline vf lane_of(const void* vector, Py_ssize_t lane) noexcept nogil:
-    """One word, from any lane, in all lanes."""
-    return as_float(splat_i((<const int32_t*>vector)[lane]))
+    """One lane in all lanes."""
+    return splat((<const float*>vector)[lane])
 
 
-cdef inline vf accumulate(vf total, vf row, vf center, bint integer) noexcept nogil:
+cdef inline vi int_lane_of(const void* vector, Py_ssize_t lane) noexcept nogil:
+    return splat_i((<const int32_t*>vector)[lane])
+
+
+cdef inline void add_product(
+    Total* total, const vf* lanes, const void* words, Py_ssize_t word, bint lanes_are_rows,
+    bint integer,
+) noexcept nogil:
+    """Multiply one word of LANES vectors by one word of another vector."""
+    if not integer:
+        total.real = mul_sub(lanes[0], lane_of(words, word), total.real)
+    elif lanes_are_rows:
+        total.whole = dot4(total.whole, as_int(lanes[0]), int_lane_of(words, word))
+    else:
+        total.whole = dot4(total.whole, int_lane_of(words, word), as_int(lanes[0]))
+
+
+cdef inline vf score_of(
+    const Total* total, vf row_step, vf center_step, vf base, bint integer
+) noexcept nogil:
     if integer:
-        return as_float(dot4(as_int(total), as_int(row), as_int(center)))
-    return mul_sub(row, center, total)
-
-
-cdef inline vf integer_score(vf total, vf row_step, vf center_step, vf base) noexcept nogil:
-    return mul_sub(to_float(as_int(total)) * row_step, center_step, base)
+        return mul_sub(to_float(total.whole) * row_step, center_step, base)
+    return total.real
 
 
 cdef inline void panel_tile(
     const Panel* const* rows, const Panel* centers, int lane, int width, Py_ssize_t n_words,
-    bint integer, vf* scores, vf* least,
+    bint integer, vf* scores,
 ) noexcept nogil:
     """Panels of rows, one row a lane, against `width` centres of a panel from `lane` on.
 
-    Writes scores[c * TILE_PANELS + p], and lowers least[p] to them.
+    Writes scores[c * TILE_PANELS + panel].
     """
-    cdef vf total[8][TILE_PANELS]
+    cdef Total total[8][TILE_PANELS]
     cdef vf row[TILE_PANELS]
-    cdef vf center
-    cdef Py_ssize_t j
+    cdef const float* center = <const float*>words_of(centers) + lane
+    cdef Py_ssize_t j = 0
     cdef int c, p
     for c in range(width):
         for p in range(TILE_PANELS):
-            total[c][p] = lane_of(<void*>&centers.bias if integer else <void*>&centers.base, lane + c)
-    for j in range(n_words):
+            total[c][p].real = lane_of(&centers.base, lane + c)
+            total[c][p].whole = int_lane_of(&centers.bias, lane + c)
+    while True:
         for p in range(TILE_PANELS):
             row[p] = words_of(rows[p])[j]
         for c in range(width):
-            center = lane_of(words_of(centers), j * LANES + lane + c)
             for p in range(TILE_PANELS):
-                total[c][p] = accumulate(total[c][p], row[p], center, integer)
+                add_product(&total[c][p], &row[p], center, c, True, integer)
+        center += LANES
+        j += 1
+        if j == n_words:
+            break
     for c in range(width):
         for p in range(TILE_PANELS):
-            if integer:
-                total[c][p] = integer_score(
-                    total[c][p], rows[p].step, lane_of(&centers.step, lane + c),
-                    lane_of(&centers.base, lane + c),
-                )
-            scores[c * TILE_PANELS + p] = total[c][p]
-            least[p] = minimum(least[p], total[c][p])
+            scores[c * TILE_PANELS + p] = score_of(
+                &total[c][p], rows[p].step, lane_of(&centers.step, lane + c),
+                lane_of(&centers.base, lane + c), integer,
+            )
 
 
 cdef inline void gathered_tile(
@@ -73,24 +93,50 @@ cdef inline void gathered_tile(
 
     Writes scores[2 * r + panel].
     """
-    cdef vf total[8][2]
-    cdef vf row
+    cdef Total total[8][2]
+    cdef vf center[2]
     cdef const Panel* panels[2]
-    cdef Py_ssize_t j
+    cdef Py_ssize_t j = 0
     cdef int r, p
     panels[0], panels[1] = first, second
     for r in range(height):
         for p in range(2):
-            total[r][p] = as_float(panels[p].bias) if integer else panels[p].base
-    for j in range(n_words):
+            total[r][p].real, total[r][p].whole = panels[p].base, panels[p].bias
+    while True:
+        for p in range(2):
+            center[p] = words_of(panels[p])[j]
         for r in range(height):
-            row = lane_of(rows[r], j)
             for p in range(2):
-                total[r][p] = accumulate(total[r][p], row, words_of(panels[p])[j], integer)
+                add_product(&total[r][p], &center[p], rows[r], j, False, integer)
+        j += 1
+        if j == n_words:
+            break
     for r in range(height):
         for p in range(2):
-            if integer:
-                total[r][p] = integer_score(
-                    total[r][p], splat(row_steps[r]), panels[p].step, panels[p].base
-                )
-            scores[2 * r + p] = total[r][p]
+            scores[2 * r + p] = score_of(
+                &total[r][p], splat(row_steps[r]), panels[p].step, panels[p].base, integer
+            )
+
+
+cdef inline vf lane_tile(
+    const Panel* rows, int lane, const Panel* centers, Py_ssize_t n_words, bint integer
+) noexcept nogil:
+    """One row of a panel against a panel of centres, one centre a lane."""
+    cdef Total total[4]
+    cdef const float* row = <const float*>words_of(rows) + lane
+    cdef Py_ssize_t j
+    cdef int part
+    total[0].real, total[0].whole = centers.base, centers.bias
+    for part in range(1, 4):
+        total[part].real, total[part].whole = splat(0), splat_i(0)
+    for j in range(0, n_words - 3, 4):
+        for part in range(4):
+            add_product(
+                &total[part], words_of(centers) + j + part, row, (j + part) * LANES, False, integer
+            )
+    for j in range(n_words - n_words % 4, n_words):
+        add_product(&total[0], words_of(centers) + j, row, j * LANES, False, integer)
+    for part in range(1, 4):
+        total[0].real += total[part].real
+        total[0].whole += total[part].whole
+    return score_of(&total[0], lane_of(&rows.step, lane), centers.step, centers.base, integer)

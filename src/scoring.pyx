@@ -1,0 +1,120 @@
+"""Running tiles across the centres, for TILE_PANELS panels of rows at a time."""
+
+from libc.math cimport INFINITY
+
+from .frame cimport Panel
+from .margins cimport Tier, panel_at
+from .simd cimport (
+    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, splat, splat_i, vf, vi,
+)
+from .tiles cimport TILE_PANELS, panel_tile
+
+
+cdef inline void rank_tile(
+    const vf* scores, int lane, int width, vf* best, vf* second
+) noexcept nogil:
+    """Each score carries its centre's lane in its last bits, so that minima keep track of it."""
+    cdef vf score
+    cdef int c, p
+    for c in range(width):
+        for p in range(TILE_PANELS):
+            score = as_float(
+                as_int(scores[c * TILE_PANELS + p]) & splat_i(-LANES) | splat_i(lane + c)
+            )
+            second[p] = minimum(second[p], maximum(best[p], score))
+            best[p] = minimum(best[p], score)
+
+
+cdef inline void run_panel(
+    const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words, bint integer,
+    bint ranking, vf* out, vf* second,
+) noexcept nogil:
+    """Score the first `count` centres of a panel, and perhaps one more, into `out`.
+
+    When ranking, `out` and `second` get only the two least scores.
+    """
+    cdef vf tile[8 * TILE_PANELS]
+    cdef int lane, done = 0
+    for lane from 0 <= lane < LANES by TILE_WIDTH:
+        if lane + TILE_WIDTH > count + 1:
+            break
+        done = lane + TILE_WIDTH
+        panel_tile(
+            rows, centers, lane, TILE_WIDTH, n_words, integer,
+            &tile[0] if ranking else out + lane * TILE_PANELS,
+        )
+        if ranking:
+            rank_tile(tile, lane, TILE_WIDTH, out, second)
+    for lane from done <= lane < count by 2:
+        panel_tile(
+            rows, centers, lane, 2, n_words, integer,
+            &tile[0] if ranking else out + lane * TILE_PANELS,
+        )
+        if ranking:
+            rank_tile(tile, lane, 2, out, second)
+
+
+cdef void score_centers(
+    const Tier* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
+) noexcept nogil:
+    """Write scores[centre * TILE_PANELS + panel] for the first `count` centres, rounded to even."""
+    cdef const Panel* panels[TILE_PANELS]
+    cdef const Panel* centers
+    cdef Py_ssize_t first
+    cdef int p, size
+    for p in range(TILE_PANELS):
+        panels[p] = rows[p]
+    for first from 0 <= first < count by LANES:
+        centers = panel_at(tier, tier.panels, first // LANES)
+        size = min(count - first, <Py_ssize_t>LANES)
+        if tier.integer:
+            run_panel(panels, centers, size, tier.n_words, True, False, scores, NULL)
+        else:
+            run_panel(panels, centers, size, tier.n_words, False, False, scores, NULL)
+        scores += LANES * TILE_PANELS
+
+
+cdef inline void rank_panels(
+    const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
+    Py_ssize_t n_words, bint integer, vf* minima, Ranking* ranks,
+) noexcept nogil:
+    cdef const Panel* panels[TILE_PANELS]
+    cdef vf best[TILE_PANELS]
+    cdef vf second[TILE_PANELS]
+    cdef Py_ssize_t q
+    cdef int p
+    for p in range(TILE_PANELS):
+        panels[p] = rows[p]
+        ranks[p].best = second[p] = splat(INFINITY)
+        ranks[p].place = splat_i(0)
+    while first < end:
+        q = <size_t>first // LANES
+        for p in range(TILE_PANELS):
+            best[p] = splat(INFINITY)
+        run_panel(
+            panels, panel_at(tier, tier.panels, q), min(end - first, <Py_ssize_t>LANES), n_words,
+            integer, True, best, second,
+        )
+        for p in range(TILE_PANELS):
+            minima[q * TILE_PANELS + p] = best[p]
+            second[p] = minimum(second[p], maximum(ranks[p].best, best[p]))
+            ranks[p].place = choose_i(less(best[p], ranks[p].best), splat_i(first), ranks[p].place)
+            ranks[p].best = minimum(ranks[p].best, best[p])
+        first += LANES
+    for p in range(TILE_PANELS):
+        ranks[p].second = second[p]
+        ranks[p].place |= as_int(ranks[p].best) & splat_i(LANES - 1)
+
+
+cdef void rank_centers(
+    const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end, vf* minima,
+    Ranking* ranks,
+) noexcept nogil:
+    """Rank the centres from `first`, a panel's start, up to `end`.
+
+    minima[q * TILE_PANELS + p] gets the least scores of centre panel q for row panel p.
+    """
+    if tier.integer:
+        rank_panels(tier, rows, first, end, tier.n_words, True, minima, ranks)
+    else:
+        rank_panels(tier, rows, first, end, tier.n_words, False, minima, ranks)
