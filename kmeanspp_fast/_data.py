@@ -7,6 +7,7 @@ import numpy as np
 
 from ._input import CENTER_DTYPES, FLOAT64, as_matrix, as_weights, raise_for_values
 from ._kernels.assign import TileSearch, can_tile
+from ._kernels.direct import DirectSearch
 from ._kernels.nearest import Search
 from ._kernels.rows import Rows
 from ._threads import thread_count
@@ -44,9 +45,11 @@ class Data:
 
     def search(self, centers: Array) -> Search:
         rows = self.rows()
+        import os
+        if os.environ.get('DIRECT'): return DirectSearch(rows, centers)
         if self.n >= LEAST_TILED_ROWS and can_tile(rows):
             return TileSearch(rows, centers)
-        return Search(rows, centers)
+        return DirectSearch(rows, centers)
 
     def present_rows(self) -> Array:
         """The indices of the rows with positive weight."""

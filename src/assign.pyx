@@ -4,8 +4,8 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from .distances cimport Centers, Claim, center_at, quick_distance, settle
-from .frame cimport Frame, Panel, quantise, words_of
+from .distances cimport Centers, Claim, center_at, claim_of, settle
+from .frame cimport BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, words_of
 from .margins cimport (
     CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, SCORE_LIMIT, TINY_DISTANCE, Tier, lower_bound,
     lower_from_square, panel_at, rival_score, upper_bound, upper_from_square,
@@ -15,31 +15,50 @@ from .nearest cimport Found, Search
 from .rows cimport BLOCK, Block, Rows
 from .scoring cimport Ranking, rank_centers
 from .simd cimport (
-    INTEGER_TILES, LANES, ROW_LEVELS, at_most, bits_of, choose, equal_i, first_bits, greatest_lane,
+    INTEGER_TILES, LANES, BYTE_COST, SHORT_COST, at_most, bits_of, choose, equal_i, first_bits, greatest_lane,
     least_lane, less, load, load_i, lowest_bit, maximum, minimum, padded, pieces, splat, splat_i,
-    store, store_i, vf, vm,
+    lane_numbers, store, store_chosen, store_i, vf, vm,
 )
 from .team cimport Task
 from .tiles cimport TILE_PANELS, lane_of, lane_tile
 
 cdef enum:
+    RIVAL_BATCH = 64
     MOST_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
     MOST_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
     # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
     # rows are many enough to outweigh quantising each other.
-    LEAST_INTEGER_COLUMNS = 12
-    LEAST_INTEGER_CENTERS = 48
     LEAST_INTEGER_ROWS = 192
+    LEAST_SHORT_COLUMNS = 7
+    LEAST_SHORT_CENTERS = 24
+    LEAST_BYTE_COLUMNS = 32
+    LEAST_BYTE_CENTERS = 96
 
-cdef double DEBT_LIMIT = 50000  # cycles that integers may lose before floats take over
+cdef double RIVAL_CYCLES = 120  # to settle one rival, apart from reading it
+cdef double NO_CLAIM = 1e307  # beyond any distance that the frame can hold
+cdef double DEBT_LIMIT = 50000  # cycles that integers may lose before a finer tier takes over
 cdef double DEBT_RELIEF = 1.0 / 32  # the share of time spent trying them again
 
 
-cdef Tier make_tier(Rows rows, Py_ssize_t k, bint integer) except *:
-    cdef Py_ssize_t n_words = pieces(rows.d, 4) if integer else rows.d
-    cdef Py_ssize_t panel_bytes = sizeof(Panel) + padded(n_words, 4) * sizeof(vf)
-    cdef char* panels = <char*>rows.arena.take(padded(pieces(k, LANES), 2) * panel_bytes)
-    return Tier(integer, n_words, panel_bytes, panels, (3.125 * rows.d + 96) / (1 << 24), 0, 0)
+cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
+    cdef Tier tier
+    cdef double cost = BYTE_COST if precision == BYTES else SHORT_COST if precision == SHORTS else 1
+    tier.precision = precision
+    tier.pair_cycles = (rows.d * cost + (1.5 if precision == FLOATS else 3)) / (2 * LANES)
+    tier.n_words = pieces(rows.d, 1 << precision)
+    tier.panel_bytes = sizeof(Panel) + (padded(rows.d, 4) >> precision) * sizeof(vf)
+    tier.panels = <char*>rows.arena.take(padded(pieces(k, LANES), 2) * tier.panel_bytes)
+    tier.slack = (3.125 * rows.d + 96) / (1 << 24)
+    tier.max_radius = tier.radius_ratio = 0
+    return tier
+
+
+cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
+    if not INTEGER_TILES or rows.n < LEAST_INTEGER_ROWS:
+        return FLOATS
+    if rows.d >= LEAST_BYTE_COLUMNS and k >= LEAST_BYTE_CENTERS:
+        return BYTES
+    return SHORTS if rows.d >= LEAST_SHORT_COLUMNS and k >= LEAST_SHORT_CENTERS else FLOATS
 
 
 def can_tile(Rows rows not None):
@@ -48,30 +67,26 @@ def can_tile(Rows rows not None):
 
 @cython.final
 cdef class TileSearch(Search):
-    """A Search that filters in float32, or in 8-bit integers where those rule out enough.
+    """A Search that filters in the coarsest of 8, 16 and 32 bits that leaves few close calls.
 
-    `integers` forces the choice, for tests.
+    `bits` forces one of the three.
     """
 
-    def __init__(self, Rows rows not None, centers, integers=None):
+    def __init__(self, Rows rows not None, centers, bits=None):
         self.attach(rows, centers)
         self.frame = Frame(rows)
         self.scale = self.frame.scale
-        self.adaptive = integers is None
-        self.quantised = (
-            INTEGER_TILES != 0
-            and rows.d >= LEAST_INTEGER_COLUMNS
-            and self.capacity >= LEAST_INTEGER_CENTERS
-            and rows.n >= LEAST_INTEGER_ROWS
-        )
-        if not self.adaptive:
-            self.quantised = integers
-        self.quantised &= rows.d <= MOST_INTEGER_COLUMNS
-        self.floats = make_tier(rows, self.capacity, False)
-        if self.quantised:
-            self.integers = make_tier(rows, self.capacity, True)
-        # Seeding plans by this estimate, so it must not depend on the tier.
-        self.pair_cycles = (3 + min(rows.d, 8 + rows.d / 4.0)) / (2 * LANES)
+        self.adaptive = bits is None
+        if rows.d > MOST_INTEGER_COLUMNS:
+            self.coarsest = FLOATS
+        elif self.adaptive:
+            self.coarsest = suited_precision(rows, self.capacity)
+        else:
+            self.coarsest = <Precision>(32, 16, 8).index(bits)
+        cdef int level
+        for level in range(self.coarsest + 1):
+            self.tiers[level] = make_tier(rows, self.capacity, <Precision>level)
+        self.pair_cycles = self.tiers[<int>self.coarsest].pair_cycles
 
         cdef Py_ssize_t n_panels = pieces(self.capacity, LANES)
         cdef Workspace* space
@@ -79,11 +94,11 @@ cdef class TileSearch(Search):
         self.workspaces = <Workspace*>rows.arena.take(rows.team.size * sizeof(Workspace))
         for thread in range(rows.team.size):
             space = self.workspaces + thread
-            space.floats = <char*>rows.arena.take(TILE_PANELS * self.floats.panel_bytes)
-            space.integers = <char*>rows.arena.take(TILE_PANELS * self.integers.panel_bytes)
+            space.floats = <char*>rows.arena.take(TILE_PANELS * self.tiers[0].panel_bytes)
+            space.integers = <char*>rows.arena.take(TILE_PANELS * self.tiers[1].panel_bytes)
             space.minima = <vf*>rows.arena.take(n_panels * TILE_PANELS * sizeof(vf))
-            space.hits = <int32_t*>rows.arena.take((n_panels + 1) * sizeof(int32_t))
-            space.debt = 0
+            space.hits = <int32_t*>rows.arena.take((n_panels + 1) * sizeof(vf))
+            space.debts[:] = [0, 0, 0]
 
     def arrange(self, order):
         """From the next load on, pack the centres in this order."""
@@ -99,14 +114,18 @@ cdef class TileSearch(Search):
         self.rows.team.run(
             <Task>self.pack_task, <void*>self, n_panels, n_panels * (self.rows.d * 10 + 100)
         )
-        if not self.quantised:
-            return 0
-        cdef Tier* tier = &self.integers
+        cdef int level
+        for level in range(SHORTS, self.coarsest + 1):
+            self.bound_radii(&self.tiers[level], self.first_loaded + n_panels)
+        return 0
+
+    cdef void bound_radii(self, Tier* tier, Py_ssize_t end_panel) noexcept nogil:
         cdef const Panel* panel
         cdef vf radius
-        cdef vf radii = splat(tier.max_radius if first else 0)
-        cdef vf ratios = splat(tier.radius_ratio if first else 0)
-        for p in range(self.first_loaded, self.first_loaded + n_panels):
+        cdef vf radii = splat(tier.max_radius if self.first_loaded else 0)
+        cdef vf ratios = splat(tier.radius_ratio if self.first_loaded else 0)
+        cdef Py_ssize_t p
+        for p in range(self.first_loaded, end_panel):
             panel = panel_at(tier, tier.panels, p)
             # A centre all but on the origin has no useful ratio; blur() adds this part back.
             radius = maximum(panel.radius - splat(TINY_DISTANCE / 2), splat(0))
@@ -114,7 +133,6 @@ cdef class TileSearch(Search):
             ratios = maximum(ratios, radius * splat(1.003) / maximum(panel.length, splat(1e-30)))
         tier.max_radius = greatest_lane(radii)
         tier.radius_ratio = greatest_lane(ratios)
-        return 0
 
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t j, place, label, p = self.first_loaded + task
@@ -126,52 +144,59 @@ cdef class TileSearch(Search):
             label = self.order[place] if self.order else place
             center[lane] = center_at(&self.centers, label)
             absent[lane] = self.hidden[label] or place != p * LANES + lane
-        cdef Panel* floats = panel_at(&self.floats, self.floats.panels, p)
-        self.frame.pack(center, floats)
+        cdef Panel* floats = panel_at(self.tiers, self.tiers[0].panels, p)
+        self.frame.pack(center, NULL, floats)
         cdef vm usable = (
             equal_i(load_i(absent), splat_i(0)) & at_most(floats.norm, splat(CENTER_NORM_LIMIT))
         )
         if bits_of(usable) != first_bits(LANES):
             for j in range(padded(self.rows.d, 4)):
                 words_of(floats)[j] = choose(usable, words_of(floats)[j], splat(0))
-        cdef vf half = splat((1 - self.floats.slack) / 2)
+        cdef vf half = splat((1 - self.tiers[0].slack) / 2)
         floats.base = choose(usable, floats.norm * half, splat(FAR_SCORE))
+        floats.norm = choose(usable, floats.norm, splat(0))
         cdef Panel* integers
-        if self.quantised:
-            integers = panel_at(&self.integers, self.integers.panels, p)
-            quantise(floats, self.rows.d, True, integers)
+        cdef int level
+        for level in range(SHORTS, self.coarsest + 1):
+            integers = panel_at(&self.tiers[level], self.tiers[level].panels, p)
+            quantise(floats, self.rows.d, <Precision>level, True, integers)
             integers.base = choose(usable, integers.norm * half, splat(FAR_SCORE))
 
     cdef const Tier* next_tier(self, int thread) noexcept nogil:
-        """The tier for a thread's next rows. Both give the same labels, so each thread chooses."""
-        if self.quantised and self.workspaces[thread].debt < DEBT_LIMIT:
-            return &self.integers
-        return &self.floats
+        """The tier for a thread's next rows. All give the same labels, so each thread chooses."""
+        cdef int level = self.coarsest
+        while level > FLOATS and self.workspaces[thread].debts[level] > DEBT_LIMIT:
+            level -= 1
+        return &self.tiers[level]
 
     cdef void account(
-        self, const Tier* tier, double pairs, Py_ssize_t close_calls, int thread
+        self, const Tier* tier, double pairs, Py_ssize_t rivals, int thread
     ) noexcept nogil:
-        """Weigh what integers saved on these pairs against the close calls that they left."""
-        if not (self.quantised and self.adaptive):
+        """Weigh what a tier saved on these pairs against the rivals that it left to settle."""
+        if not self.adaptive:
             return
-        cdef double* debt = &self.workspaces[thread].debt
-        cdef double saving = pairs * self.rows.d * (0.7 if ROW_LEVELS == 127 else 0.4) / (2 * LANES)
-        if tier.integer:
-            debt[0] = max(0, debt[0] + close_calls * (50 + self.rows.row_bytes / 32.0) - saving)
-        else:
-            debt[0] -= saving * DEBT_RELIEF
+        cdef double* debts = self.workspaces[thread].debts
+        cdef double saving
+        cdef int level
+        for level in range(max(<int>tier.precision, <int>SHORTS), self.coarsest + 1):
+            saving = pairs * (self.tiers[level - 1].pair_cycles - self.tiers[level].pair_cycles)
+            if level == tier.precision:
+                debts[level] += rivals * (RIVAL_CYCLES + self.rows.row_bytes / 16.0) - saving
+                debts[level] = max(debts[level], 0.0)
+            else:
+                debts[level] -= saving * DEBT_RELIEF
 
     cdef const Panel* pack_rows(
-        self, const Tier* tier, const char* const* row, int slot, int thread
+        self, const Tier* tier, const Block* block, int first, int slot, int thread
     ) noexcept nogil:
-        """Pack LANES rows into one of the thread's TILE_PANELS slots."""
+        """Pack LANES of a block's rows into one of the thread's TILE_PANELS slots."""
         cdef Workspace* space = self.workspaces + thread
-        cdef Panel* floats = panel_at(&self.floats, space.floats, 0 if tier.integer else slot)
-        self.frame.pack(row, floats)
-        if not tier.integer:
+        cdef Panel* floats = panel_at(self.tiers, space.floats, slot if tier.precision == FLOATS else 0)
+        self.frame.pack(&block.row[first], &block.row[first + max(self.rows.lead, <int>LANES)], floats)
+        if tier.precision == FLOATS:
             return floats
         cdef Panel* integers = panel_at(tier, space.integers, slot)
-        quantise(floats, self.rows.d, False, integers)
+        quantise(floats, self.rows.d, tier.precision, False, integers)
         integers.norm = choose(
             at_most(floats.norm, splat(ROW_NORM_LIMIT)), integers.norm, splat(INFINITY)
         )
@@ -186,8 +211,8 @@ cdef class TileSearch(Search):
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, float* table,
         Py_ssize_t group_panels, Py_ssize_t table_stride, int thread,
     ) noexcept nogil:
-        """`find`, which also writes to table[g * table_stride + r] a lower bound for all of each
-        group g of `group_panels` panels, if there is a table."""
+        """`find`, which also writes to table[g * table_stride + r] a lower bound for each
+        group g of `group_panels` panels, the row's own centre aside, if there is a table."""
         cdef Tier tier = self.next_tier(thread)[0]
         cdef vf* minima = self.workspaces[thread].minima
         cdef const Panel* rows[TILE_PANELS]
@@ -202,7 +227,7 @@ cdef class TileSearch(Search):
             n_row_panels = min(pieces(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
             for p in range(TILE_PANELS):
                 r = tile + p * LANES
-                rows[p] = self.pack_rows(&tier, &block.row[r], p, thread) if p < n_row_panels else rows[0]
+                rows[p] = self.pack_rows(&tier, block, r, p, thread) if p < n_row_panels else rows[0]
             rank_centers(&tier, rows, first, k, minima, ranks)
 
             for p in range(n_row_panels):
@@ -221,17 +246,18 @@ cdef class TileSearch(Search):
                     store(&found.upper[r], choose(tame, least, splat(INFINITY)))
                     least = lower_bound(&tier, rows[p], ranks[p].second)
                     store(&found.lower[r], choose(tame, least, splat(0)))
+                if close:
+                    close_calls += self.recheck(
+                        &tier, rows[p], block, r, close, limit, first, minima + p, bounds, found, thread
+                    )
                 if table:
                     for g in range(pieces(n_panels, group_panels)):
                         least = splat(INFINITY)
                         for q in range(g * group_panels, min((g + 1) * group_panels, n_panels)):
                             least = minimum(least, minima[q * TILE_PANELS + p])
-                        least = choose(tame, lower_bound(&tier, rows[p], least), splat(0))
+                        least = maximum(lower_bound(&tier, rows[p], least), load(&found.lower[r]))
+                        least = choose(tame, least, splat(0))
                         store(table + g * table_stride + r, least)
-                if close:
-                    close_calls += self.recheck(
-                        &tier, rows[p], block, r, close, limit, first, minima + p, bounds, found, thread
-                    )
                 while wild:
                     q = r + lowest_bit(wild)
                     wild &= wild - 1
@@ -249,52 +275,55 @@ cdef class TileSearch(Search):
         Their rivals, which score within `limit`, are found by scoring again the panels of centres
         that hold any. Returns the number of rivals.
         """
-        cdef int32_t* hits = self.workspaces[thread].hits
+        cdef int32_t* hits = self.workspaces[thread].hits  # each is a panel x LANES + a row's lane
         cdef Centers centers = self.centers
         cdef Claim claims[LANES]
         cdef double runner_up[LANES]
         cdef float others[LANES]  # the least score that is no rival's
-        cdef Py_ssize_t q, hit, place, n_hits = 0, n_rivals = 0
+        cdef int32_t places[RIVAL_BATCH + LANES]
+        cdef int32_t lanes[RIVAL_BATCH + LANES]
+        cdef Claim offers[RIVAL_BATCH + LANES]
+        cdef Py_ssize_t q, hit = 0, n_hits = 0, n_rivals = 0
         cdef vf scores, least = splat(INFINITY)
-        cdef unsigned lanes, rivals, claimed = 0
+        cdef const Panel* panel
+        cdef Claim loser
         cdef vm near
-        cdef int lane
+        cdef int lane, i, count
         for q in range(first // LANES, pieces(centers.k, LANES)):
             near = at_most(minima[q * TILE_PANELS], limit)
-            hits[n_hits] = q
-            n_hits += bits_of(near) & close != 0
+            n_hits += store_chosen(hits + n_hits, lane_numbers() + splat_i(q * LANES), bits_of(near) & close)
             least = choose(near, least, minimum(least, minima[q * TILE_PANELS]))
         store(others, least)
+        for lane in range(LANES):
+            claims[lane], runner_up[lane] = Claim(0, NO_CLAIM), INFINITY
 
-        for hit in range(n_hits):
-            q = hits[hit]
-            lanes = bits_of(at_most(minima[q * TILE_PANELS], limit)) & close
-            while lanes:
-                lane = lowest_bit(lanes)
-                lanes &= lanes - 1
-                if tier.integer:
-                    scores = lane_tile(rows, lane, panel_at(tier, tier.panels, q), tier.n_words, True)
+        # Three plain loops, since branches on single rivals would be mispredicted.
+        while hit < n_hits:
+            count = 0
+            while hit < n_hits and count <= RIVAL_BATCH:
+                lane = hits[hit] & (LANES - 1)
+                panel = panel_at(tier, tier.panels, <unsigned>hits[hit] // LANES)
+                if tier.precision == BYTES:
+                    scores = lane_tile(rows, lane, panel, tier.n_words, BYTES)
+                elif tier.precision == SHORTS:
+                    scores = lane_tile(rows, lane, panel, tier.n_words, SHORTS)
                 else:
-                    scores = lane_tile(rows, lane, panel_at(tier, tier.panels, q), tier.n_words, False)
+                    scores = lane_tile(rows, lane, panel, tier.n_words, FLOATS)
                 near = at_most(scores, lane_of(&limit, lane))
                 if bounds:
                     others[lane] = min(others[lane], least_lane(choose(near, splat(INFINITY), scores)))
-                rivals = bits_of(near)
-                while rivals:
-                    place = q * LANES + lowest_bit(rivals)
-                    rivals &= rivals - 1
-                    n_rivals += 1
-                    if self.order:
-                        place = self.order[place]
-                    if claimed >> lane & 1:
-                        runner_up[lane] = min(
-                            runner_up[lane],
-                            settle(&centers, block.row[start + lane], &claims[lane], place).distance,
-                        )
-                    else:
-                        claimed |= 1u << lane
-                        claims[lane] = Claim(place, quick_distance(&centers, block.row[start + lane], place))
-                        runner_up[lane] = INFINITY
+                store_i(lanes + count, splat_i(lane))
+                count += store_chosen(places + count, lane_numbers() + splat_i(hits[hit] - lane), bits_of(near))
+                hit += 1
+            for i in range(count):
+                offers[i] = claim_of(
+                    &centers, block.row[start + lanes[i]], self.order[places[i]] if self.order else places[i]
+                )
+            for i in range(count):
+                lane = lanes[i]
+                loser = settle(&centers, block.row[start + lane], &claims[lane], offers[i])
+                runner_up[lane] = min(runner_up[lane], loser.distance)
+            n_rivals += count
 
         if bounds:
             store(others, lower_bound(tier, rows, load(others)))

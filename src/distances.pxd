@@ -6,7 +6,7 @@ Rows and centres are `d` contiguous doubles where `wide` is set, and floats othe
 from libc.math cimport fabs
 
 from .simd cimport (
-    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, splat, splat_d,
+    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, prefetch_bytes, splat, splat_d,
     sum_lanes, sum_lanes_d, vd, vf, widen, widen_first,
 )
 
@@ -67,9 +67,9 @@ cdef inline double defined_distance(
 
 
 cdef inline vd distance_lanes(
-    const char* row, const char* center, Py_ssize_t d, bint wide
+    const char* row, const char* ahead, const char* center, Py_ssize_t d, bint wide
 ) noexcept nogil:
-    """A vector whose lanes add up to precise_distance."""
+    """A vector whose lanes add up to precise_distance. Prefetches a long row `ahead`, if any."""
     cdef Py_ssize_t j = 0
     cdef int part
     cdef vd difference, total = splat_d(0)
@@ -78,6 +78,8 @@ cdef inline vd distance_lanes(
         for part in range(4):
             totals[part] = total
         while j + 4 * HALF < d:
+            if ahead:
+                prefetch_bytes(ahead + j * (8 if wide else 4), 4 * HALF * (8 if wide else 4))
             for part in range(4):
                 difference = doubles_at(row, j, wide) - doubles_at(center, j, wide)
                 totals[part] = mul_add_d(difference, difference, totals[part])
@@ -96,8 +98,13 @@ cdef inline double precise_distance(
 ) noexcept nogil:
     """In float64, but in vector order: what draws and inertia use."""
     if wide:
-        return sum_lanes_d(distance_lanes(row, center, d, True))
-    return sum_lanes_d(distance_lanes(row, center, d, False))
+        return sum_lanes_d(distance_lanes(row, NULL, center, d, True))
+    return sum_lanes_d(distance_lanes(row, NULL, center, d, False))
+
+
+cdef inline bint is_quick_float(double total) noexcept nogil:
+    """Whether a sum of squares in floats is clear of underflow and overflow."""
+    return 1e-24 < total < 1e38
 
 
 cdef inline double quick_distance(
@@ -124,27 +131,34 @@ cdef inline double quick_distance(
             difference = load_first(x + j, d - j) - load_first(c + j, d - j)
             odd = mul_add(difference, difference, odd)
         total = sum_lanes(even + odd)
-        if 1e-24 < total < 1e38:  # otherwise floats may have underflowed or overflowed
+        if is_quick_float(total):
             return total
     return precise_distance(row, <const char*>c, d, centers.wide)
 
 
+cdef inline Claim claim_of(const Centers* centers, const char* row, Py_ssize_t label) noexcept nogil:
+    return Claim(label, quick_distance(centers, row, label))
+
+
+cdef inline bint is_close(const Centers* centers, double a, double b) noexcept nogil:
+    """Whether the definition could order two quick distances otherwise. True for NaN."""
+    return not fabs(a - b) > centers.tolerance * (a + b) + 1e-300  # the last covers underflow
+
+
 cdef inline Claim settle(
-    const Centers* centers, const char* row, Claim* holder, Py_ssize_t challenger
+    const Centers* centers, const char* row, Claim* holder, Claim challenger
 ) noexcept nogil:
     """Leave in `holder` whichever centre is nearer by the definition, the lower label on a tie.
 
     Every strategy sends its close calls here. Returns the claim that lost.
     """
     cdef Claim claims[2]
-    claims[0] = holder[0]
-    claims[1] = Claim(challenger, quick_distance(centers, row, challenger))
+    claims[0], claims[1] = holder[0], challenger
     cdef double held = claims[0].distance, offered = claims[1].distance
     cdef bint wins = offered < held
-    # The constant covers float64's underflow.
-    if not fabs(offered - held) > centers.tolerance * (offered + held) + 1e-300:
+    if is_close(centers, held, offered):
         held = defined_distance(row, center_at(centers, holder.label), centers.d, centers.wide)
-        offered = defined_distance(row, center_at(centers, challenger), centers.d, centers.wide)
-        wins = offered < held or (offered == held and challenger < holder.label)
+        offered = defined_distance(row, center_at(centers, challenger.label), centers.d, centers.wide)
+        wins = offered < held or (offered == held and challenger.label < holder.label)
     holder[0] = claims[wins]
     return claims[1 - wins]

@@ -4,9 +4,15 @@ from .rows cimport Rows
 from .simd cimport vf, vi
 
 
+cdef enum Precision:
+    # A 32-bit word holds 2 ^ precision columns.
+    FLOATS = 0
+    SHORTS = 1
+    BYTES = 2
+
+
 cdef struct Panel:
-    # LANES vectors, one in each lane. Their words follow this header in memory: a word is one
-    # column as a float, or four columns as bytes.
+    # LANES vectors, one in each lane. Their words follow this header in memory.
     vf norm  # squared length, as packed
     vf base  # centres only: where their scores start
     # The rest is for integers only.
@@ -27,9 +33,11 @@ cdef class Frame:
     cdef double scale
     cdef char* origin
 
-    cdef void pack(self, const char* const* row, Panel* panel) noexcept nogil
+    cdef void pack(
+        self, const char* const* row, const char* const* ahead, Panel* panel
+    ) noexcept nogil
 
 
 cdef void quantise(
-    const Panel* floats, Py_ssize_t d, bint are_centers, Panel* integers
+    const Panel* floats, Py_ssize_t d, Precision precision, bint are_centers, Panel* integers
 ) noexcept nogil

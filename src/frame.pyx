@@ -7,8 +7,8 @@ from libc.string cimport memcpy
 from .distances cimport value_at
 from .rows cimport Rows
 from .simd cimport (
-    HALF, LANES, ROW_LEVELS, as_float, as_int, dot4, load, load_d, load_first, load_first_d,
-    magnitude, maximum, mul_add, mul_sub, narrow, padded, root, shift_left, splat, splat_d, splat_i,
+    HALF, LANES, ROW_LEVELS, as_int, dot4, load, load_d, load_first, load_first_d,
+    magnitude, maximum, mul_add, mul_sub, narrow, padded, pieces, prefetch, root, shift_left, splat, splat_d, splat_i,
     transpose, vd, vf, vi,
 )
 
@@ -89,16 +89,32 @@ cdef inline vf pack_columns(
     return even + odd
 
 
+cdef inline void prefetch_panel(
+    const char* const* row, Py_ssize_t first, Py_ssize_t end
+) noexcept nogil:
+    cdef int i
+    while first < end:
+        for i in range(LANES):
+            prefetch(row[i] + first)
+        first += 64
+
+
 cdef inline void pack_panel(
-    const char* const* row, const char* origin, double scale, Py_ssize_t d, bint wide, Panel* panel
+    const char* const* row, const char* const* ahead, const char* origin, double scale,
+    Py_ssize_t d, bint wide, Panel* panel,
 ) noexcept nogil:
     cdef vf* out = words_of(panel)
     cdef vf norm = splat(0)
-    cdef Py_ssize_t j = 0
+    cdef Py_ssize_t j = 0, size = 8 if wide else 4
     while j + LANES <= d:
+        if ahead:
+            prefetch_panel(ahead, j * size, (j + LANES) * size)
         norm += pack_columns(row, origin, scale, j, LANES, LANES, wide, out)
         j += LANES
     cdef int rest = d - j
+    if ahead and d * size > 16:
+        prefetch_panel(ahead, j * size, d * size)
+        prefetch_panel(ahead, d * size - 1, d * size)
     if rest > 12:
         norm += pack_columns(row, origin, scale, j, rest, min(16, <int>LANES), wide, out)
     elif rest > 8:
@@ -139,51 +155,44 @@ cdef class Frame:
         cdef int limit = 440 if rows.wide else 120
         self.scale = ldexp(1, max(-limit, min(EXTENT_EXPONENT - exponent, limit)))
 
-    cdef void pack(self, const char* const* row, Panel* panel) noexcept nogil:
-        """Pack LANES rows as floats, with zeros up to a multiple of four columns."""
+    cdef void pack(
+        self, const char* const* row, const char* const* ahead, Panel* panel
+    ) noexcept nogil:
+        """Pack LANES rows as floats, with zeros up to a multiple of four columns.
+
+        As many rows `ahead`, if any, are prefetched meanwhile.
+        """
         if self.wide:
-            pack_panel(row, self.origin, self.scale, self.d, True, panel)
+            pack_panel(row, ahead, self.origin, self.scale, self.d, True, panel)
         else:
-            pack_panel(row, self.origin, self.scale, self.d, False, panel)
+            pack_panel(row, ahead, self.origin, self.scale, self.d, False, panel)
 
 
-cdef void quantise(
-    const Panel* floats, Py_ssize_t d, bint are_centers, Panel* integers
+cdef inline void round_panel(
+    const Panel* floats, Py_ssize_t d, vf step, int bits, int offset, Panel* integers
 ) noexcept nogil:
-    """Round each vector to bytes on a scale of its own: signed for centres, unsigned for rows."""
     cdef const vf* values = words_of(floats)
-    cdef vf* out = words_of(integers)
-    cdef vf peak[4]
+    cdef vi* out = <vi*>words_of(integers)
     cdef vf errors[4]
     cdef vf squares[4]
+    # Adding 1.5 x 2^23 rounds to an integer, which lands in the low bits of the float.
+    cdef vf shifted, level, error, rounder = splat(12582912 + offset), inverse = splat(1) / step
+    cdef vi word = splat_i(0)
     cdef Py_ssize_t j
     cdef int i
     for i in range(4):
-        peak[i] = splat(1e-18)
         errors[i] = squares[i] = splat(0)
     for j in range(0, d, 4):
-        for i in range(4):
-            peak[i] = maximum(peak[i], magnitude(values[j + i]))
-    cdef vf step = maximum(maximum(peak[0], peak[1]), maximum(peak[2], peak[3]))
-    step *= splat(1.0 / (127 if are_centers else ROW_LEVELS))
-    cdef vf inverse = splat(1) / step
-
-    # Adding 1.5 x 2^23 rounds to an integer, which lands in the low byte of the float.
-    cdef vf rounder = splat(12582912 + (0 if are_centers else ROW_LEVELS + 1))
-    cdef vf shifted, level, error
-    cdef vi word, bias = splat_i(0)
-    for j in range(0, d, 4):
-        word = splat_i(0)
         for i in range(4):
             shifted = mul_add(values[j + i], inverse, rounder)
             level = shifted - rounder
             error = mul_sub(level, step, values[j + i])
             errors[i] = mul_add(error, error, errors[i])
             squares[i] = mul_add(level, level, squares[i])
-            word |= shift_left(as_int(shifted) & splat_i(255), 8 * i)
-        out[j // 4] = as_float(word)
-        if are_centers:
-            bias = dot4(bias, splat_i(<int>(0x01010101u * (ROW_LEVELS + 1))), word)
+            word |= shift_left(as_int(shifted) & splat_i((1 << bits) - 1), bits * i % 32)
+            if bits * (i + 1) % 32 == 0:
+                out[0], word = word, splat_i(0)
+                out += 1
 
     # Sums of d squares are within d units of rounding, and d is under 2^14. The frame's own
     # rounding, and that of each error above, add under 8 units of the length to the radius.
@@ -194,4 +203,29 @@ cdef void quantise(
         root((errors[0] + errors[1]) + (errors[2] + errors[3])) * splat(1.001),
     )
     integers.step = step
-    integers.bias = -bias
+    integers.bias = splat_i(0)
+
+
+cdef void quantise(
+    const Panel* floats, Py_ssize_t d, Precision precision, bint are_centers, Panel* integers
+) noexcept nogil:
+    """Round each vector to integers on a scale of its own. Rows' bytes are offset, to unsigned."""
+    cdef vf peak[4]
+    cdef Py_ssize_t j
+    cdef int i
+    for i in range(4):
+        peak[i] = splat(1e-18)
+    if precision == SHORTS:  # a length of 32,000 keeps each value in int16, and products in int32
+        round_panel(floats, d, maximum(root(floats.norm), peak[0]) / splat(32000), 16, 0, integers)
+        return
+    for j in range(0, d, 4):
+        for i in range(4):
+            peak[i] = maximum(peak[i], magnitude(words_of(floats)[j + i]))
+    cdef vf step = maximum(maximum(peak[0], peak[1]), maximum(peak[2], peak[3]))
+    step *= splat(1.0 / (127 if are_centers else ROW_LEVELS))
+    round_panel(floats, d, step, 8, 0 if are_centers else ROW_LEVELS + 1, integers)
+    cdef vi offsets = splat_i(<int>(0x01010101u * (ROW_LEVELS + 1)))
+    if are_centers:
+        for j in range(pieces(d, 4)):
+            integers.bias = dot4(integers.bias, offsets, as_int(words_of(integers)[j]))
+        integers.bias = -integers.bias

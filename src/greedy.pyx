@@ -125,7 +125,10 @@ cdef class Greedy:
     cdef void all_rows_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         self.rows.read(&block, task * BLOCK, self.rows.n, thread)
-        self.sampler.current_distances(&block, self.distances + task * BLOCK, thread)
+        self.sampler.current_distances(
+            &block, self.sampler.seen[task], self.sampler.stale + task * BLOCK,
+            self.distances + task * BLOCK, thread,
+        )
 
     cdef void add_row(self, Py_ssize_t index, double distance, double mass) noexcept nogil:
         cdef Batch* batch = self.batches + <size_t>self.size // BLOCK

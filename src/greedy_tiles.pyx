@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from .assign cimport TileSearch
-from .frame cimport Panel
+from .frame cimport FLOATS, Panel
 from .greedy cimport Batch, Greedy
 from .margins cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
 from .rows cimport BLOCK, Block
@@ -19,7 +19,7 @@ from .team cimport Task
 from .tiles cimport TILE_PANELS
 
 cdef float COARSE = 0.05  # a row is scored precisely if rounding could hide this share of its D^2
-cdef double MOST_BLUR = 0.01  # integers give way to floats if they could hide this share of all
+cdef double MOST_BLUR = 0.01  # a tier gives way to a finer one if it could hide this share of all
 
 
 @cython.final
@@ -33,11 +33,11 @@ cdef class TileGreedy(Greedy):
     cdef Py_ssize_t thread_vectors
 
     def __init__(self, Sampler sampler not None, candidates, trials, bint integers):
-        self.tiles = TileSearch(sampler.rows, candidates, integers and INTEGER_TILES != 0)
+        self.tiles = TileSearch(sampler.rows, candidates, 8 if integers and INTEGER_TILES != 0 else 32)
         self.prepare(sampler, self.tiles, trials)
-        self.tier = &self.tiles.integers if self.tiles.quantised else &self.tiles.floats
+        self.tier = &self.tiles.tiers[<int>self.tiles.coarsest]
         self.panels = <char*>self.rows.arena.take(
-            padded(self.capacity, BLOCK) // LANES * self.tiles.floats.panel_bytes
+            padded(self.capacity, BLOCK) // LANES * self.tiles.tiers[0].panel_bytes
         )
         self.thread_vectors = TILE_PANELS * padded(self.tiles.capacity, LANES)
         self.scores = <vf*>self.rows.arena.take(
@@ -52,9 +52,9 @@ cdef class TileGreedy(Greedy):
         )
         for number in range(n_batches):
             blur += self.batches[number].blur
-        if self.tier.integer and not blur <= MOST_BLUR:
-            self.tier = &self.tiles.floats
-            self.tiles.quantised = False
+        if self.tier.precision != FLOATS and not blur <= MOST_BLUR:
+            self.tier -= 1
+            self.tiles.coarsest = self.tier.precision
             self.pack()
         return 0
 
@@ -71,14 +71,14 @@ cdef class TileGreedy(Greedy):
         batch.coarse = 0
         batch.blur = 0
         for r from 0 <= r < BLOCK by LANES:
-            panel = self.tiles.pack_rows(tier, &block.row[r], 0, thread)
+            panel = self.tiles.pack_rows(tier, &block, r, 0, thread)
             memcpy(panel_at(tier, self.panels, (number * BLOCK + r) // LANES), panel, tier.panel_bytes)
             cost = load(&batch.cost[r])
             worth = narrow(
                 load_d(&batch.worth[r]) / to_frame, load_d(&batch.worth[r + HALF]) / to_frame
             )
             square = cost / worth
-            blur = panel.radius * panel.radius * splat(4) if tier.integer else splat(0)
+            blur = panel.radius * panel.radius * splat(4) if tier.precision != FLOATS else splat(0)
             error = blur + panel.norm * splat(3 * tier.slack)
             sharp = (
                 at_most(panel.norm, splat(ROW_NORM_LIMIT))

@@ -2,11 +2,15 @@
 
 The lower bound falls only by the drift of centres near the row's own. A far centre c is kept out
 by the triangle inequality instead: |x - c| >= |own - c| - |x - own|.
+
+A row that repeats the one before it, as in logs and flat images, has an infinite lower bound and
+takes its label from that row.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
+from libc.string cimport memcmp
 
 from .distances cimport center_at, quick_distance
 from .lloyd cimport BoundedStrategy
@@ -31,7 +35,7 @@ cdef class OneBound(BoundedStrategy):
     cdef float* near_drift  # for each cluster, the most that another centre near it has moved
     cdef float* far_gap  # and at most the distance from its centre to any that is not near
     cdef float most_drift
-    cdef bint local
+    cdef bint local, has_runs
     cdef Py_ssize_t task_rows
 
     def __init__(self, Search search not None, labels):
@@ -42,7 +46,7 @@ cdef class OneBound(BoundedStrategy):
         self.far_gap = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
         self.local = k * k * ROWS_PER_PAIR <= self.rows.n
         self.task_rows = min(
-            16 * rows_per_task(search.row_cycles(k)), <Py_ssize_t>MOST_TASK_ROWS,
+            4 * rows_per_task(self.rows.n, search.row_cycles(k)), <Py_ssize_t>MOST_TASK_ROWS,
             padded(pieces(self.rows.n, 4 * self.rows.team.size), BLOCK),
         )
 
@@ -67,7 +71,8 @@ cdef class OneBound(BoundedStrategy):
         for i in range(k * PROBES_PER_CENTER):
             other = i * self.rows.n // (k * PROBES_PER_CENTER)
             own = self.labels[other]
-            self.far_gap[own] = max(self.far_gap[own], self.upper[other] + self.lower[other])
+            if self.lower[other] < INFINITY:
+                self.far_gap[own] = max(self.far_gap[own], self.upper[other] + self.lower[other])
         for own in range(k):
             reach = self.far_gap[own]
             self.near_drift[own], self.far_gap[own] = 0, FAR_DISTANCE
@@ -118,15 +123,26 @@ cdef class OneBound(BoundedStrategy):
         cdef int32_t doubtful[MOST_TASK_ROWS + LANES]
         cdef Py_ssize_t row, first = task * self.task_rows
         cdef int i, r
-        cdef int count = self.list_doubtful(first, min(self.task_rows, self.rows.n - first), doubtful)
+        cdef Py_ssize_t end = min(first + self.task_rows, self.rows.n)
+        cdef int count = self.list_doubtful(first, end - first, doubtful)
         cdef Block block
         cdef Found found
         cdef int32_t* labels = self.labels
         cdef float* upper = self.upper
         cdef float* lower = self.lower
+        cdef bint has_runs = self.has_runs
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, first, doubtful + i, count - i, thread)
+            self.rows.gather(&block, first, doubtful, i, count, thread)
             self.search.find(&block, 0, True, &found, thread)
             for r in range(block.count):
                 row = block.index[r]
-                labels[row], upper[row], lower[row] = found.label[r], found.upper[r], found.lower[r]
+                upper[row], lower[row] = found.upper[r], found.lower[r]
+                labels[row] = found.label[r]
+                if self.fresh:
+                    if r and found.upper[r] == found.upper[r - 1] and not memcmp(block.row[r], block.row[r - 1], self.rows.row_bytes):
+                        lower[row] = INFINITY
+                        self.has_runs = True
+                elif has_runs:
+                    while row + 1 < end and lower[row + 1] == INFINITY:
+                        row += 1
+                        labels[row] = found.label[r]

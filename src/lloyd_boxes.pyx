@@ -15,7 +15,7 @@ from libc.math cimport INFINITY, fabsf, sqrtf
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from .distances cimport Claim, center_at, quick_distance, settle
+from .distances cimport Centers, Claim, center_at, claim_of, settle
 from .frame cimport Frame, Panel
 from .lloyd cimport Strategy
 from .margins cimport TINY_SQUARE
@@ -26,15 +26,15 @@ from .rows cimport Block, point_at
 from .simd cimport (
     LANES, as_int, at_most, bits_of, choose, choose_i, equal_i, first_bits, greatest_lane,
     lane_numbers, least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add,
-    padded, pieces, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
+    padded, pieces, prefetch, prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
 )
 from .team cimport Task
 
 cdef enum:
     LEAF = 48  # rows: smaller leaves keep fewer centres, but there are more of them to filter for
     FAN_OUT = 8
-    LEVELS = 3  # a task is one node of the top level
-    TASK_LEAVES = FAN_OUT * FAN_OUT
+    TASK_LEAVES = FAN_OUT * FAN_OUT  # a task is one node of the top level
+    THREAD_LISTS = 2 + FAN_OUT
     TASK_NODES = 1 + FAN_OUT + TASK_LEAVES
     MIXED = -2  # in place of the label of a leaf whose rows have no one label
 
@@ -53,6 +53,10 @@ cdef inline const float* column_of(
     const Shortlist* centers, int j, Py_ssize_t stride
 ) noexcept nogil:
     return <const float*>centers.labels + (j + 1) * stride
+
+
+cdef inline bint is_decided(const Shortlist* centers) noexcept nogil:
+    return centers.count == 1 and centers.margin < INFINITY
 
 
 cdef inline void narrow_down(
@@ -86,12 +90,12 @@ cdef inline void narrow_down(
         length += max(fabsf(box.low[j]), fabsf(box.high[j]))
     length *= 8 * UNIT
     # The last terms cover the rounding of the sums below, and underflow.
-    kept.margin = length * (2 * sqrtf(reach) + length) + 32 * UNIT * reach + TINY_SQUARE
+    kept.margin = length * (<float>2 * sqrtf(reach) + length) + 32 * UNIT * reach + TINY_SQUARE
 
     # S (1 - 64 u) - B is concave along each column, so its least value lies at a corner.
     cdef vf lead, low, high
     cdef unsigned stay
-    cdef int added, count = 0
+    cdef int added = 0, count = 0
     for i from 0 <= i < centers.count by LANES:
         lead = splat(0)
         for j in range(d):
@@ -125,7 +129,7 @@ cdef class Boxes(Strategy):
     cdef int32_t* held
     cdef Box* boxes  # [task][node]: the top node, then each level in turn
     cdef int32_t* owners  # the one label of all the rows in a leaf, or MIXED
-    cdef int32_t* shortlists  # all centres, then LEVELS lists for each thread
+    cdef int32_t* shortlists  # all centres, then THREAD_LISTS lists for each thread
 
     def __init__(self, Search search not None, labels):
         self.attach(search, labels)
@@ -146,7 +150,7 @@ cdef class Boxes(Strategy):
         self.boxes = <Box*>arena.take(self.n_tasks * TASK_NODES * sizeof(Box))
         self.owners = <int32_t*>arena.take(self.n_tasks * TASK_LEAVES * sizeof(int32_t))
         self.shortlists = <int32_t*>arena.zeros(
-            (1 + LEVELS * self.rows.team.size) * (d + 1) * self.stride * sizeof(int32_t)
+            (1 + THREAD_LISTS * self.rows.team.size) * (d + 1) * self.stride * sizeof(int32_t)
         )
         with nogil:
             self.rows.team.run(<Task>self.build_task, <void*>self, self.n_tasks, self.rows.n * 8)
@@ -167,11 +171,13 @@ cdef class Boxes(Strategy):
             for r in range(block.count):
                 block.index[r] = self.sorted[leaf * LEAF + r].row
             self.rows.fetch(&block, thread)
+            for r in range(min(self.rows.n - (leaf + 1) * LEAF, <Py_ssize_t>LEAF) if self.rows.direct else 0):
+                prefetch(self.rows.row(self.sorted[(leaf + 1) * LEAF + r].row, thread))
             for r in range(LEAF):
                 self.row_of[leaf * LEAF + r] = block.index[r]
             points = self.points + leaf * (LEAF // LANES) * d
             for r in range(LEAF // LANES):
-                self.frame.pack(&block.row[r * LANES], <Panel*>&panel)
+                self.frame.pack(&block.row[r * LANES], NULL, <Panel*>&panel)
                 for j in range(d):
                     points[r * d + j] = panel.column[j]
             node = 1 + FAN_OUT + leaf % TASK_LEAVES
@@ -195,7 +201,7 @@ cdef class Boxes(Strategy):
         self.search.load_all()
         for c from 0 <= c < k by LANES:
             point_at(center, center_at(&self.search.centers, c), k - c, self.rows.row_bytes)
-            self.frame.pack(center, <Panel*>&panel)
+            self.frame.pack(center, NULL, <Panel*>&panel)
             visible = 0
             for lane in range(min(k - c, <Py_ssize_t>LANES)):
                 visible |= (not self.search.hidden[c + lane]) << lane
@@ -242,12 +248,11 @@ cdef class Boxes(Strategy):
 
     cdef int32_t contest(self, const Shortlist* centers, Py_ssize_t row, int thread) noexcept nogil:
         cdef const char* values = self.rows.row(row, thread)
-        cdef Claim claim = Claim(
-            centers.labels[0], quick_distance(&self.search.centers, values, centers.labels[0])
-        )
+        cdef const Centers* exact = &self.search.centers
+        cdef Claim claim = claim_of(exact, values, centers.labels[0])
         cdef int i
         for i in range(1, centers.count):
-            settle(&self.search.centers, values, &claim, centers.labels[i])
+            settle(exact, values, &claim, claim_of(exact, values, centers.labels[i]))
         if not claim.distance < INFINITY:
             self.search.finite = False
         return claim.label
@@ -308,24 +313,35 @@ cdef inline void label_leaf(
 cdef inline void descend(Boxes tree, Py_ssize_t task, int d, int thread) noexcept nogil:
     cdef Py_ssize_t stride = tree.stride
     cdef const Box* boxes = tree.boxes + task * TASK_NODES
-    cdef int level, node, leaf, end
+    cdef int i, node, leaf, first, end
     cdef int n_leaves = min(tree.n_leaves - task * TASK_LEAVES, <Py_ssize_t>TASK_LEAVES)
-    cdef Shortlist lists[LEVELS + 1]
-    lists[0] = Shortlist(tree.n_visible, tree.shortlists, 0)
-    for level in range(1, LEVELS + 1):
-        lists[level].labels = tree.shortlists + (thread * LEVELS + level) * (d + 1) * stride
+    cdef Shortlist everyone = Shortlist(tree.n_visible, tree.shortlists, 0)
+    cdef Shortlist lists[THREAD_LISTS]  # for the task, a node, and each of its leaves
+    cdef Shortlist* centers
+    cdef Py_ssize_t start
+    for i in range(THREAD_LISTS):
+        lists[i].labels = tree.shortlists + (1 + thread * THREAD_LISTS + i) * (d + 1) * stride
 
-    narrow_down(&lists[0], boxes, d, stride, &lists[1])
+    narrow_down(&everyone, boxes, d, stride, &lists[0])
     for node in range(pieces(n_leaves, FAN_OUT)):
-        end = min((node + 1) * FAN_OUT, n_leaves)
-        narrow_down(&lists[1], boxes + 1 + node, d, stride, &lists[2])
-        if lists[2].count == 1 and lists[2].margin < INFINITY:
-            tree.give(task, node * FAN_OUT, end, lists[2].labels[0])
+        first, end = node * FAN_OUT, min((node + 1) * FAN_OUT, n_leaves)
+        narrow_down(&lists[0], boxes + 1 + node, d, stride, &lists[1])
+        if is_decided(&lists[1]):
+            tree.give(task, first, end, lists[1].labels[0])
             continue
-        for leaf in range(node * FAN_OUT, end):
-            narrow_down(&lists[2], boxes + 1 + FAN_OUT + leaf, d, stride, &lists[3])
-            if lists[3].count == 1 and lists[3].margin < INFINITY:
-                tree.give(task, leaf, leaf + 1, lists[3].labels[0])
+        # Apart from the labelling, these loops overlap with each other and with the prefetching.
+        for leaf in range(first, end):
+            narrow_down(&lists[1], boxes + 1 + FAN_OUT + leaf, d, stride, &lists[2 + leaf - first])
+        for leaf in range(first, end):
+            if not is_decided(&lists[2 + leaf - first]):
+                start = (task * TASK_LEAVES + leaf) * LEAF
+                prefetch_bytes(<char*>tree.points + start * d * 4, LEAF * d * 4)
+                prefetch_bytes(<char*>(tree.held + start), LEAF * 4)
+                prefetch_bytes(<char*>(tree.row_of + start), LEAF * 4)
+        for leaf in range(first, end):
+            centers = &lists[2 + leaf - first]
+            if is_decided(centers):
+                tree.give(task, leaf, leaf + 1, centers.labels[0])
             else:
                 tree.owners[task * TASK_LEAVES + leaf] = MIXED
-                label_leaf(tree, task * TASK_LEAVES + leaf, &lists[3], d, thread)
+                label_leaf(tree, task * TASK_LEAVES + leaf, centers, d, thread)

@@ -10,8 +10,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from .assign cimport TileSearch
-from .distances cimport Centers, Claim, quick_distance, settle
-from .frame cimport Panel, words_of
+from .distances cimport Centers, Claim, claim_of, quick_distance, settle
+from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision, words_of
 from .lloyd cimport BoundedStrategy
 from .margins cimport (
     FAR_DISTANCE, ROW_NORM_LIMIT, SHRINK, WIDEN, Tier, lower_bound, lower_from_square, panel_at,
@@ -22,7 +22,7 @@ from .rows cimport BLOCK, Block
 from .simd cimport (
     LANES, TILE_WIDTH, at_most, bits_of, choose, equal_i, first_bits, lane_numbers, least_lane,
     less, load, load_i, look_up, lowest_bit, minimum, minimum_of_each, padded, pieces, splat,
-    splat_i, store, store_chosen, transpose, vf, vi, vm,
+    prefetch_bytes, sum_lanes, splat_i, store, store_chosen, transpose, vf, vi, vm,
 )
 from .team cimport Task
 from .tiles cimport gathered_tile, lane_of
@@ -33,6 +33,10 @@ cdef enum:
     TASK_BYTES = 1 << 19
 
 cdef double MOST_TASK_CYCLES = 1e8  # bounds Ctrl-C's delay
+
+# What gathering adds for each row in doubt, and for each of its groups.
+cdef double ROW_CYCLES = 60, VISIT_CYCLES = 18
+cdef double TIGHTENED = 0.75  # the share of those groups left once a row's own distance is known
 
 GROUP_UNIT = 2 * LANES  # a group's size is a multiple of this
 
@@ -60,7 +64,7 @@ cdef struct Stretch:
 
 cdef inline void score_batch(
     const Stretch* s, const int32_t* listed, int count, const Panel* panels, int n_panels,
-    int32_t first_place, bint integer, vf* least,
+    int32_t first_place, Precision precision, vf* least,
 ) noexcept nogil:
     """Score up to LANES rows against a group, with infinity for each row's own centre."""
     cdef const int32_t* rows[TILE_WIDTH]
@@ -78,7 +82,7 @@ cdef inline void score_batch(
         for p in range(0, n_panels, 2):
             gathered_tile(
                 rows, steps, TILE_WIDTH, panel_at(&s.tier, panels, p),
-                panel_at(&s.tier, panels, p + 1), s.tier.n_words, integer, tile,
+                panel_at(&s.tier, panels, p + 1), s.tier.n_words, precision, tile,
             )
             for side in range(2):
                 places = lane_numbers() + splat_i(first_place + (p + side) * LANES)
@@ -109,7 +113,7 @@ cdef class GroupBounds(BoundedStrategy):
         self.tiles, self.group_size, self.n_groups = search, group_size, pieces(k, group_size)
         cdef Py_ssize_t float_bytes = padded(self.rows.d, LANES) * 4
         self.task_rows = padded(max(1, min(
-            TASK_BYTES // (float_bytes // 4 if search.quantised else float_bytes),
+            TASK_BYTES // (float_bytes >> search.coarsest),
             <Py_ssize_t>(MOST_TASK_CYCLES / search.row_cycles(k)),
             pieces(n, 4 * self.rows.team.size), <Py_ssize_t>MOST_TASK_ROWS,
         )), BLOCK)
@@ -162,7 +166,9 @@ cdef class GroupBounds(BoundedStrategy):
 
         cdef int32_t listed[MOST_TASK_ROWS + 2 * LANES]
         cdef int r, count = self.list_doubtful(s, listed)
-        if count == 0:
+        if count < 0:
+            self.first_task(task, thread)
+        if count <= 0:
             return
         self.pack(s, listed, count)
         cdef Py_ssize_t g, pairs = 0
@@ -183,15 +189,23 @@ cdef class GroupBounds(BoundedStrategy):
         self.tiles.account(&s.tier, pairs * self.group_size, s.close_calls, thread)
 
     cdef int list_doubtful(self, Stretch* s, int32_t* listed) noexcept nogil:
-        """Loosen all bounds, and list the rows still in doubt once their own distance is known."""
+        """Loosen all bounds, and list the rows still in doubt once their own distance is known.
+
+        Returns -1 if starting from scratch would be quicker.
+        """
         cdef float least[MOST_TASK_ROWS]
         cdef float* upper = self.upper + s.first
         cdef const int32_t* labels = self.labels + s.first
         cdef float* lower
         cdef vf bound, drift
         cdef Py_ssize_t g
-        cdef int i, r, row, size = s.size, count = 0, kept = 0
+        cdef int i, r, row, size = s.size, count = 0, kept = 0, lead = self.rows.lead
+        cdef vf pairs = splat(0)
         for r from 0 <= r < size by LANES:
+            bound = splat(INFINITY)
+            if r + LANES <= size:
+                bound = load(upper + r) + look_up(self.drift, labels + r, self.search.capacity)
+            store(upper + r, bound * splat(WIDEN))
             store(least + r, splat(INFINITY))
             store(&s.reach[r], splat(-INFINITY))
         for g in range(self.n_groups):
@@ -200,27 +214,33 @@ cdef class GroupBounds(BoundedStrategy):
                 bound = (load(lower + r) - drift) * splat(SHRINK)
                 store(lower + r, bound)
                 store(least + r, minimum(bound, load(least + r)))
+                pairs = choose(at_most(bound, load(upper + r)), pairs + splat(1), pairs)
         for r from 0 <= r < size by LANES:
-            bound = splat(INFINITY)
-            if r + LANES <= size:
-                bound = load(upper + r) + look_up(self.drift, labels + r, self.search.capacity)
-            bound *= splat(WIDEN)
-            store(upper + r, bound)
             count += store_chosen(
                 listed + count, lane_numbers() + splat_i(r),
-                ~bits_of(less(bound, load(least + r))) & first_bits(size - r),
+                ~bits_of(less(load(upper + r), load(least + r))) & first_bits(size - r),
             )
+        cdef double visits = TIGHTENED * sum_lanes(pairs)
+        if (
+            visits * (VISIT_CYCLES + self.group_size * s.tier.pair_cycles)
+            + count * (ROW_CYCLES + self.rows.read_cycles)
+            > size * self.search.capacity * s.tier.pair_cycles
+        ):
+            return -1
 
         cdef Block block
         cdef Centers centers = self.search.centers
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, s.first, listed + i, count - i, s.thread)
+            self.rows.gather(&block, s.first, listed, i, count, s.thread)
             for r in range(block.count):
                 row = listed[i + r]
+                prefetch_bytes(block.row[r + lead], centers.row_bytes)
                 s.held[row] = quick_distance(&centers, block.row[r], labels[row])
-                upper[row] = upper_from_square(&centers, s.held[row], self.search.scale)
-                listed[kept] = row
-                kept += not upper[row] < least[row]
+        for i in range(count):
+            row = listed[i]
+            upper[row] = upper_from_square(&centers, s.held[row], self.search.scale)
+            listed[kept] = row
+            kept += not upper[row] < least[row]
         return kept
 
     cdef void pack(self, Stretch* s, const int32_t* listed, int count) noexcept nogil:
@@ -232,9 +252,9 @@ cdef class GroupBounds(BoundedStrategy):
         cdef Py_ssize_t j, g
         cdef int i, r, lane, row
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, s.first, listed + i, count - i, s.thread)
+            self.rows.gather(&block, s.first, listed, i, count, s.thread)
             for r from 0 <= r < block.count by LANES:
-                panel = self.tiles.pack_rows(&s.tier, &block.row[r], 0, s.thread)
+                panel = self.tiles.pack_rows(&s.tier, &block, r, 0, s.thread)
                 for j from 0 <= j < s.tier.n_words by LANES:
                     for lane in range(LANES):
                         square[lane] = words_of(panel)[min(j + lane, s.tier.n_words - 1)]
@@ -275,10 +295,12 @@ cdef class GroupBounds(BoundedStrategy):
             (<float*>&rows.length)[lane] = s.packed[listed[lane]].length
             (<float*>&rows.radius)[lane] = s.packed[listed[lane]].radius
             reach[lane] = s.reach[listed[lane]]
-        if s.tier.integer:
-            score_batch(s, listed, count, panels, n_panels, first_place, True, least)
+        if s.tier.precision == BYTES:
+            score_batch(s, listed, count, panels, n_panels, first_place, BYTES, least)
+        elif s.tier.precision == SHORTS:
+            score_batch(s, listed, count, panels, n_panels, first_place, SHORTS, least)
         else:
-            score_batch(s, listed, count, panels, n_panels, first_place, False, least)
+            score_batch(s, listed, count, panels, n_panels, first_place, FLOATS, least)
         cdef vf best = minimum_of_each(least)
         cdef vf bound = lower_bound(&s.tier, &rows, best)
         cdef unsigned close = bits_of(at_most(bound, load(reach))) & first_bits(count)
@@ -323,16 +345,14 @@ cdef class GroupBounds(BoundedStrategy):
         cdef float* lower
         cdef unsigned rivals
         cdef vm near
-        cdef int p
+        cdef int p, label
         for p in range(n_panels):
             near = at_most(scores[p], limit)
             rest = choose(near, rest, minimum(rest, scores[p]))
             rivals = bits_of(near)
             while rivals:
-                loser = settle(
-                    centers, values, &holder,
-                    self.tiles.order[first_place + p * LANES + lowest_bit(rivals)],
-                )
+                label = self.tiles.order[first_place + p * LANES + lowest_bit(rivals)]
+                loser = settle(centers, values, &holder, claim_of(centers, values, label))
                 rivals &= rivals - 1
                 s.close_calls += 1
                 lower = s.lower + row + (

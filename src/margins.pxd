@@ -19,7 +19,7 @@ Every bound is strict by 4 u or more, which covers the definition's own rounding
 from libc.math cimport sqrt
 
 from .distances cimport Centers
-from .frame cimport Panel
+from .frame cimport FLOATS, Panel, Precision
 from .simd cimport maximum, minimum, mul_add, root, splat, vf
 
 
@@ -45,7 +45,8 @@ cdef extern from *:
 
 cdef struct Tier:
     # Centres packed at one precision.
-    bint integer
+    Precision precision
+    double pair_cycles  # about what a tile takes for one row and one centre
     Py_ssize_t n_words, panel_bytes
     char* panels
     float slack, max_radius, radius_ratio
@@ -79,18 +80,18 @@ cdef inline vf lower_bound(const Tier* tier, const Panel* rows, vf score) noexce
     """At most the distance to any centre with this score or a higher one."""
     cdef vf distance = minimum(root(square_floor(tier, rows, score)), splat(FAR_DISTANCE))
     distance *= splat(SHRINK)
-    return distance - blur(tier, rows, distance) if tier.integer else distance
+    return distance - blur(tier, rows, distance) if tier.precision != FLOATS else distance
 
 
 cdef inline vf upper_bound(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
     """At least the distance to the centre with this score, if that is under SCORE_LIMIT."""
     cdef vf distance = root(square_ceiling(tier, rows, score)) * splat(WIDEN)
-    return distance + blur(tier, rows, distance) if tier.integer else distance
+    return distance + blur(tier, rows, distance) if tier.precision != FLOATS else distance
 
 
 cdef inline vf score_within(const Tier* tier, const Panel* rows, vf distance) noexcept nogil:
     """At least the score of any centre that is this near or nearer."""
-    if tier.integer:
+    if tier.precision != FLOATS:
         distance += rows.radius + splat(TINY_DISTANCE)
         distance = minimum(
             distance + splat(tier.max_radius),
@@ -102,7 +103,7 @@ cdef inline vf score_within(const Tier* tier, const Panel* rows, vf distance) no
 
 cdef inline vf rival_score(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
     """At least the score of any centre that may be as near as the one with this score."""
-    if tier.integer:
+    if tier.precision != FLOATS:
         return score_within(tier, rows, upper_bound(tier, rows, score))
     return (square_ceiling(tier, rows, score) - row_base(tier, rows)) * splat(0.5)
 

@@ -121,7 +121,7 @@ cdef class MortonOrder:
         for first from self.task_start(task) <= first < end by BLOCK:
             self.read(&block, first, end, thread)
             for r from 0 <= r < block.count by LANES:
-                self.frame.pack(&block.row[r], <Panel*>&panel)
+                self.frame.pack(&block.row[r], NULL, <Panel*>&panel)
                 in_range &= at_most((<Panel*>&panel).norm, splat(ROW_NORM_LIMIT))
                 for j in range(d):
                     low[j] = minimum(low[j], panel.column[j])
@@ -143,7 +143,7 @@ cdef class MortonOrder:
         for first from self.task_start(task) <= first < end by BLOCK:
             self.read(&block, first, end, thread)
             for r from 0 <= r < block.count by LANES:
-                self.frame.pack(&block.row[r], <Panel*>&panel)
+                self.frame.pack(&block.row[r], NULL, <Panel*>&panel)
                 key = splat_i(0)
                 for j in range(d):
                     # Adding 2^23 leaves the nearest integer in the float's low bits.

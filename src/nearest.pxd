@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .distances cimport Centers, Claim
+from .distances cimport Centers
 from .rows cimport BLOCK, Block, Rows
 
 
@@ -9,6 +9,12 @@ cdef struct Found:
     # Bounds on distances (not squared), times Search.scale; filled only on request.
     float upper[BLOCK]  # to the nearest centre
     float lower[BLOCK]  # to every other one
+
+
+cdef struct Leaders:
+    # A row's nearest centre, and its quick distances to that one and the next.
+    Py_ssize_t label
+    double best, second
 
 
 cdef class Search:
@@ -32,7 +38,7 @@ cdef class Search:
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil
-    cdef Claim compare_all(self, const char* row, Py_ssize_t first) noexcept nogil
+    cdef Leaders compare_all(self, const char* row, Py_ssize_t first) noexcept nogil
     cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
@@ -43,4 +49,4 @@ cdef class Search:
     cdef void measure_task(self, Py_ssize_t task, int thread) noexcept nogil
 
 
-cdef Py_ssize_t rows_per_task(double row_cycles) noexcept nogil
+cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil

@@ -1,4 +1,4 @@
-"""Nearest centres and the distances to them: the interface, and its plainest implementation."""
+"""Nearest centres and the distances to them: what all searches share."""
 
 from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, uint8_t
@@ -6,7 +6,8 @@ from libc.string cimport memcpy, memset
 
 from .copies cimport fingerprint, same_values, slot_of
 from .distances cimport (
-    Claim, center_at, describe_centers, distance_lanes, precise_distance, quick_distance, settle,
+    Claim, center_at, describe_centers, distance_lanes, last_doubles, precise_distance,
+    claim_of, settle,
 )
 from .memory cimport address
 from .rows cimport BLOCK, Block, Rows
@@ -14,32 +15,42 @@ from .simd cimport HALF, padded, pieces, store_d, sum_of_each, vd
 from .team cimport TASK_CYCLES, Task
 
 
-cdef Py_ssize_t rows_per_task(double row_cycles) noexcept nogil:
-    return padded(<Py_ssize_t>(TASK_CYCLES / row_cycles) + 1, BLOCK)
+cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil:
+    """Long passes get longer tasks, which read memory faster."""
+    cdef double least = TASK_CYCLES / row_cycles
+    return padded(<Py_ssize_t>max(least / 2, min(n / 64.0, 16 * least)) + 1, BLOCK)
 
 
 cdef inline void measure_block(
-    const Centers* centers, const Block* block, const int32_t* labels, double* out,
-    Py_ssize_t d, bint wide,
+    const Centers* centers, const Block* block, int lead, const int32_t* labels, double* out,
+    bint wide,
 ) noexcept nogil:
     cdef vd lanes[HALF]
+    cdef vd difference
+    cdef const char* center = centers.data
+    cdef Py_ssize_t d = centers.d
     cdef int first, r
+    cdef vd narrow_center = last_doubles(center, 0, min(d, <Py_ssize_t>HALF), wide)
     for first from 0 <= first < block.count by HALF:
-        for r in range(HALF):
-            lanes[r] = distance_lanes(
-                block.row[first + r], center_at(centers, labels[first + r]), d, wide
-            )
+        if d <= HALF:
+            for r in range(HALF):
+                if labels:
+                    narrow_center = last_doubles(center_at(centers, labels[first + r]), 0, d, wide)
+                difference = last_doubles(block.row[first + r], 0, d, wide) - narrow_center
+                lanes[r] = difference * difference
+        else:
+            for r in range(HALF):
+                if labels:
+                    center = center_at(centers, labels[first + r])
+                lanes[r] = distance_lanes(block.row[first + r], block.row[first + r + lead], center, d, wide)
         store_d(out + first, sum_of_each(lanes))
 
 
 cdef class Search:
-    """Finds the nearest of some centres for rows, by comparing with each. Subclasses filter first.
+    """Finds the nearest of some centres for rows. A subclass supplies `find`.
 
     It reads the centres in place, from an array that its owner may change between passes.
     """
-
-    def __init__(self, Rows rows not None, centers):
-        self.attach(rows, centers)
 
     cdef int attach(self, Rows rows, object centers) except -1:
         self.rows = rows
@@ -50,7 +61,6 @@ cdef class Search:
         )
         self.finite = True
         self.scale = 1
-        self.pair_cycles = 15 + rows.row_bytes / 32.0
         self.hidden = <uint8_t*>rows.arena.zeros(self.capacity)
         self.slots = <int32_t*>rows.arena.take(4 * self.capacity * sizeof(int32_t))
         return 0
@@ -86,38 +96,37 @@ cdef class Search:
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        """Label a block's rows, padding included. Centres before `first` may be left out."""
-        cdef int r
-        for r in range(BLOCK):
-            found.label[r] = self.compare_all(block.row[r], first).label if r < block.count else 0
-            found.upper[r] = INFINITY
-            found.lower[r] = 0
+        """Label a block's rows, and its padding with 0. Centres before `first` may be left out."""
 
-    cdef Claim compare_all(self, const char* row, Py_ssize_t first) noexcept nogil:
+    cdef Leaders compare_all(self, const char* row, Py_ssize_t first) noexcept nogil:
         """Filters send here every row that they cannot scale, so NaN and infinity all pass by."""
-        cdef Claim claim = Claim(first, quick_distance(&self.centers, row, first))
+        cdef Claim loser, claim = claim_of(&self.centers, row, first)
+        cdef double second = INFINITY
         cdef Py_ssize_t c
         if self.finite:  # else the call will fail, and should do so soon
             for c in range(first + 1, self.centers.k):
                 if not self.hidden[c]:
-                    settle(&self.centers, row, &claim, c)
+                    loser = settle(&self.centers, row, &claim, claim_of(&self.centers, row, c))
+                    second = min(second, loser.distance)
             if not isfinite(claim.distance):
                 self.finite = False
-        return claim
+        return Leaders(claim.label, claim.distance, second)
 
     cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil:
-        """Precise distances from a block's rows to the given centres; both arrays hold BLOCK."""
+        """Precise distances from a block's rows to the given centres, or to the first for NULL.
+
+        Both arrays hold BLOCK values.
+        """
         cdef Centers centers = self.centers
-        cdef Py_ssize_t d = centers.d
         # Each call compiles to its own loop, without the branches that its arguments rule out.
-        if centers.wide and d <= HALF:
-            measure_block(&centers, block, labels, out, d, True)
+        if centers.wide and labels:
+            measure_block(&centers, block, self.rows.lead, labels, out, True)
         elif centers.wide:
-            measure_block(&centers, block, labels, out, d, True)
-        elif d <= HALF:
-            measure_block(&centers, block, labels, out, d, False)
+            measure_block(&centers, block, self.rows.lead, NULL, out, True)
+        elif labels:
+            measure_block(&centers, block, self.rows.lead, labels, out, False)
         else:
-            measure_block(&centers, block, labels, out, d, False)
+            measure_block(&centers, block, self.rows.lead, NULL, out, False)
 
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
@@ -140,7 +149,7 @@ cdef class Search:
     cdef int label_rows(self, int32_t* labels) except -1 nogil:
         cdef double cycles = self.row_cycles(self.centers.k)
         self.pass_labels = labels
-        self.task_rows = rows_per_task(cycles)
+        self.task_rows = rows_per_task(self.rows.n, cycles)
         return self.rows.team.run(
             <Task>self.label_task, <void*>self, pieces(self.rows.n, self.task_rows),
             self.rows.n * cycles,
@@ -188,7 +197,7 @@ cdef class Search:
         cdef double total = 0, cycles = self.rows.read_cycles
         self.pass_labels = <int32_t*>address(labels, "il", self.rows.n)
         self.pass_distances = <double*>address(distances, "d", self.rows.n)
-        self.task_rows = rows_per_task(cycles)
+        self.task_rows = rows_per_task(self.rows.n, cycles)
         cdef Py_ssize_t task, n_tasks = pieces(self.rows.n, self.task_rows)
         if not self.pass_totals:
             self.pass_totals = <double*>self.rows.arena.take(n_tasks * sizeof(double))

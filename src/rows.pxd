@@ -12,7 +12,9 @@ cdef struct Block:
     # Entries past `count` repeat the last row, so that kernels need no tail code.
     int count
     Py_ssize_t index[BLOCK]
-    const char* row[BLOCK]  # d contiguous values: doubles if the rows are wide, else floats
+    # Each row is d contiguous values: doubles if the rows are wide, else floats. The second half is
+    # only for prefetching: the rows that come next, where that is known.
+    const char* row[2 * BLOCK]
 
 
 cdef class Rows:
@@ -20,6 +22,7 @@ cdef class Rows:
     cdef readonly bint wide
     cdef Py_ssize_t row_bytes  # of a row as it is handed out
     cdef double read_cycles  # about the cost of touching one row
+    cdef int lead  # how many rows ahead to prefetch
     cdef Team team
     cdef Arena arena
     cdef const double* weights  # NULL for all ones
@@ -33,12 +36,13 @@ cdef class Rows:
     cdef int prepare(self, bint wide, object weights, int n_threads) except -1
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
-    cdef void point(self, Block* block, int thread) noexcept nogil
+    cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil
     cdef void read(
         self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread
     ) noexcept nogil
     cdef void gather(
-        self, Block* block, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count, int thread
+        self, Block* block, Py_ssize_t base, const int32_t* offsets, Py_ssize_t done,
+        Py_ssize_t count, int thread,
     ) noexcept nogil
     cdef void fetch(self, Block* block, int thread) noexcept nogil
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil

@@ -7,11 +7,11 @@ from libc.stdint cimport (
 from libc.string cimport memcpy
 
 from .memory cimport Arena, address
-from .simd cimport prefetch
+from .simd cimport prefetch_bytes
 from .team cimport Team
 
 cdef enum:
-    PREFETCH_BYTES = 512  # of each gathered row; the hardware follows on from there
+    LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back
 
 
 cdef struct Half:
@@ -141,6 +141,7 @@ cdef class Rows:
         self.wide = wide
         self.row_bytes = self.d * (8 if wide else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
+        self.lead = min(1 + LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)
         self.weights = <const double*>address(weights, "d", self.n)
         self.team = Team(n_threads)
         self.arena = Arena()
@@ -159,19 +160,21 @@ cdef class Rows:
         else:
             copy_as(self, index, count, <float*>out)
 
-    cdef void point(self, Block* block, int thread) noexcept nogil:
+    cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil:
+        """Fill in the rows for a block's indices; those `step` further on come next."""
         cdef Py_ssize_t r, last = block.count - 1, stride = self.row_stride
         cdef const char* data = self.data
         cdef char* scratch
         if self.direct:
             for r in range(BLOCK):
                 block.row[r] = data + block.index[r] * stride
+                block.row[BLOCK + r] = block.row[r] + step * stride
         else:
             stride = self.row_bytes
             scratch = self.scratch + thread * BLOCK * stride
             self.convert(block.index, block.count, scratch)
             for r in range(BLOCK):
-                block.row[r] = scratch + min(r, last) * stride
+                block.row[r] = block.row[BLOCK + r] = scratch + min(r, last) * stride
 
     cdef void read(
         self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread
@@ -181,28 +184,33 @@ cdef class Rows:
         block.count = min(end - first, <Py_ssize_t>BLOCK)
         for r in range(BLOCK):
             block.index[r] = min(first + r, end - 1)
-        self.point(block, thread)
+        self.point(block, BLOCK if first + 2 * BLOCK <= self.n else 0, thread)
 
     cdef void gather(
-        self, Block* block, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count, int thread
+        self, Block* block, Py_ssize_t base, const int32_t* offsets, Py_ssize_t done,
+        Py_ssize_t count, int thread,
     ) noexcept nogil:
-        """Read the rows base + offsets[:count], or as many of them as a block holds."""
-        cdef Py_ssize_t r
-        block.count = count = min(count, <Py_ssize_t>BLOCK)
-        for r in range(count):
+        """Read the rows base + offsets[done:count], or as many of them as a block holds."""
+        cdef Py_ssize_t r, stride = self.row_stride
+        cdef const char* data = self.data + base * stride
+        offsets += done
+        count -= done
+        block.count = min(count, <Py_ssize_t>BLOCK)
+        for r in range(block.count):
             block.index[r] = base + offsets[r]
         self.fetch(block, thread)
+        if self.direct:
+            for r in range(BLOCK, min(count, <Py_ssize_t>2 * BLOCK)):
+                block.row[r] = data + offsets[r] * stride
+            for r in range(0 if done else min(block.count, self.lead)):  # nothing led up to these
+                prefetch_bytes(block.row[r], self.row_bytes)
 
     cdef void fetch(self, Block* block, int thread) noexcept nogil:
         """Read the rows block.index[:block.count]."""
-        cdef Py_ssize_t r, offset, size = min(self.row_bytes, <Py_ssize_t>PREFETCH_BYTES)
+        cdef Py_ssize_t r
         for r in range(block.count, BLOCK):
             block.index[r] = block.index[block.count - 1]
-        self.point(block, thread)
-        if self.direct and size > 64:
-            for r in range(block.count):
-                for offset in range(0, size, 64):
-                    prefetch(block.row[r] + offset)
+        self.point(block, 0, thread)
 
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
         if self.direct:

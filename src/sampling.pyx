@@ -5,7 +5,7 @@ from libc.stdint cimport uint64_t
 
 from .memory cimport Arena, address
 from .rng cimport next_bits, uniform
-from .simd cimport HALF, load_d, pieces, prefetch, splat_d, sum_lanes_d, vd
+from .simd cimport HALF, load_d, pieces, prefetch, splat_d, store_d, sum_of_each, vd
 
 cdef enum:
     BATCH = 64
@@ -27,20 +27,26 @@ cdef class Masses:
 
     cdef void sum_spans(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
         """Take note of new values in these rows, which are whole spans or end the data."""
-        cdef Py_ssize_t i
-        cdef vd mass, total
-        cdef double rest = 0
-        while first + SPAN <= end:
-            total = splat_d(0)
-            for i from 0 <= i < SPAN by HALF:
-                mass = load_d(self.values + first + i) if self.values else splat_d(1)
-                total += mass * load_d(self.weights + first + i) if self.weights else mass
-            self.spans[first // SPAN] = sum_lanes_d(total)
-            first += SPAN
-        if first < end:
-            for i in range(first, end):
-                rest += mass_of(self.values, self.weights, i)
+        cdef const double* values = self.values
+        cdef const double* weights = self.weights
+        cdef vd totals[HALF]
+        cdef vd mass
+        cdef double rest
+        cdef Py_ssize_t i, span
+        while first + HALF * SPAN <= end:
+            for span in range(HALF):
+                totals[span] = splat_d(0)
+                for i from 0 <= i < SPAN by HALF:
+                    mass = load_d(values + first + span * SPAN + i) if values else splat_d(1)
+                    totals[span] += mass * load_d(weights + first + span * SPAN + i) if weights else mass
+            store_d(self.spans + first // SPAN, sum_of_each(totals))
+            first += HALF * SPAN
+        while first < end:
+            rest = 0
+            for i in range(first, min(first + SPAN, end)):
+                rest += mass_of(values, weights, i)
             self.spans[first // SPAN] = rest
+            first += SPAN
 
     cdef void accumulate(self) noexcept nogil:
         cdef Py_ssize_t span

@@ -2,7 +2,7 @@
 
 from libc.math cimport INFINITY
 
-from .frame cimport Panel
+from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision
 from .margins cimport Tier, panel_at
 from .simd cimport (
     LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, splat, splat_i, vf, vi,
@@ -26,7 +26,7 @@ cdef inline void rank_tile(
 
 
 cdef inline void run_panel(
-    const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words, bint integer,
+    const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words, Precision precision,
     bint ranking, vf* out, vf* second,
 ) noexcept nogil:
     """Score the first `count` centres of a panel, and perhaps one more, into `out`.
@@ -40,14 +40,14 @@ cdef inline void run_panel(
             break
         done = lane + TILE_WIDTH
         panel_tile(
-            rows, centers, lane, TILE_WIDTH, n_words, integer,
+            rows, centers, lane, TILE_WIDTH, n_words, precision,
             &tile[0] if ranking else out + lane * TILE_PANELS,
         )
         if ranking:
             rank_tile(tile, lane, TILE_WIDTH, out, second)
     for lane from done <= lane < count by 2:
         panel_tile(
-            rows, centers, lane, 2, n_words, integer,
+            rows, centers, lane, 2, n_words, precision,
             &tile[0] if ranking else out + lane * TILE_PANELS,
         )
         if ranking:
@@ -67,16 +67,18 @@ cdef void score_centers(
     for first from 0 <= first < count by LANES:
         centers = panel_at(tier, tier.panels, first // LANES)
         size = min(count - first, <Py_ssize_t>LANES)
-        if tier.integer:
-            run_panel(panels, centers, size, tier.n_words, True, False, scores, NULL)
+        if tier.precision == BYTES:
+            run_panel(panels, centers, size, tier.n_words, BYTES, False, scores, NULL)
+        elif tier.precision == SHORTS:
+            run_panel(panels, centers, size, tier.n_words, SHORTS, False, scores, NULL)
         else:
-            run_panel(panels, centers, size, tier.n_words, False, False, scores, NULL)
+            run_panel(panels, centers, size, tier.n_words, FLOATS, False, scores, NULL)
         scores += LANES * TILE_PANELS
 
 
 cdef inline void rank_panels(
     const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
-    Py_ssize_t n_words, bint integer, vf* minima, Ranking* ranks,
+    Py_ssize_t n_words, Precision precision, vf* minima, Ranking* ranks,
 ) noexcept nogil:
     cdef const Panel* panels[TILE_PANELS]
     cdef vf best[TILE_PANELS]
@@ -93,7 +95,7 @@ cdef inline void rank_panels(
             best[p] = splat(INFINITY)
         run_panel(
             panels, panel_at(tier, tier.panels, q), min(end - first, <Py_ssize_t>LANES), n_words,
-            integer, True, best, second,
+            precision, True, best, second,
         )
         for p in range(TILE_PANELS):
             minima[q * TILE_PANELS + p] = best[p]
@@ -114,7 +116,9 @@ cdef void rank_centers(
 
     minima[q * TILE_PANELS + p] gets the least scores of centre panel q for row panel p.
     """
-    if tier.integer:
-        rank_panels(tier, rows, first, end, tier.n_words, True, minima, ranks)
+    if tier.precision == BYTES:
+        rank_panels(tier, rows, first, end, tier.n_words, BYTES, minima, ranks)
+    elif tier.precision == SHORTS:
+        rank_panels(tier, rows, first, end, tier.n_words, SHORTS, minima, ranks)
     else:
-        rank_panels(tier, rows, first, end, tier.n_words, False, minima, ranks)
+        rank_panels(tier, rows, first, end, tier.n_words, FLOATS, minima, ranks)

@@ -37,7 +37,9 @@ cdef class Sampler:
     cdef int start(self) except -1 nogil
     cdef void choose(self, Py_ssize_t index) noexcept nogil
     cdef int load(self) except -1 nogil
-    cdef void current_distances(self, const Block* block, double* out, int thread) noexcept nogil
+    cdef void current_distances(
+        self, const Block* block, Py_ssize_t seen, const double* stale, double* out, int thread
+    ) noexcept nogil
     cdef double block_mass(self, Py_ssize_t block) noexcept nogil
     cdef double refresh_cycles(self) noexcept nogil
     cdef int refresh(self) except -1 nogil

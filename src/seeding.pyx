@@ -9,7 +9,7 @@ exactly, however stale the bounds. Refreshing them only saves rejections. See do
 cimport cython
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from .distances cimport center_at
 from .memory cimport address
@@ -50,7 +50,7 @@ cdef class Sampler:
         self.indices = <Py_ssize_t*>address(indices, "lq", self.k)
         self.state = next_bits(&seed)
         cdef Py_ssize_t n = self.rows.n, d = self.rows.d
-        self.stale = <double*>self.rows.arena.take(n * sizeof(double))
+        self.stale = <double*>self.rows.arena.take(padded(n, BLOCK) * sizeof(double))
         self.seen = <int32_t*>self.rows.arena.zeros(pieces(n, BLOCK) * sizeof(int32_t))
         self.masses = Masses()
         self.masses.allocate(self.rows.arena, n)
@@ -102,22 +102,23 @@ cdef class Sampler:
             self.loaded = self.chosen
         return 0
 
-    cdef void current_distances(self, const Block* block, double* out, int thread) noexcept nogil:
-        """D^2 for a block's rows, from their stale values and the centres loaded since."""
+    cdef void current_distances(
+        self, const Block* block, Py_ssize_t seen, const double* stale, double* out, int thread
+    ) noexcept nogil:
+        """D^2 for a block's rows, from BLOCK stale values that cover the first `seen` centres."""
         cdef Found found
-        cdef Py_ssize_t r, first = self.loaded
-        for r in range(block.count):
-            first = min(first, self.seen[<size_t>block.index[r] // BLOCK])
-        if first + 1 == self.loaded:
+        cdef int r
+        if seen == self.loaded:
+            memcpy(out, stale, BLOCK * sizeof(double))
+            return
+        if seen + 1 == self.loaded:
             for r in range(BLOCK):
-                found.label[r] = first
-        elif first < self.loaded:
-            self.search.find(block, first, False, &found, thread)
-        if first < self.loaded:
-            self.search.measure(block, found.label, out)
+                found.label[r] = seen
+        else:
+            self.search.find(block, seen, False, &found, thread)
+        self.search.measure(block, found.label, out)
         for r in range(block.count):
-            if first == self.loaded or self.stale[block.index[r]] < out[r]:
-                out[r] = self.stale[block.index[r]]
+            out[r] = min(out[r], stale[r])
 
     cdef double block_mass(self, Py_ssize_t block) noexcept nogil:
         cdef Py_ssize_t span, first = block * (BLOCK // SPAN)
@@ -140,7 +141,7 @@ cdef class Sampler:
     cdef int refresh(self) except -1 nogil:
         self.load()
         cdef double cycles = self.search.row_cycles(self.chosen - 1)
-        self.task_rows = rows_per_task(cycles)
+        self.task_rows = rows_per_task(self.rows.n, cycles)
         self.rows.team.run(
             <Task>self.refresh_task, <void*>self, pieces(self.rows.n, self.task_rows),
             self.rows.n * cycles,
@@ -153,24 +154,21 @@ cdef class Sampler:
     cdef void refresh_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef double distances[BLOCK]
-        cdef int32_t first_center[BLOCK]
         cdef Py_ssize_t first, number, end = min((task + 1) * self.task_rows, self.rows.n)
-        memset(first_center, 0, sizeof(first_center))
+        cdef Py_ssize_t first_changed = end
         for first from task * self.task_rows <= first < end by BLOCK:
             number = first // BLOCK
             if self.seen[number] and self.block_mass(number) <= self.negligible:
                 continue
             self.rows.read(&block, first, end, thread)
             if self.seen[number]:
-                self.current_distances(&block, distances, thread)
-            else:
-                self.search.measure(&block, first_center, distances)
-            if block.count == BLOCK:
+                self.current_distances(&block, self.seen[number], self.stale + first, distances, thread)
                 memcpy(self.stale + first, distances, sizeof(distances))
             else:
-                memcpy(self.stale + first, distances, block.count * sizeof(double))
-            self.masses.sum_spans(first, first + block.count)
+                self.search.measure(&block, NULL, self.stale + first)
             self.seen[number] = self.loaded
+            first_changed = min(first_changed, first)
+        self.masses.sum_spans(first_changed, end)
 
     cdef int propose(self, double wanted, double ahead, bint stratified) except -1 nogil:
         """Replace the proposals with a batch of accepted ones, about `wanted` if all goes well.
@@ -224,18 +222,21 @@ cdef class Sampler:
         cdef Proposal* proposals = self.proposals + task * BLOCK
         cdef Block block
         cdef double values[BLOCK]
-        cdef double stale
+        cdef double stale[BLOCK]
+        cdef Py_ssize_t seen = self.loaded
         cdef int r
         block.count = min(self.n_proposals - task * BLOCK, <Py_ssize_t>BLOCK)
         for r in range(block.count):
             values[r] = proposals[r].distance
         self.masses.locate(values, block.count, block.index)
         self.rows.fetch(&block, thread)
-        self.current_distances(&block, values, thread)
+        for r in range(BLOCK):
+            stale[r] = self.stale[block.index[r]]
+            seen = min(seen, self.seen[<size_t>block.index[r] // BLOCK])
+        self.current_distances(&block, seen, stale, values, thread)
         for r in range(block.count):
-            stale = self.stale[block.index[r]]
             proposals[r] = Proposal(
-                block.index[r], values[r], proposals[r].threshold * stale, values[r] / stale
+                block.index[r], values[r], proposals[r].threshold * stale[r], values[r] / stale[r]
             )
 
     cdef Py_ssize_t draw(self, int per_center) except -2 nogil:

@@ -38,11 +38,17 @@
 #define HALF (LANES / 2)
 /* A tile keeps 3 x TILE_WIDTH sums in registers. */
 #define TILE_WIDTH (LANES == 16 ? 8 : 4)
+/* Rows that direct differences take at once. */
+#define HEIGHT (TILE_WIDTH / 2)
 /* Largest magnitude of a quantised row value: without VNNI, pairs of products must fit int16. */
 #if defined(__AVX512VNNI__)
 #define ROW_LEVELS 127
+#define SHORT_COST 0.5 /* of a product, where one of floats takes 1 */
+#define BYTE_COST 0.25
 #else
 #define ROW_LEVELS 63
+#define SHORT_COST 0.62
+#define BYTE_COST 0.5
 #endif
 
 #define PRIMITIVE static inline __attribute__((always_inline))
@@ -91,8 +97,18 @@ PRIMITIVE vi as_int(vf v) { return (vi)v; }
 PRIMITIVE vf as_float(vi v) { return (vf)v; }
 PRIMITIVE vf to_float(vi v) { return __builtin_convertvector(v, vf); }
 PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
+PRIMITIVE vi wrapping_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
 PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p); }
 PRIMITIVE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
+
+/* Keeps a value in a register, where x86 compilers would load it again for each use. */
+#if defined(USE_AVX512) || defined(USE_AVX2)
+#define HOLD(v) __asm__("" : "+v"(v))
+#else
+#define HOLD(v)
+#endif
+PRIMITIVE vf held(vf v) { HOLD(v); return v; }
+PRIMITIVE vd held_d(vd v) { HOLD(v); return v; }
 
 /* The *_first loads read `count` values, at most a vector's, and fill up with zeros. widen reads
  * HALF floats as doubles; narrow rounds two vectors of doubles into one of floats. */
@@ -192,6 +208,8 @@ PRIMITIVE unsigned bits_of(vm m) {
 }
 #endif
 
+PRIMITIVE int any_nonzero(vd v) { return bits_of(equal_i((vi)v, splat_i(0))) != (1u << LANES) - 1; }
+
 /* ---- Arithmetic. mul_add is c + a * b and mul_sub is c - a * b, fused where that is free. ---- */
 
 #if defined(USE_AVX512)
@@ -258,6 +276,21 @@ PRIMITIVE vi dot4(vi sum, vi row, vi center) {
     return sum + (vi)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 #else
     EACH(4) sum += ((row >> 8 * i) & 255) * (shift_left(center, 24 - 8 * i) >> 24);
+    return sum;
+#endif
+}
+
+/* sum + the dot product of each lane's two signed 16-bit halves. */
+PRIMITIVE vi dot2(vi sum, vi row, vi center) {
+#if defined(USE_AVX512) && defined(__AVX512VNNI__)
+    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(center));
+    return sum;
+#elif defined(USE_AVX512)
+    return wrapping_add(sum, (vi)_mm512_madd_epi16((__m512i)row, (__m512i)center));
+#elif defined(USE_AVX2)
+    return wrapping_add(sum, (vi)_mm256_madd_epi16((__m256i)row, (__m256i)center));
+#else
+    EACH(2) sum = wrapping_add(sum, (shift_left(row, 16 * i) >> 16) * (shift_left(center, 16 * i) >> 16));
     return sum;
 #endif
 }

@@ -8,8 +8,11 @@ cdef extern from "simd.h" nogil:
         LANES
         HALF
         TILE_WIDTH
+        HEIGHT
         ROW_LEVELS
         INTEGER_TILES
+
+    const double SHORT_COST, BYTE_COST
 
     ctypedef float vf
     ctypedef int vi
@@ -31,6 +34,8 @@ cdef extern from "simd.h" nogil:
     void store(float* p, vf v)
     void store_i(int32_t* p, vi v)
     void store_d(double* p, vd v)
+    vf held(vf v)
+    vd held_d(vd v)
     vi as_int(vf v)
     vf as_float(vi v)
     vf to_float(vi v)
@@ -44,6 +49,7 @@ cdef extern from "simd.h" nogil:
     vf choose(vm m, vf yes, vf no)
     vi choose_i(vm m, vi yes, vi no)
     unsigned bits_of(vm m)
+    bint any_nonzero(vd v)
 
     vf minimum(vf a, vf b)
     vf maximum(vf a, vf b)
@@ -53,6 +59,8 @@ cdef extern from "simd.h" nogil:
     vf mul_sub(vf a, vf b, vf c)
     vd mul_add_d(vd a, vd b, vd c)
     vd product_error(vd a, vd b, vd product)
+    vi wrapping_add(vi a, vi b)
+    vi dot2(vi sum, vi row, vi center)
     vi dot4(vi sum, vi row, vi center)
 
     void transpose(vf* v)
@@ -80,3 +88,9 @@ cdef inline Py_ssize_t pieces(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
 
 cdef inline Py_ssize_t padded(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
     return pieces(count, size) * size
+
+
+cdef inline void prefetch_bytes(const char* start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t offset
+    for offset in range(0, size, 64):
+        prefetch(start + offset)

@@ -1,17 +1,18 @@
 from libc.stdint cimport int32_t
 
 from .nearest cimport Search
-from .rows cimport Block, Rows
+from .rows cimport Rows
+from .simd cimport vd
 
 
 cdef struct Tally:
     # One part's share of one cluster. Its sums follow in memory: high halves, then low halves.
-    double weight, weight_low
-    Py_ssize_t count  # of rows with positive weight
-    # Since the last merge: the weighted D^2 of the rows that came and went, and the weight gone.
-    double gained, lost, weight_lost
-    Py_ssize_t changes
-    double padding
+    Py_ssize_t count  # of rows with positive weight, at the last merge
+    double weight, weight_low  # kept only for weighted rows
+    # Since the last merge, for the rows that left [0] and came [1]:
+    Py_ssize_t moved[2]
+    double weight_lost
+    vd cost[2]  # lanes that add up to their weighted D^2
 
 
 cdef struct Cluster:

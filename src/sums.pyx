@@ -17,92 +17,88 @@ from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, mul_add_d, padded, pieces,
+    HALF, LANES, any_nonzero, prefetch, bits_of, equal_i, first_bits, lane_numbers, load_i, mul_add_d, padded, pieces,
     product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
 from .team cimport TASK_CYCLES, Task
-from .twofold cimport add_twofold, add_twofold_lanes
+from .twofold cimport add_twofold, add_with_error
 
 cdef enum:
-    MOST_PARTS = 16
-    ROWS_PER_SUM = 2  # a part needs this many rows for each value that it adds to the merge
-    STRETCH = 1024  # rows whose moves are listed at once
+    MOST_PARTS = 8
+    ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to the merge
+    STRETCH = 4096  # rows whose moves are listed at once
     WAVE_VALUES = 1 << 24  # the most that one task adds up, which bounds Ctrl-C's delay
 
-cdef double COLLAPSE = 2.0 ** -24  # a cost or weight at this share of its peak has lost 7 digits
+cdef double COLLAPSE = 2.0 ** -10  # a cost or weight at this share of its peak has lost 3 digits
 
 
-cdef inline double add_row(
-    Tally* tally, Py_ssize_t width, const char* row, const char* center, Py_ssize_t d, bint wide,
-    double weight, bint weighted,
+cdef inline vd add_lanes(
+    vd* high, vd* low, vd value, vd center, vd weight, bint wide, bint weighted, vd distance
 ) noexcept nogil:
-    """Add weight x row to the sums, and return the row's distance to the centre."""
+    cdef vd product = value * weight
+    cdef vd error = add_with_error(high, product)
+    if weighted:
+        error += product_error(value, weight, product)
+    if wide or weighted or any_nonzero(error):  # floats seldom round in a double's sum
+        low[0] += error
+    return mul_add_d(value - center, value - center, distance)
+
+
+cdef inline void move_row(
+    Tally* tally, bint arriving, const char* row, const char* next_row, const char* center,
+    Py_ssize_t d, bint wide, double weight, bint weighted,
+) noexcept nogil:
     cdef vd* high = <vd*>(tally + 1)
-    cdef vd* low = high + width // HALF
-    cdef vd value, difference, product, distance = splat_d(0)
+    cdef vd* low = high + pieces(d, HALF)
+    cdef vd factor = splat_d(weight if arriving else -weight)
+    cdef vd distance = splat_d(0), other = splat_d(0)
     cdef Py_ssize_t j = 0
-    while j < d:
-        if j + HALF < d:
-            value = doubles_at(row, j, wide)
-            difference = value - doubles_at(center, j, wide)
-        else:
-            value = last_doubles(row, j, d - j, wide)
-            difference = value - last_doubles(center, j, d - j, wide)
-        distance = mul_add_d(difference, difference, distance)
-        product = value * splat_d(weight)
-        if weighted:
-            low[0] += product_error(value, splat_d(weight), product)
-        add_twofold_lanes(high, low, product)
+    while j + HALF < d:
+        prefetch(next_row + j * (8 if wide else 4))
+        distance, other = other, add_lanes(
+            high, low, doubles_at(row, j, wide), doubles_at(center, j, wide), factor, wide,
+            weighted, distance,
+        )
         high += 1
         low += 1
         j += HALF
-    return sum_lanes_d(distance)
-
-
-cdef inline void note_arrival(Tally* tally, double weight, double distance) noexcept nogil:
-    add_twofold(&tally.weight, &tally.weight_low, weight)
-    tally.count += 1
-    tally.changes += 1
-    tally.gained += weight * distance
-
-
-cdef inline void note_departure(Tally* tally, double weight, double distance) noexcept nogil:
-    add_twofold(&tally.weight, &tally.weight_low, -weight)
-    tally.count -= 1
-    tally.changes += 1
-    tally.lost += weight * distance
-    tally.weight_lost += weight
+    prefetch(next_row + d * (8 if wide else 4) - 1)
+    distance = other + add_lanes(
+        high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide), factor,
+        wide, weighted, distance,
+    )
+    tally.cost[arriving] += distance * splat_d(weight) if weighted else distance
+    tally.moved[arriving] += 1
+    if weighted:
+        add_twofold(&tally.weight, &tally.weight_low, weight if arriving else -weight)
+        tally.weight_lost += 0 if arriving else weight
 
 
 cdef inline void transfer_block(
     Sums sums, char* tallies, const Block* block, const int32_t* sources, const int32_t* targets,
     bint wide, bint weighted,
 ) noexcept nogil:
-    cdef Py_ssize_t d = sums.rows.d, width = sums.width, tally_bytes = sums.tally_bytes
-    cdef Py_ssize_t row_bytes = sums.rows.row_bytes
+    cdef Py_ssize_t d = sums.rows.d, tally_bytes = sums.tally_bytes, row_bytes = sums.rows.row_bytes
     cdef const char* centers = sums.search.centers.data
-    cdef double distance, weight = 1
-    cdef Tally* tally
-    cdef int r
+    cdef const char* next_row
+    cdef double weight = 1
+    cdef int r, lead = sums.rows.lead
     for r in range(block.count):
+        next_row = block.row[r + lead]
         if weighted:
             weight = sums.rows.weights[block.index[r]]
             if weight == 0:
                 continue
         if sources[r] >= 0:
-            tally = <Tally*>(tallies + sources[r] * tally_bytes)
-            distance = add_row(
-                tally, width, block.row[r], centers + sources[r] * row_bytes, d, wide, -weight,
-                weighted,
+            move_row(
+                <Tally*>(tallies + sources[r] * tally_bytes), False, block.row[r], next_row,
+                centers + sources[r] * row_bytes, d, wide, weight, weighted,
             )
-            note_departure(tally, weight, distance)
         if targets[r] >= 0:
-            tally = <Tally*>(tallies + targets[r] * tally_bytes)
-            distance = add_row(
-                tally, width, block.row[r], centers + targets[r] * row_bytes, d, wide, weight,
-                weighted,
+            move_row(
+                <Tally*>(tallies + targets[r] * tally_bytes), True, block.row[r], next_row,
+                centers + targets[r] * row_bytes, d, wide, weight, weighted,
             )
-            note_arrival(tally, weight, distance)
 
 
 cdef class Sums:
@@ -232,7 +228,7 @@ cdef class Sums:
                 (self.wave_end - self.wave_first) * cycles,
             )
         if self.n_classes > 1 and not self.recounting:
-            self.rows.team.run(<Task>self.commit_task, <void*>self, pieces(n, 16 * STRETCH), n / 8.0)
+            self.rows.team.run(<Task>self.commit_task, <void*>self, pieces(n, 4 * STRETCH), n / 8.0)
         return 0
 
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -280,10 +276,10 @@ cdef class Sums:
             first += size
 
     cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t first = task * 16 * STRETCH
+        cdef Py_ssize_t first = task * 4 * STRETCH
         memcpy(
             self.counted + first, self.labels + first,
-            min(self.rows.n - first, <Py_ssize_t>16 * STRETCH) * sizeof(int32_t),
+            min(self.rows.n - first, <Py_ssize_t>4 * STRETCH) * sizeof(int32_t),
         )
 
     cdef void transfer(
@@ -295,7 +291,7 @@ cdef class Sums:
         cdef char* tallies = <char*>self.tally(part, 0)
         cdef Py_ssize_t i
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, base, offsets + i, count - i, thread)
+            self.rows.gather(&block, base, offsets, i, count, thread)
             if self.rows.weights:
                 transfer_block(self, tallies, &block, sources + i, targets + i, self.rows.wide, True)
             elif self.rows.wide:
@@ -319,8 +315,7 @@ cdef class Sums:
             high = low = splat_d(0)
             for part in range(self.n_parts):
                 sums = <vd*>(self.tally(part, cluster) + 1)
-                add_twofold_lanes(&high, &low, sums[j])
-                low += sums[n_vectors + j]
+                low += add_with_error(&high, sums[j]) + sums[n_vectors + j]
             mean = (high + low) * inverse
             product = mean * splat_d(weight)
             low -= product_error(mean, splat_d(weight), product) + mean * splat_d(weight_low)
@@ -348,14 +343,18 @@ cdef class Sums:
             gained = lost = weight_lost = 0
             for part in range(self.n_parts):
                 tally = self.tally(part, c)
-                cluster.count += tally.count
-                if tally.changes:
-                    cluster.changes += tally.changes
-                    gained += tally.gained
-                    lost += tally.lost
+                if tally.moved[0] or tally.moved[1]:
+                    tally.count += tally.moved[1] - tally.moved[0]
+                    if not self.rows.weights:
+                        tally.weight = tally.count
+                    cluster.changes += tally.moved[0] + tally.moved[1]
+                    lost += sum_lanes_d(tally.cost[0])
+                    gained += sum_lanes_d(tally.cost[1])
                     weight_lost += tally.weight_lost
-                    tally.changes = 0
-                    tally.gained = tally.lost = tally.weight_lost = 0
+                    tally.moved[0] = tally.moved[1] = 0
+                    tally.cost[0] = tally.cost[1] = splat_d(0)
+                    tally.weight_lost = 0
+                cluster.count += tally.count
             if cluster.changes and cluster.count == 0:
                 part = cluster.changes
                 self.clear(c)

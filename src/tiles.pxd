@@ -1,14 +1,14 @@
 """Distance tiles: no threads, no allocation.
 
 A tile computes scores: base(c) - x.c for a packed row x and centre c, where base(c) is a shade
-under |c|^2 / 2. margins.pxd turns scores into bounds on distances. `integer` and the tile's
+under |c|^2 / 2. margins.pxd turns scores into bounds on distances. `precision` and the tile's
 shape must be constants at each call, so that the loops unroll and the sums stay in registers.
 """
 
 from libc.stdint cimport int32_t
 
-from .frame cimport Panel, words_of
-from .simd cimport LANES, as_int, dot4, mul_sub, splat, splat_i, to_float, vf, vi
+from .frame cimport FLOATS, SHORTS, Panel, Precision, words_of
+from .simd cimport LANES, as_int, dot2, dot4, wrapping_add, mul_sub, splat, splat_i, to_float, vf, vi
 
 cdef enum:
     TILE_PANELS = 3  # panels of rows in a tile
@@ -31,11 +31,13 @@ cdef inline vi int_lane_of(const void* vector, Py_ssize_t lane) noexcept nogil:
 
 cdef inline void add_product(
     Total* total, const vf* lanes, const void* words, Py_ssize_t word, bint lanes_are_rows,
-    bint integer,
+    Precision precision,
 ) noexcept nogil:
     """Multiply one word of LANES vectors by one word of another vector."""
-    if not integer:
+    if precision == FLOATS:
         total.real = mul_sub(lanes[0], lane_of(words, word), total.real)
+    elif precision == SHORTS:
+        total.whole = dot2(total.whole, as_int(lanes[0]), int_lane_of(words, word))
     elif lanes_are_rows:
         total.whole = dot4(total.whole, as_int(lanes[0]), int_lane_of(words, word))
     else:
@@ -43,16 +45,16 @@ cdef inline void add_product(
 
 
 cdef inline vf score_of(
-    const Total* total, vf row_step, vf center_step, vf base, bint integer
+    const Total* total, vf row_step, vf center_step, vf base, Precision precision
 ) noexcept nogil:
-    if integer:
+    if precision != FLOATS:
         return mul_sub(to_float(total.whole) * row_step, center_step, base)
     return total.real
 
 
 cdef inline void panel_tile(
     const Panel* const* rows, const Panel* centers, int lane, int width, Py_ssize_t n_words,
-    bint integer, vf* scores,
+    Precision precision, vf* scores,
 ) noexcept nogil:
     """Panels of rows, one row a lane, against `width` centres of a panel from `lane` on.
 
@@ -72,7 +74,7 @@ cdef inline void panel_tile(
             row[p] = words_of(rows[p])[j]
         for c in range(width):
             for p in range(TILE_PANELS):
-                add_product(&total[c][p], &row[p], center, c, True, integer)
+                add_product(&total[c][p], &row[p], center, c, True, precision)
         center += LANES
         j += 1
         if j == n_words:
@@ -81,13 +83,13 @@ cdef inline void panel_tile(
         for p in range(TILE_PANELS):
             scores[c * TILE_PANELS + p] = score_of(
                 &total[c][p], rows[p].step, lane_of(&centers.step, lane + c),
-                lane_of(&centers.base, lane + c), integer,
+                lane_of(&centers.base, lane + c), precision,
             )
 
 
 cdef inline void gathered_tile(
     const int32_t* const* rows, const float* row_steps, int height, const Panel* first,
-    const Panel* second, Py_ssize_t n_words, bint integer, vf* scores,
+    const Panel* second, Py_ssize_t n_words, Precision precision, vf* scores,
 ) noexcept nogil:
     """`height` rows, each with its words contiguous, against two panels, one centre a lane.
 
@@ -107,19 +109,19 @@ cdef inline void gathered_tile(
             center[p] = words_of(panels[p])[j]
         for r in range(height):
             for p in range(2):
-                add_product(&total[r][p], &center[p], rows[r], j, False, integer)
+                add_product(&total[r][p], &center[p], rows[r], j, False, precision)
         j += 1
         if j == n_words:
             break
     for r in range(height):
         for p in range(2):
             scores[2 * r + p] = score_of(
-                &total[r][p], splat(row_steps[r]), panels[p].step, panels[p].base, integer
+                &total[r][p], splat(row_steps[r]), panels[p].step, panels[p].base, precision
             )
 
 
 cdef inline vf lane_tile(
-    const Panel* rows, int lane, const Panel* centers, Py_ssize_t n_words, bint integer
+    const Panel* rows, int lane, const Panel* centers, Py_ssize_t n_words, Precision precision
 ) noexcept nogil:
     """One row of a panel against a panel of centres, one centre a lane."""
     cdef Total total[4]
@@ -132,11 +134,11 @@ cdef inline vf lane_tile(
     for j in range(0, n_words - 3, 4):
         for part in range(4):
             add_product(
-                &total[part], words_of(centers) + j + part, row, (j + part) * LANES, False, integer
+                &total[part], words_of(centers) + j + part, row, (j + part) * LANES, False, precision
             )
     for j in range(n_words - n_words % 4, n_words):
-        add_product(&total[0], words_of(centers) + j, row, j * LANES, False, integer)
+        add_product(&total[0], words_of(centers) + j, row, j * LANES, False, precision)
     for part in range(1, 4):
         total[0].real += total[part].real
-        total[0].whole += total[part].whole
-    return score_of(&total[0], lane_of(&rows.step, lane), centers.step, centers.base, integer)
+        total[0].whole = wrapping_add(total[0].whole, total[part].whole)
+    return score_of(&total[0], lane_of(&rows.step, lane), centers.step, centers.base, precision)

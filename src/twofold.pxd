@@ -9,7 +9,8 @@ cdef inline void add_twofold(double* high, double* low, double value) noexcept n
     high[0] = total
 
 
-cdef inline void add_twofold_lanes(vd* high, vd* low, vd value) noexcept nogil:
-    cdef vd total = high[0] + value, taken = total - high[0]
-    low[0] += (high[0] - (total - taken)) + (value - taken)
+cdef inline vd add_with_error(vd* high, vd value) noexcept nogil:
+    """Add to the high half, and return what belongs in the low one."""
+    cdef vd old = high[0], total = old + value, taken = total - old
     high[0] = total
+    return (old - (total - taken)) + (value - taken)

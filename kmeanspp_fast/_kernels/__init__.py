@@ -10,7 +10,7 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 
 # In the order that they depend on each other.
 MODULES = (
-    "memory", "team", "rows", "nearest", "frame", "scoring", "assign", "distinct",
+    "memory", "team", "rows", "nearest", "frame", "direct", "scoring", "assign", "distinct",
     "sampling", "seeding", "greedy", "greedy_tiles",
     "sums", "lloyd", "lloyd_bounds", "lloyd_groups", "morton", "lloyd_boxes",
 )  # fmt: skip

@@ -2,7 +2,7 @@
 # modules are linked into one library, which __init__.py loads.
 
 modules = [
-  'memory', 'team', 'rows', 'nearest', 'frame', 'scoring', 'assign', 'distinct',
+  'memory', 'team', 'rows', 'nearest', 'frame', 'direct', 'scoring', 'assign', 'distinct',
   'sampling', 'seeding', 'greedy', 'greedy_tiles',
   'sums', 'lloyd', 'lloyd_bounds', 'lloyd_groups', 'morton', 'lloyd_boxes',
 ]

@@ -49,7 +49,7 @@ class Lloyd:
             sums.sizes(sizes)
         else:
             sizes = np.bincount(labels, minlength=len(centers))
-        inertia = search.inertia(labels) * data.weight_unit
+        inertia = sums.inertia * data.weight_unit
         data.check(search, inertia)
         return Clustering(centers, labels, inertia, sizes, n_iter, converged or not changed)
 

@@ -22,7 +22,7 @@ def choose_strategy(data: Data, centers: Array) -> Strategy:
     if force == "brute": return Strategy(search, labels)
     if force == "boxes": return Boxes(search, labels)
     if force: return GroupBounds(search, labels, int(force))
-    if data.n < 500 or not isinstance(search, TileSearch):
+    if data.n < 500:
         return Strategy(search, labels)
     if data.d <= 4 and k >= 16:
         boxes = Boxes(search, labels)
