@@ -24,7 +24,9 @@ install_subdir(
   exclude_directories: [
     '__pycache__',
     '_kernels/__pycache__',
+    '_input/__pycache__',
     '_refine/__pycache__',
+    'estimators/__pycache__',
     '_seeding/__pycache__',
   ],
   install_tag: 'python-runtime',

@@ -1,55 +1,109 @@
 """One call's checked input, and the kernels that suit it."""
 
+import copy
 import math
 from typing import Any
 
 import numpy as np
 
-from ._input import CENTER_DTYPES, FLOAT64, as_matrix, as_weights, raise_for_values
-from ._kernels.assign import TileSearch, can_tile
+from ._input import Matrix, as_matrix
+from ._input.dense import FLOAT32, FLOAT64
+from ._input.sparse import Csr
+from ._input.tables import column_names
+from ._input.values import as_weights, check_finite, raise_for_size
+from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
 from ._kernels.direct import DirectSearch
 from ._kernels.nearest import Search
 from ._kernels.rows import Rows
+from ._kernels.sparse_rows import SparseRows
+from ._kernels.sparse_search import SparseSearch
 from ._threads import thread_count
 from ._types import Array, MatrixLike
 
-# With fewer rows, packing the centres for tiles takes longer than comparing with each.
-LEAST_TILED_ROWS = 4
+# With fewer rows, getting the centres ready takes longer than comparing with each.
+LEAST_FILTERED_ROWS = 6
+# Plain differences beat tiles where transposing a row outweighs its products with the centres.
+MOST_DIRECT_CENTERS = 16
+DIRECT_COLUMNS_PER_CENTER = 32
+# Sparse rows with this share of their values stored are filled in, a block at a time.
+DENSE_SHARE = 0.125
 
 
 class Data:
-    """X and its weights. Values are checked by the first pass over them: see `check`."""
+    """X, or some of its rows, with weights. The first pass checks the values: see `check`."""
 
-    __slots__ = ("d", "dtype", "matrix", "n", "n_threads", "weight_unit", "weights")
+    selection: Array | None = None
+    weights: Array | None = None  # None when they are all equal
+    weight_unit = 1.0  # what a weight of 1 stands for
+    n_threads = 1
 
-    def __init__(self, X: MatrixLike, sample_weight: Any = None) -> None:
-        self.matrix = matrix = as_matrix(X)
-        self.n, self.d = matrix.shape
-        self.dtype = CENTER_DTYPES[matrix.dtype]
-        self.n_threads = 1
-        self.weights: Array | None = None
-        self.weight_unit = 1.0
+    def __init__(self, X: MatrixLike, sample_weight: Any = None, name: str = "X") -> None:
+        self.source = X
+        self.matrix, self.n, self.d, self.dtype = as_matrix(X, name)
         if sample_weight is not None:
-            self.weights = as_weights(sample_weight, self.n)
-            exponent = math.frexp(self.weights.max())[1] - 1
-            if abs(exponent) > 64:  # keeps weight x distance from overflow and underflow
-                self.weights = np.ldexp(self.weights, -exponent)
-                self.weight_unit = math.ldexp(1, exponent)
+            self._set_weights(as_weights(sample_weight, self.n))
+
+    def _set_weights(self, weights: Array) -> None:
+        heaviest = float(weights.max())
+        exponent = math.frexp(heaviest)[1] - 1
+        if weights.min() == heaviest:
+            self.weights, self.weight_unit = None, self.weight_unit * heaviest
+        elif abs(exponent) > 64:  # keeps weight x distance from overflow and underflow
+            self.weights = np.ldexp(weights, -exponent)
+            self.weight_unit *= math.ldexp(1, exponent)
+        else:
+            self.weights = weights
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         self.n_threads = thread_count(n_threads, self.n * self.d * n_centers)
 
+    def subset(self, indices: Array, weights: Array | None = None) -> "Data":
+        """Some rows, not copied, with their own weights or with those given."""
+        part = copy.copy(self)
+        part.n = len(indices)
+        part.selection = indices if self.selection is None else self.selection[indices]
+        if weights is not None:
+            part.weight_unit = 1.0
+            part._set_weights(weights)
+        elif self.weights is not None:
+            part._set_weights(self.weights[indices])
+        return part
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether kernels see only the stored values."""
+        matrix = self.matrix
+        return isinstance(matrix, Csr) and (
+            len(matrix.values) < DENSE_SHARE * (len(matrix.starts) - 1) * self.d
+        )
+
+    @property
+    def nbytes(self) -> int:
+        """The size of X as stored."""
+        return sum(part.nbytes for part in self.matrix if isinstance(part, np.ndarray))
+
     def rows(self) -> Rows:
-        """A new reader. The scratch memory of kernels that use it is freed with it."""
-        return Rows(self.matrix, self.dtype is FLOAT64, self.weights, self.n_threads)
+        """A new reader. The scratch memory of the kernels that use it is freed with it."""
+        matrix, wide = self.matrix, self.dtype is FLOAT64
+        if isinstance(matrix, Csr):
+            return SparseRows(
+                matrix.starts, matrix.columns, matrix.values.astype(self.dtype, copy=False),
+                self.d, not self.is_sparse, wide, self.weights, self.selection, self.n_threads,
+            )  # fmt: skip
+        return Rows(matrix, wide, self.weights, self.selection, self.n_threads)
 
     def search(self, centers: Array) -> Search:
-        rows = self.rows()
-        import os
-        if os.environ.get('DIRECT'): return DirectSearch(rows, centers)
-        if self.n >= LEAST_TILED_ROWS and can_tile(rows):
-            return TileSearch(rows, centers)
-        return DirectSearch(rows, centers)
+        """The quickest way to find the nearest of these centres, which it reads in place."""
+        rows, k = self.rows(), len(centers)
+        if type(rows) is SparseRows and self.is_sparse:
+            return SparseSearch(rows, centers)
+        if self.n < LEAST_FILTERED_ROWS:
+            return Search(rows, centers)
+        if self.d > MOST_TILED_COLUMNS or (
+            k <= MOST_DIRECT_CENTERS and self.d >= DIRECT_COLUMNS_PER_CENTER * max(k, 4)
+        ):
+            return DirectSearch(rows, centers)
+        return TileSearch(rows, centers)
 
     def present_rows(self) -> Array:
         """The indices of the rows with positive weight."""
@@ -57,9 +111,42 @@ class Data:
 
     def take(self, indices: Array) -> Array:
         """Some rows, dense and in the centres' dtype."""
-        return np.ascontiguousarray(self.matrix[indices], self.dtype)
+        out = np.empty((len(indices), self.d), self.dtype)
+        self.rows().copy(np.ascontiguousarray(indices, np.intp), out)
+        return out
 
-    def check(self, search: Search, total: float = 0.0) -> None:
-        """Raise if a pass has met a value that is not finite, or has summed to one."""
-        if not (search.finite and math.isfinite(total)):
-            raise_for_values(self.matrix)
+    def adopt_centers(self, centers: MatrixLike) -> Array:
+        """Centres that kernels can read. Rows are read as float64 if the centres need it."""
+        if not (
+            type(centers) is np.ndarray
+            and centers.dtype is self.dtype
+            and centers.ndim == 2
+            and centers.size
+            and centers.flags.c_contiguous
+            and centers.flags.aligned
+        ):
+            given = Data(centers, name="centers")
+            centers = given.take(np.arange(given.n))
+            if self.dtype is FLOAT32 and given.dtype is FLOAT64:
+                with np.errstate(all="ignore"):
+                    if (centers.astype(FLOAT32) != centers).any():
+                        self.dtype = FLOAT64
+            centers = centers.astype(self.dtype, copy=False)
+        if centers.shape[1] != self.d:
+            raise ValueError(f"X has {self.d} columns, but the centers have {centers.shape[1]}")
+        return centers  # type: ignore[no-any-return]
+
+    def check(self, search: Search, total: float = 0.0, centers: Array | None = None) -> None:
+        """Raise if a pass has met a value that is not finite, or has summed to one.
+
+        `centers` are those that came from the user, and so may be to blame.
+        """
+        if search.finite and math.isfinite(total):
+            return
+        names = column_names(self.source)
+        suspects: dict[str, Matrix] = {"X": self.matrix}
+        if centers is not None:
+            suspects["centers"] = (centers,)
+        for name, matrix in suspects.items():
+            check_finite(matrix, name, names)
+        raise_for_size(suspects, names)

@@ -1,7 +1,6 @@
 """Checks on scalar options."""
 
 import math
-import operator
 import os
 from collections.abc import Collection
 from numbers import Real
@@ -12,20 +11,25 @@ import numpy as np
 from ._types import RandomState
 
 SEEDS = 1 << 64
+MOST_CLUSTERS = 1 << 30  # labels are int32
 
 
-def check_count(value: Any, name: str, least: int = 1) -> int:
-    if type(value) is not int:
-        if isinstance(value, bool) or not isinstance(value, int | np.integer):
-            raise TypeError(f"{name} must be an integer, but is {value!r}")
-        value = operator.index(value)
+class WrongTypeError(TypeError, ValueError):
+    """Also a ValueError, which is what code written for scikit-learn catches."""
+
+
+def check_count(value: Any, name: str, least: int = 1, most: float = math.inf) -> int:
+    if type(value) is not int and not isinstance(value, np.integer):
+        raise WrongTypeError(f"{name} must be an integer, but is {value!r}")
     if value < least:
         raise ValueError(f"{name} must be at least {least}, but is {value}")
-    return value
+    if value > most:
+        raise ValueError(f"{name} must be at most {most:,}, but is {value:,}")
+    return int(value)
 
 
 def check_n_clusters(value: Any, n_rows: int) -> int:
-    n_clusters = check_count(value, "n_clusters")
+    n_clusters = check_count(value, "n_clusters", most=MOST_CLUSTERS)
     if n_clusters > n_rows:
         raise ValueError(
             f"X has too few rows: n_samples={n_rows} should be >= n_clusters={n_clusters}"
@@ -33,12 +37,18 @@ def check_n_clusters(value: Any, n_rows: int) -> int:
     return n_clusters
 
 
-def check_tolerance(value: Any) -> float:
+def check_tolerance(value: Any, name: str = "tol") -> float:
     if type(value) is not float and not isinstance(value, Real):
-        raise TypeError(f"tol must be a number, but is {value!r}")
+        raise WrongTypeError(f"{name} must be a number, but is {value!r}")
     if not 0 <= float(value) < math.inf:
-        raise ValueError(f"tol must be finite and not negative, but is {value}")
+        raise ValueError(f"{name} must be finite and not negative, but is {value}")
     return float(value)
+
+
+def check_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise WrongTypeError(f"{name} must be True or False, but is {value!r}")
+    return bool(value)
 
 
 def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
@@ -55,7 +65,7 @@ def seed_from(random_state: RandomState) -> int:
         return seed if seed < SEEDS else hash(seed)
     if isinstance(random_state, np.random.Generator | np.random.RandomState):
         return int.from_bytes(random_state.bytes(8))
-    raise TypeError(
+    raise WrongTypeError(
         "random_state must be None, an integer, or a NumPy Generator or RandomState, "
         f"but is {random_state!r}"
     )

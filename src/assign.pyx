@@ -24,7 +24,6 @@ from .tiles cimport TILE_PANELS, lane_of, lane_tile
 
 cdef enum:
     RIVAL_BATCH = 64
-    MOST_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
     MOST_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
     # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
     # rows are many enough to outweigh quantising each other.
@@ -33,6 +32,8 @@ cdef enum:
     LEAST_SHORT_CENTERS = 24
     LEAST_BYTE_COLUMNS = 32
     LEAST_BYTE_CENTERS = 96
+
+MOST_TILED_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
 
 cdef double RIVAL_CYCLES = 120  # to settle one rival, apart from reading it
 cdef double NO_CLAIM = 1e307  # beyond any distance that the frame can hold
@@ -59,10 +60,6 @@ cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
     if rows.d >= LEAST_BYTE_COLUMNS and k >= LEAST_BYTE_CENTERS:
         return BYTES
     return SHORTS if rows.d >= LEAST_SHORT_COLUMNS and k >= LEAST_SHORT_CENTERS else FLOATS
-
-
-def can_tile(Rows rows not None):
-    return rows.d <= MOST_COLUMNS
 
 
 @cython.final

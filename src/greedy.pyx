@@ -7,7 +7,7 @@ these estimates use low precision unchecked; the candidates themselves are exact
 from libc.math cimport INFINITY, log
 from libc.string cimport memcpy
 
-from .distances cimport center_at, precise_distance
+from .distances cimport center_at
 from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .seeding cimport Proposal, Sampler
@@ -201,10 +201,7 @@ cdef class Greedy:
                 self.drawn[c] = self.sampler.draw(self.trials)
             if self.drawn[c] < 0:
                 return 0
-            memcpy(
-                <char*>center_at(&self.candidates.centers, c), self.rows.row(self.drawn[c], 0),
-                self.rows.row_bytes,
-            )
+            self.rows.convert(self.drawn + c, 1, <char*>center_at(&self.candidates.centers, c))
         self.load_candidates()
 
         cdef Py_ssize_t task, n_tasks = pieces(pieces(self.size, BLOCK), self.task_batches)
@@ -238,7 +235,6 @@ cdef void sharpen(Greedy greedy, const Batch* batch, int first, vf* scores, int 
             lanes &= lanes - 1
             score[lane] = INFINITY
             if near >> lane & 1 and batch.cost[first + lane] > 0:
-                score[lane] = batch.worth[first + lane] * precise_distance(
-                    greedy.rows.row(batch.index[first + lane], thread),
-                    center_at(&greedy.candidates.centers, c), greedy.rows.d, greedy.rows.wide,
+                score[lane] = batch.worth[first + lane] * greedy.candidates.distance(
+                    batch.index[first + lane], c, thread
                 )

@@ -12,7 +12,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp
 
-from .distances cimport center_at, quick_distance
+from .distances cimport Centers, center_at, quick_distance
 from .lloyd cimport BoundedStrategy
 from .margins cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
 from .nearest cimport Found, Search, rows_per_task
@@ -26,14 +26,15 @@ from .team cimport Task
 cdef enum:
     MOST_TASK_ROWS = 85 * BLOCK
     ROWS_PER_PAIR = 40  # rows for each pair of centres that make it worth measuring the pairs
-    PROBES_PER_CENTER = 16  # rows looked at to learn what "near" is for each cluster
+    REACHES = 2  # meanings of "near", each of which gives a valid bound
+    PROBES_PER_CENTER = 32  # rows looked at to learn what "near" is for each cluster
 
 
 @cython.final
 cdef class OneBound(BoundedStrategy):
     cdef float* lower
-    cdef float* near_drift  # for each cluster, the most that another centre near it has moved
-    cdef float* far_gap  # and at most the distance from its centre to any that is not near
+    cdef float* near_drift[REACHES]  # for each cluster, the most that another centre near it has moved
+    cdef float* far_gap[REACHES]  # and at most the distance from its centre to any that is not near
     cdef float most_drift
     cdef bint local, has_runs
     cdef Py_ssize_t task_rows
@@ -42,9 +43,11 @@ cdef class OneBound(BoundedStrategy):
         self.attach(search, labels)
         cdef Py_ssize_t k = search.capacity
         self.lower = <float*>self.rows.arena.take(padded(self.rows.n, BLOCK) * sizeof(float))
-        self.near_drift = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
-        self.far_gap = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
-        self.local = k * k * ROWS_PER_PAIR <= self.rows.n
+        cdef int level
+        for level in range(REACHES):
+            self.near_drift[level] = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
+            self.far_gap[level] = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
+        self.local = self.rows.dense and k * k * ROWS_PER_PAIR <= self.rows.n
         self.task_rows = min(
             4 * rows_per_task(self.rows.n, search.row_cycles(k)), <Py_ssize_t>MOST_TASK_ROWS,
             padded(pieces(self.rows.n, 4 * self.rows.team.size), BLOCK),
@@ -60,50 +63,62 @@ cdef class OneBound(BoundedStrategy):
         )
 
     cdef void survey(self) noexcept nogil:
+        """Work out each cluster's drifts and gaps, for a typical reach and for the longest."""
         cdef Py_ssize_t i, own, other, k = self.search.capacity
-        cdef float gap, reach
+        cdef const Centers* centers = &self.search.centers
+        cdef float gap
+        cdef float reach[REACHES]
+        cdef int level
         self.most_drift = 0
         for own in range(k):
             self.most_drift = max(self.most_drift, self.drift[own])
-            self.far_gap[own] = 0
         if not self.local:
             return
+        # For now, the tables hold the probes' total reach, their longest, and their number.
+        for own in range(k):
+            self.far_gap[0][own] = self.far_gap[1][own] = self.near_drift[0][own] = 0
         for i in range(k * PROBES_PER_CENTER):
             other = i * self.rows.n // (k * PROBES_PER_CENTER)
-            own = self.labels[other]
-            if self.lower[other] < INFINITY:
-                self.far_gap[own] = max(self.far_gap[own], self.upper[other] + self.lower[other])
+            own, gap = self.labels[other], self.upper[other] + self.lower[other]
+            if gap < INFINITY:
+                self.far_gap[0][own] += gap
+                self.far_gap[1][own] = max(self.far_gap[1][own], gap)
+                self.near_drift[0][own] += 1
         for own in range(k):
-            reach = self.far_gap[own]
-            self.near_drift[own], self.far_gap[own] = 0, FAR_DISTANCE
+            reach[0] = self.far_gap[0][own] / max(self.near_drift[0][own], 1)
+            reach[1] = self.far_gap[1][own]
+            for level in range(REACHES):
+                self.near_drift[level][own], self.far_gap[level][own] = 0, FAR_DISTANCE
             for other in range(k):
                 if other == own or self.search.hidden[other] and not self.search.hidden[own]:
                     continue
                 gap = lower_from_square(
-                    &self.search.centers,
-                    quick_distance(&self.search.centers, center_at(&self.search.centers, own), other),
+                    centers, quick_distance(centers, center_at(centers, own), other),
                     self.search.scale,
                 )
-                if gap > reach:
-                    self.far_gap[own] = min(self.far_gap[own], gap)
-                else:
-                    self.near_drift[own] = max(self.near_drift[own], self.drift[other])
+                for level in range(REACHES):
+                    if gap > reach[level]:
+                        self.far_gap[level][own] = min(self.far_gap[level][own], gap)
+                    else:
+                        self.near_drift[level][own] = max(
+                            self.near_drift[level][own], self.drift[other]
+                        )
 
     cdef int list_doubtful(self, Py_ssize_t first, int size, int32_t* doubtful) noexcept nogil:
         """Loosen the bounds of these rows, and list those whose label may have changed."""
         cdef const int32_t* labels = self.labels + first
         cdef float* uppers = self.upper + first
         cdef float* lowers = self.lower + first
-        cdef int r = 0, count = 0, k = self.search.capacity
+        cdef int level, r = 0, count = 0, k = self.search.capacity
         cdef vf upper, lower, loosened, most_drift = splat(self.most_drift)
         while r + LANES <= size and not self.fresh:
             upper = (load(uppers + r) + look_up(self.drift, labels + r, k)) * splat(WIDEN)
             lower = load(lowers + r)
             loosened = lower - most_drift
-            if self.local:
+            for level in range(REACHES if self.local else 0):
                 loosened = maximum(loosened, minimum(
-                    lower - look_up(self.near_drift, labels + r, k),
-                    look_up(self.far_gap, labels + r, k) - upper,
+                    lower - look_up(self.near_drift[level], labels + r, k),
+                    look_up(self.far_gap[level], labels + r, k) - upper,
                 ))
             loosened *= splat(SHRINK)
             store(uppers + r, upper)
@@ -139,7 +154,7 @@ cdef class OneBound(BoundedStrategy):
                 upper[row], lower[row] = found.upper[r], found.lower[r]
                 labels[row] = found.label[r]
                 if self.fresh:
-                    if r and found.upper[r] == found.upper[r - 1] and not memcmp(block.row[r], block.row[r - 1], self.rows.row_bytes):
+                    if r and self.rows.dense and found.upper[r] == found.upper[r - 1] and not memcmp(block.row[r], block.row[r - 1], self.rows.row_bytes):
                         lower[row] = INFINITY
                         self.has_runs = True
                 elif has_runs:

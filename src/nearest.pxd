@@ -26,6 +26,7 @@ cdef class Search:
     cdef double scale
     cdef double pair_cycles  # about what `find` spends on one row and one centre
     cdef uint8_t* hidden  # marks centres that equal an earlier one, and so can never win
+    cdef bint hides_copies
     cdef int32_t* slots
     cdef int32_t* pass_labels
     cdef double* pass_distances
@@ -33,6 +34,7 @@ cdef class Search:
     cdef Py_ssize_t task_rows
 
     cdef int attach(self, Rows rows, object centers) except -1
+    cdef void* matrix_address(self, object matrix) except NULL
     cdef int load_all(self) except -1 nogil
     cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil
     cdef void find(
@@ -40,9 +42,10 @@ cdef class Search:
     ) noexcept nogil
     cdef Leaders compare_all(self, const char* row, Py_ssize_t first) noexcept nogil
     cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil
+    cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
-    ) noexcept nogil
+    ) except -1 nogil
     cdef double row_cycles(self, Py_ssize_t n_centers) noexcept nogil
     cdef int label_rows(self, int32_t* labels) except -1 nogil
     cdef void label_task(self, Py_ssize_t task, int thread) noexcept nogil

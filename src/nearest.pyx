@@ -47,10 +47,15 @@ cdef inline void measure_block(
 
 
 cdef class Search:
-    """Finds the nearest of some centres for rows. A subclass supplies `find`.
+    """Finds the nearest of some centres for rows. This one compares with each; subclasses filter.
 
     It reads the centres in place, from an array that its owner may change between passes.
     """
+
+    def __init__(self, Rows rows not None, centers):
+        self.attach(rows, centers)
+        self.pair_cycles = 15 + rows.row_bytes / 32.0
+        self.hides_copies = False
 
     cdef int attach(self, Rows rows, object centers) except -1:
         self.rows = rows
@@ -59,11 +64,15 @@ cdef class Search:
         self.centers = describe_centers(
             rows.centers_address(centers, self.capacity), self.capacity, rows.d, rows.wide
         )
-        self.finite = True
+        self.finite = self.hides_copies = True
         self.scale = 1
         self.hidden = <uint8_t*>rows.arena.zeros(self.capacity)
         self.slots = <int32_t*>rows.arena.take(4 * self.capacity * sizeof(int32_t))
         return 0
+
+    cdef void* matrix_address(self, object matrix) except NULL:
+        """Where an array with a value for each row and centre starts."""
+        return address(matrix, "d" if self.rows.wide else "f", self.rows.n * self.capacity)
 
     cdef int load_all(self) except -1 nogil:
         """Take note that any centre may have changed.
@@ -74,6 +83,8 @@ cdef class Search:
         cdef const char* center
         cdef int32_t* slot
         cdef double key
+        if not self.hides_copies:
+            return self.load(0, self.capacity)
         memset(self.slots, -1, n_slots * sizeof(int32_t))
         for c in range(self.capacity):
             center = center_at(&self.centers, c)
@@ -97,18 +108,23 @@ cdef class Search:
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
         """Label a block's rows, and its padding with 0. Centres before `first` may be left out."""
+        cdef int r
+        for r in range(BLOCK):
+            found.label[r] = self.compare_all(block.row[r], first).label if r < block.count else 0
+            found.upper[r], found.lower[r] = INFINITY, 0
 
     cdef Leaders compare_all(self, const char* row, Py_ssize_t first) noexcept nogil:
         """Filters send here every row that they cannot scale, so NaN and infinity all pass by."""
         cdef Claim loser, claim = claim_of(&self.centers, row, first)
-        cdef double second = INFINITY
+        cdef double second = INFINITY, check = 0
         cdef Py_ssize_t c
         if self.finite:  # else the call will fail, and should do so soon
             for c in range(first + 1, self.centers.k):
                 if not self.hidden[c]:
                     loser = settle(&self.centers, row, &claim, claim_of(&self.centers, row, c))
                     second = min(second, loser.distance)
-            if not isfinite(claim.distance):
+                    check += loser.distance * 0
+            if not isfinite(claim.distance + check):
                 self.finite = False
         return Leaders(claim.label, claim.distance, second)
 
@@ -128,9 +144,15 @@ cdef class Search:
         else:
             measure_block(&centers, block, self.rows.lead, NULL, out, False)
 
+    cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil:
+        return precise_distance(
+            self.rows.row(index, thread), center_at(&self.centers, label), self.centers.d,
+            self.centers.wide,
+        )
+
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
-    ) noexcept nogil:
+    ) except -1 nogil:
         """Whether one of these centres, loaded or not, is at most this far from a row."""
         if first == end:
             return False

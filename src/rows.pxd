@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t
 
 from .memory cimport Arena
 from .simd cimport LANES
+from .storage cimport Source
 from .team cimport Team
 
 cdef enum:
@@ -26,16 +27,20 @@ cdef class Rows:
     cdef Team team
     cdef Arena arena
     cdef const double* weights  # NULL for all ones
+    cdef const Py_ssize_t* selection  # the stored row behind each of the n; NULL for all in order
     cdef object owners
-    cdef const char* data
-    cdef Py_ssize_t row_stride, column_stride
-    cdef char code
+    cdef Source* sources  # side by side
+    cdef Py_ssize_t n_sources
     cdef bint direct  # whether rows are handed out in place
+    cdef bint dense  # whether blocks hold rows at all, and not just their indices
     cdef char* scratch
 
-    cdef int prepare(self, bint wide, object weights, int n_threads) except -1
+    cdef int prepare(self, bint wide, weights, selection, int n_threads) except -1
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
+    cdef void add_to(
+        self, const Block* block, int r, double weight, double* sums
+    ) noexcept nogil
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil
     cdef void read(
         self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread
@@ -46,6 +51,10 @@ cdef class Rows:
     ) noexcept nogil
     cdef void fetch(self, Block* block, int thread) noexcept nogil
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil
+
+
+cdef inline Py_ssize_t stored_index(Rows rows, Py_ssize_t index) noexcept nogil:
+    return rows.selection[index] if rows.selection else index
 
 
 cdef inline void point_at(

@@ -1,180 +1,118 @@
 """How every kernel reads X: in blocks of rows, as floats or doubles, whatever the storage."""
 
-from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-)
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t
 
+from .distances cimport value_at
 from .memory cimport Arena, address
 from .simd cimport prefetch_bytes
+from .storage cimport Source, copy_rows, describe
 from .team cimport Team
 
 cdef enum:
     LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back
 
 
-cdef struct Half:
-    uint16_t bits
-
-
-ctypedef fused Stored:
-    float
-    double
-    Half
-    int8_t
-    uint8_t
-    int16_t
-    uint16_t
-    int32_t
-    uint32_t
-    int64_t
-    uint64_t
-
-ctypedef fused Real:
-    float
-    double
-
-
-cdef inline float from_half(uint16_t half) noexcept nogil:
-    # Moved into a float's fields, a half is 2^-112 of its value. The top exponent is inf or NaN.
-    cdef uint32_t bits = <uint32_t>(half & 0x7fff) << 13
-    cdef float value
-    memcpy(&value, &bits, 4)
-    value *= <float>5.192296858534828e33
-    memcpy(&bits, &value, 4)
-    bits |= <uint32_t>(half & 0x8000) << 16 | <uint32_t>((half & 0x7c00) == 0x7c00) * 0x7f800000
-    memcpy(&value, &bits, 4)
-    return value
-
-
-cdef inline void put(const Stored* value, Real* out) noexcept nogil:
-    if Stored is Half:
-        out[0] = from_half(value.bits)
-    else:
-        out[0] = <Real>value[0]
-
-
-cdef void copy_rows(
-    Rows rows, const Stored* data, const Py_ssize_t* index, int count, Real* out
-) noexcept nogil:
-    cdef Py_ssize_t r, j, d = rows.d
-    cdef Py_ssize_t down = rows.row_stride // <Py_ssize_t>sizeof(Stored)
-    cdef Py_ssize_t across = rows.column_stride // <Py_ssize_t>sizeof(Stored)
-    cdef const Stored* start
-    if across == 1 and d >= 8:
-        for r in range(count):
-            start = data + index[r] * down
-            for j in range(d):
-                put(start + j, out + r * d + j)
-    else:
-        for j in range(d):
-            start = data + j * across
-            for r in range(count):
-                put(start + index[r] * down, out + r * d + j)
-
-
-cdef void copy_as(Rows rows, const Py_ssize_t* index, int count, Real* out) noexcept nogil:
-    cdef const char* data = rows.data
-    if rows.code == b"f":
-        copy_rows(rows, <const float*>data, index, count, out)
-    elif rows.code == b"e":
-        copy_rows(rows, <const Half*>data, index, count, out)
-    elif rows.code == b"b":
-        copy_rows(rows, <const int8_t*>data, index, count, out)
-    elif rows.code == b"B":
-        copy_rows(rows, <const uint8_t*>data, index, count, out)
-    elif Real is double:
-        if rows.code == b"d":
-            copy_rows(rows, <const double*>data, index, count, out)
-        elif rows.code == b"h":
-            copy_rows(rows, <const int16_t*>data, index, count, out)
-        elif rows.code == b"H":
-            copy_rows(rows, <const uint16_t*>data, index, count, out)
-        elif rows.code == b"i":
-            copy_rows(rows, <const int32_t*>data, index, count, out)
-        elif rows.code == b"I":
-            copy_rows(rows, <const uint32_t*>data, index, count, out)
-        elif rows.code == b"q":
-            copy_rows(rows, <const int64_t*>data, index, count, out)
-        else:
-            copy_rows(rows, <const uint64_t*>data, index, count, out)
-
-
-cdef char sized_code(char code, Py_ssize_t size) noexcept:
-    """The struct code of a type, with C's `long` named by its size."""
-    if code == b"l":
-        return b"q" if size == 8 else b"i"
-    if code == b"L":
-        return b"Q" if size == 8 else b"I"
-    return code
-
-
 cdef class Rows:
     """The rows of one call, with their weights, its threads and its scratch memory.
 
-    This class reads an aligned 2-D array of any real dtype and strides. Another storage needs
-    only its own `convert`. What a thread has read stays valid until that thread reads again.
+    `arrays` are aligned matrices that stand side by side: one, or a table's columns. `selection`
+    lists the rows to use, which may change between passes; `weights` follow it. Another storage
+    needs only its own `convert`. What a thread has read stays valid until it reads again.
     """
 
-    def __init__(self, array, bint wide, weights, int n_threads):
-        cdef Py_buffer view
-        PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
-        cdef bint is_matrix = view.ndim == 2 and view.len > 0
-        if is_matrix:
-            self.data = <const char*>view.buf
-            self.n, self.d = view.shape[0], view.shape[1]
-            self.row_stride = view.strides[0]
-            self.column_stride = view.strides[1] if self.d > 1 else view.itemsize
-            self.code = sized_code(view.format[0], view.itemsize)
-        PyBuffer_Release(&view)
-        if not (is_matrix and (self.code in b"febB" or wide and self.code in b"dhHiIqQ")):
-            raise TypeError("expected an aligned matrix of a native real dtype")
-        self.owners = array, weights
-        if wide:
-            self.direct = self.code == b"d" and self.column_stride == sizeof(double)
-        else:
-            self.direct = self.code == b"f" and self.column_stride == sizeof(float)
-        self.prepare(wide, weights, n_threads)
+    def __init__(self, tuple arrays not None, bint wide, weights, selection, int n_threads):
+        self.arena = Arena()
+        self.n_sources = len(arrays)
+        self.sources = <Source*>self.arena.take(self.n_sources * sizeof(Source))
+        cdef Py_ssize_t i
+        for i in range(self.n_sources):
+            describe(arrays[i], wide, self.sources + i)
+            self.d += self.sources[i].d
+        self.n = self.sources.n
+        self.owners = arrays
+        self.dense = True
+        if self.n_sources == 1 and wide:
+            self.direct = self.sources.code == b"d" and self.sources.column_stride == 8
+        elif self.n_sources == 1:
+            self.direct = self.sources.code == b"f" and self.sources.column_stride == 4
+        self.prepare(wide, weights, selection, n_threads)
 
-    cdef int prepare(self, bint wide, object weights, int n_threads) except -1:
+    cdef int prepare(self, bint wide, weights, selection, int n_threads) except -1:
+        if selection is not None:
+            self.n = len(selection)
+            self.selection = <const Py_ssize_t*>address(selection, "lq", self.n)
+        self.weights = <const double*>address(weights, "d", self.n)
+        self.owners = self.owners, weights, selection
         self.wide = wide
         self.row_bytes = self.d * (8 if wide else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
         self.lead = min(1 + LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)
-        self.weights = <const double*>address(weights, "d", self.n)
         self.team = Team(n_threads)
-        self.arena = Arena()
         if not self.direct:
-            self.scratch = <char*>self.arena.take(self.team.size * BLOCK * self.row_bytes)
+            self.scratch = <char*>self.arena.take(
+                self.team.size * (BLOCK if self.dense else 1) * self.row_bytes
+            )
         return 0
+
+    def copy(self, indices, out):
+        """Write the given rows to a matrix of the dtype that rows are handed out in."""
+        cdef Py_ssize_t first, count = len(indices)
+        cdef const Py_ssize_t* index = <const Py_ssize_t*>address(indices, "lq", count)
+        cdef char* target = <char*>self.centers_address(out, count)
+        with nogil:
+            for first from 0 <= first < count by BLOCK:
+                self.convert(
+                    index + first, min(count - first, <Py_ssize_t>BLOCK),
+                    target + first * self.row_bytes,
+                )
 
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL:
         """Where an array of k centres starts; they have the dtype that rows are handed out in."""
         return address(centers, "d" if self.wide else "f", k * self.d)
 
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
-        """Write the given rows, one after another, to `out`."""
-        if self.wide:
-            copy_as(self, index, count, <double*>out)
-        else:
-            copy_as(self, index, count, <float*>out)
+        """Write up to BLOCK rows, one after another, to `out`."""
+        cdef Py_ssize_t stored[BLOCK]
+        cdef Py_ssize_t i
+        if self.selection:
+            for i in range(count):
+                stored[i] = self.selection[index[i]]
+            index = stored
+        for i in range(self.n_sources):
+            copy_rows(self.sources + i, index, count, self.wide, out, self.d)
+            out += self.sources[i].d * (8 if self.wide else 4)
+
+    cdef void add_to(
+        self, const Block* block, int r, double weight, double* sums
+    ) noexcept nogil:
+        """Add weight x a block's row r to d sums."""
+        cdef const char* row = block.row[r]
+        cdef bint wide = self.wide
+        cdef Py_ssize_t j
+        for j in range(self.d):
+            sums[j] += weight * value_at(row, j, wide)
 
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil:
         """Fill in the rows for a block's indices; those `step` further on come next."""
-        cdef Py_ssize_t r, last = block.count - 1, stride = self.row_stride
-        cdef const char* data = self.data
-        cdef char* scratch
+        cdef Py_ssize_t r, stride, last = block.count - 1
+        cdef const Py_ssize_t* selection = self.selection
+        cdef const char* data
         if self.direct:
-            for r in range(BLOCK):
-                block.row[r] = data + block.index[r] * stride
-                block.row[BLOCK + r] = block.row[r] + step * stride
-        else:
+            data, stride = self.sources.data, self.sources.row_stride
+            if selection:
+                for r in range(BLOCK):
+                    block.row[r] = data + selection[block.index[r]] * stride
+                    block.row[BLOCK + r] = data + selection[block.index[r] + step] * stride
+            else:
+                for r in range(BLOCK):
+                    block.row[r] = data + block.index[r] * stride
+                    block.row[BLOCK + r] = block.row[r] + step * stride
+        elif self.dense:
             stride = self.row_bytes
-            scratch = self.scratch + thread * BLOCK * stride
-            self.convert(block.index, block.count, scratch)
+            data = self.scratch + thread * BLOCK * stride
+            self.convert(block.index, block.count, <char*>data)
             for r in range(BLOCK):
-                block.row[r] = block.row[BLOCK + r] = scratch + min(r, last) * stride
+                block.row[r] = block.row[BLOCK + r] = data + min(r, last) * stride
 
     cdef void read(
         self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread
@@ -191,8 +129,8 @@ cdef class Rows:
         Py_ssize_t count, int thread,
     ) noexcept nogil:
         """Read the rows base + offsets[done:count], or as many of them as a block holds."""
-        cdef Py_ssize_t r, stride = self.row_stride
-        cdef const char* data = self.data + base * stride
+        cdef Py_ssize_t r, stride
+        cdef const char* data
         offsets += done
         count -= done
         block.count = min(count, <Py_ssize_t>BLOCK)
@@ -200,8 +138,9 @@ cdef class Rows:
             block.index[r] = base + offsets[r]
         self.fetch(block, thread)
         if self.direct:
+            data, stride = self.sources.data, self.sources.row_stride
             for r in range(BLOCK, min(count, <Py_ssize_t>2 * BLOCK)):
-                block.row[r] = data + offsets[r] * stride
+                block.row[r] = data + stored_index(self, base + offsets[r]) * stride
             for r in range(0 if done else min(block.count, self.lead)):  # nothing led up to these
                 prefetch_bytes(block.row[r], self.row_bytes)
 
@@ -214,7 +153,7 @@ cdef class Rows:
 
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
         if self.direct:
-            return self.data + index * self.row_stride
-        cdef char* scratch = self.scratch + thread * BLOCK * self.row_bytes
+            return self.sources.data + stored_index(self, index) * self.sources.row_stride
+        cdef char* scratch = self.scratch + thread * (BLOCK if self.dense else 1) * self.row_bytes
         self.convert(&index, 1, scratch)
         return scratch

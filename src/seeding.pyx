@@ -89,10 +89,7 @@ cdef class Sampler:
         return 0
 
     cdef void choose(self, Py_ssize_t index) noexcept nogil:
-        memcpy(
-            <char*>center_at(&self.search.centers, self.chosen), self.rows.row(index, 0),
-            self.rows.row_bytes,
-        )
+        self.rows.convert(&index, 1, <char*>center_at(&self.search.centers, self.chosen))
         self.indices[self.chosen] = index
         self.chosen += 1
 

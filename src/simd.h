@@ -233,6 +233,11 @@ PRIMITIVE vf minimum(vf a, vf b) { return choose(a < b, a, b); }
 PRIMITIVE vf maximum(vf a, vf b) { return choose(a > b, a, b); }
 PRIMITIVE vf root(vf a) { EACH(LANES) a[i] = sqrtf(a[i]); return a; }
 #endif
+#if defined(X86)
+PRIMITIVE vd root_d(vd a) { return X86(sqrt_pd)(a); }
+#else
+PRIMITIVE vd root_d(vd a) { EACH(HALF) a[i] = sqrt(a[i]); return a; }
+#endif
 PRIMITIVE vf magnitude(vf a) { return (vf)((vi)a & 0x7fffffff); }
 
 #if defined(USE_AVX512) || defined(USE_AVX2)

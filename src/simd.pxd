@@ -54,6 +54,7 @@ cdef extern from "simd.h" nogil:
     vf minimum(vf a, vf b)
     vf maximum(vf a, vf b)
     vf root(vf a)
+    vd root_d(vd a)
     vf magnitude(vf a)
     vf mul_add(vf a, vf b, vf c)
     vf mul_sub(vf a, vf b, vf c)

@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t
 from .nearest cimport Search
 from .rows cimport Rows
 from .simd cimport vd
+from .twofold cimport add_twofold
 
 
 cdef struct Tally:
@@ -12,6 +13,7 @@ cdef struct Tally:
     # Since the last merge, for the rows that left [0] and came [1]:
     Py_ssize_t moved[2]
     double weight_lost
+    bint has_lows  # whether any low half may differ from zero
     vd cost[2]  # lanes that add up to their weighted D^2
 
 
@@ -39,7 +41,6 @@ cdef class Sums:
     cdef readonly double inertia
     cdef readonly Py_ssize_t n_empty
 
-    cdef Tally* tally(self, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil
     cdef int scan(self) except -1 nogil
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil
@@ -51,3 +52,14 @@ cdef class Sums:
     cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil
     cdef int merge(self) except -1 nogil
     cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil
+
+
+cdef inline Tally* tally_of(Sums sums, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
+    return <Tally*>(sums.tallies + (part * sums.k + cluster) * sums.tally_bytes)
+
+
+cdef inline void note_move(Tally* tally, bint arriving, double weight, bint weighted) noexcept nogil:
+    tally.moved[arriving] += 1
+    if weighted:
+        add_twofold(&tally.weight, &tally.weight_low, weight if arriving else -weight)
+        tally.weight_lost += 0 if arriving else weight

@@ -33,7 +33,8 @@ cdef double COLLAPSE = 2.0 ** -10  # a cost or weight at this share of its peak 
 
 
 cdef inline vd add_lanes(
-    vd* high, vd* low, vd value, vd center, vd weight, bint wide, bint weighted, vd distance
+    Tally* tally, vd* high, vd* low, vd value, vd center, vd weight, bint wide, bint weighted,
+    vd distance,
 ) noexcept nogil:
     cdef vd product = value * weight
     cdef vd error = add_with_error(high, product)
@@ -41,6 +42,7 @@ cdef inline vd add_lanes(
         error += product_error(value, weight, product)
     if wide or weighted or any_nonzero(error):  # floats seldom round in a double's sum
         low[0] += error
+        tally.has_lows = True
     return mul_add_d(value - center, value - center, distance)
 
 
@@ -56,7 +58,7 @@ cdef inline void move_row(
     while j + HALF < d:
         prefetch(next_row + j * (8 if wide else 4))
         distance, other = other, add_lanes(
-            high, low, doubles_at(row, j, wide), doubles_at(center, j, wide), factor, wide,
+            tally, high, low, doubles_at(row, j, wide), doubles_at(center, j, wide), factor, wide,
             weighted, distance,
         )
         high += 1
@@ -64,14 +66,11 @@ cdef inline void move_row(
         j += HALF
     prefetch(next_row + d * (8 if wide else 4) - 1)
     distance = other + add_lanes(
-        high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide), factor,
+        tally, high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide), factor,
         wide, weighted, distance,
     )
     tally.cost[arriving] += distance * splat_d(weight) if weighted else distance
-    tally.moved[arriving] += 1
-    if weighted:
-        add_twofold(&tally.weight, &tally.weight_low, weight if arriving else -weight)
-        tally.weight_lost += 0 if arriving else weight
+    note_move(tally, arriving, weight, weighted)
 
 
 cdef inline void transfer_block(
@@ -171,6 +170,10 @@ cdef class Sums:
                 cluster.shift = -1
         return shift
 
+    def costs(self):
+        """Each cluster's share of the inertia."""
+        return [self.clusters[c].cost for c in range(self.k)]
+
     def sizes(self, out):
         """Write each cluster's number of rows with positive weight."""
         cdef Py_ssize_t* counts = <Py_ssize_t*>address(out, "lq", self.k)
@@ -205,13 +208,10 @@ cdef class Sums:
                 total_weight += weight
         return max(spread, 0.0) / (total_weight * d)
 
-    cdef Tally* tally(self, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
-        return <Tally*>(self.tallies + (part * self.k + cluster) * self.tally_bytes)
-
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil:
         cdef Py_ssize_t part
         for part in range(self.n_parts):
-            memset(self.tally(part, cluster), 0, self.tally_bytes)
+            memset(tally_of(self, part, cluster), 0, self.tally_bytes)
         memset(self.clusters + cluster, 0, sizeof(Cluster))
         self.clusters[cluster].shift = -1
 
@@ -288,7 +288,7 @@ cdef class Sums:
     ) noexcept nogil:
         """Move the rows base + offsets[:count] between clusters; -1 stands for none."""
         cdef Block block
-        cdef char* tallies = <char*>self.tally(part, 0)
+        cdef char* tallies = <char*>tally_of(self, part, 0)
         cdef Py_ssize_t i
         for i from 0 <= i < count by BLOCK:
             self.rows.gather(&block, base, offsets, i, count, thread)
@@ -307,15 +307,17 @@ cdef class Sums:
         cdef double weight = 0, weight_low = 0
         cdef vd high, low, mean, product
         for part in range(self.n_parts):
-            add_twofold(&weight, &weight_low, self.tally(part, cluster).weight)
-            weight_low += self.tally(part, cluster).weight_low
+            add_twofold(&weight, &weight_low, tally_of(self, part, cluster).weight)
+            weight_low += tally_of(self, part, cluster).weight_low
         self.clusters[cluster].weight = weight + weight_low
         cdef vd inverse = splat_d(1 / (weight + weight_low))
         for j in range(n_vectors):
             high = low = splat_d(0)
             for part in range(self.n_parts):
-                sums = <vd*>(self.tally(part, cluster) + 1)
-                low += add_with_error(&high, sums[j]) + sums[n_vectors + j]
+                sums = <vd*>(tally_of(self, part, cluster) + 1)
+                low += add_with_error(&high, sums[j])
+                if tally_of(self, part, cluster).has_lows:
+                    low += sums[n_vectors + j]
             mean = (high + low) * inverse
             product = mean * splat_d(weight)
             low -= product_error(mean, splat_d(weight), product) + mean * splat_d(weight_low)
@@ -342,7 +344,7 @@ cdef class Sums:
             cluster.count = cluster.changes = 0
             gained = lost = weight_lost = 0
             for part in range(self.n_parts):
-                tally = self.tally(part, c)
+                tally = tally_of(self, part, c)
                 if tally.moved[0] or tally.moved[1]:
                     tally.count += tally.moved[1] - tally.moved[0]
                     if not self.rows.weights:

@@ -10,7 +10,7 @@ cdef enum:
 @cython.final
 cdef class Team:
     cdef readonly int size
-    cdef double last_poll
+    cdef double last_poll, unpolled
     cdef bint interrupted
 
     cdef int run(

@@ -29,6 +29,7 @@ cdef extern from *:
 
 
 cdef double POLL_SECONDS = 0.04  # Ctrl-C's delay, against the cost of taking the GIL
+cdef double POLL_CYCLES = 20000  # serial work between looks at the clock
 cdef double FORK_CYCLES = 15000  # work that pays for waking threads, per root of their number
 
 
@@ -62,7 +63,8 @@ cdef class Team:
         if self.size == 1 or n_tasks == 1 or cycles < FORK_CYCLES * sqrt(self.size):
             for i in range(n_tasks):
                 task(job, i, 0)
-                if cycles > FORK_CYCLES:
+                self.unpolled += cycles / n_tasks
+                if self.unpolled > POLL_CYCLES:
                     self.poll()
                 if self.interrupted:
                     break
@@ -77,6 +79,7 @@ cdef class Team:
     cdef void poll(self) noexcept nogil:
         """Run Python's signal handlers when it is time. One that raises leaves its error set."""
         cdef double time = now()
+        self.unpolled = 0
         if self.last_poll == 0:
             self.last_poll = time
         elif fabs(time - self.last_poll) > POLL_SECONDS and not self.interrupted:

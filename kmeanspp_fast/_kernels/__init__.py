@@ -10,9 +10,10 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 
 # In the order that they depend on each other.
 MODULES = (
-    "memory", "team", "rows", "nearest", "frame", "direct", "scoring", "assign", "distinct",
-    "sampling", "seeding", "greedy", "greedy_tiles",
-    "sums", "lloyd", "lloyd_bounds", "lloyd_groups", "morton", "lloyd_boxes",
+    "memory", "team", "storage", "rows", "nearest", "frame", "direct", "scoring", "assign",
+    "columns", "transform", "distinct", "sampling", "seeding", "greedy", "greedy_tiles",
+    "sums", "lloyd", "lloyd_bounds", "lloyd_groups", "morton", "lloyd_boxes", "minibatch",
+    "sparse_rows", "sparse_search", "sparse_greedy", "sparse_sums",
 )  # fmt: skip
 
 # Started in the repository's root, Python finds the sources, which have no compiled part. The

@@ -1,48 +1,59 @@
 """Lloyd (1982), *Least squares quantization in PCM*: label the rows, move the centres, repeat."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._data import Data
 from .._kernels.lloyd import Strategy
-from .._kernels.sums import Sums
 from .._result import Clustering
 from .._types import Array
 from .refill import refill
-from .strategies import choose_strategy, restart
+from .strategies import choose_strategy, make_sums, restart
+
+Log = Callable[[str], None] | None
 
 
 class Lloyd:
-    """Runs from any number of starts, which share whatever depends on X alone."""
+    """Runs from any number of starts, which share whatever depends on X alone.
+
+    Each run writes over the arrays in the result of the one before.
+    """
+
+    variance: float | None = None
+    used = False
 
     def __init__(self, data: Data, k: int, strategy: Strategy | None = None) -> None:
         self.data = data
         self.strategy = strategy or choose_strategy(data, np.empty((k, data.d), data.dtype))
         self.search = self.strategy.search
-        self.sums = Sums(self.search)
-        self.variance: float | None = None
-        self.used = False
+        self.sums = make_sums(self.search)
 
-    def run(self, start: Array, max_iter: int, tol: float) -> Clustering:
-        data, search, sums = self.data, self.search, self.sums
-        centers, labels = search.center_array, self.strategy.label_array
+    def run(self, start: Array, max_iter: int, tol: float, log: Log = None) -> Clustering:
+        data, strategy, search, sums = self.data, self.strategy, self.search, self.sums
+        centers, labels = search.center_array, strategy.label_array
         centers[...] = start
         if self.used:
             sums.restart()
         self.used = True
-        restart(self.strategy)
+        restart(strategy)
 
-        changed = self._relabel()
-        converged = False
-        n_iter = 0
-        while n_iter < max_iter and not converged:
+        changed, settled, n_iter = self._relabel(start), False, 0
+        while n_iter < max_iter and not settled:
             n_iter += 1
             before = sums.inertia
             shift = refill(data, search, sums, labels) if sums.n_empty and before else 0.0
             if not (changed or shift):
                 break
             shift += sums.move_centers()
-            changed = self._relabel()
-            converged = before - sums.inertia <= tol * before and self._is_small(shift, tol)
+            changed = self._relabel(start)
+            settled = before - sums.inertia <= tol * before and self._is_small(shift, tol)
+            if log:
+                log(f"Iteration {n_iter - 1}, inertia {sums.inertia * data.weight_unit}.")
+        if log and settled:
+            log(f"Converged: center shift {shift} and fall in inertia within tolerance {tol}.")
+        elif log and not changed:
+            log("Converged: no label changed (strict convergence).")
 
         sizes = np.empty(len(centers), np.intp)
         if data.weights is None:
@@ -51,12 +62,12 @@ class Lloyd:
             sizes = np.bincount(labels, minlength=len(centers))
         inertia = sums.inertia * data.weight_unit
         data.check(search, inertia)
-        return Clustering(centers, labels, inertia, sizes, n_iter, converged or not changed)
+        return Clustering(centers, labels, inertia, sizes, n_iter, settled or not changed)
 
-    def _relabel(self) -> bool:
+    def _relabel(self, start: Array) -> bool:
         self.strategy.relabel()
         changed = self.sums.follow(self.strategy.label_array)
-        self.data.check(self.search, self.sums.inertia)
+        self.data.check(self.search, self.sums.inertia, start)
         return changed
 
     def _is_small(self, shift: float, tol: float) -> bool:

@@ -1,6 +1,4 @@
-"""Choosing, from the data's shape, how Lloyd's steps skip work. All choices give the same labels."""
-
-import os
+"""Choosing how Lloyd's steps skip work, from the data's shape. All choices give the same labels."""
 
 import numpy as np
 
@@ -10,27 +8,60 @@ from .._kernels.lloyd import Strategy
 from .._kernels.lloyd_bounds import OneBound
 from .._kernels.lloyd_boxes import Boxes
 from .._kernels.lloyd_groups import GROUP_UNIT, GroupBounds
+from .._kernels.nearest import Search
+from .._kernels.sparse_search import SparseSearch
+from .._kernels.sparse_sums import SparseSums
+from .._kernels.sums import Sums
 from .._types import Array
 from .grouping import group_order
+
+# With fewer rows, keeping bounds costs more than it saves.
+LEAST_BOUNDED_ROWS = 600
+# By columns: the centres from which sorting the rows into boxes pays over a fit, and in one pass.
+LEAST_BOX_CENTERS = {1: 24, 2: 24, 3: 24, 4: 48, 5: 192, 6: 384}
+LEAST_BOX_CENTERS_ONCE = {1: 768, 2: 768, 3: 1024, 4: 2048}
+LEAST_BOX_ROWS_ONCE = 5000
+MOST_BOX_ROWS = 2**31 - 1
+# From these columns on, half as many centres make groups pay, and the least group hides the cost
+# of gathering its rows.
+WIDE_COLUMNS = 40
+LEAST_GROUPED_CENTERS = 256
+MOST_GROUPS = 256  # every step sweeps all the bounds
+# The table of bounds may take X's own size, and this much more.
+SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
 
 
 def choose_strategy(data: Data, centers: Array) -> Strategy:
     k = len(centers)
     search, labels = data.search(centers), np.empty(data.n, np.int32)
-    force = os.environ.get("FORCE")
-    if force == "one": return OneBound(search, labels)
-    if force == "brute": return Strategy(search, labels)
-    if force == "boxes": return Boxes(search, labels)
-    if force: return GroupBounds(search, labels, int(force))
-    if data.n < 500:
+    if data.n < LEAST_BOUNDED_ROWS:
         return Strategy(search, labels)
-    if data.d <= 4 and k >= 16:
-        boxes = Boxes(search, labels)
-        if boxes.in_range:
-            return boxes
-    if k >= 128:
-        return GroupBounds(search, labels, GROUP_UNIT * (2 if data.d < 64 else 1))
+    if k >= LEAST_BOX_CENTERS.get(data.d, k + 1) and (boxes := _boxes(data, search, labels)):
+        return boxes
+    wide = data.d >= WIDE_COLUMNS
+    if isinstance(search, TileSearch) and k >= LEAST_GROUPED_CENTERS >> wide:
+        room = (min(data.nbytes, 8 * data.n * data.d) + SPARE_BYTES) // data.n + SPARE_ROW_BYTES
+        units = -(-k // (GROUP_UNIT * min(room // 4, MOST_GROUPS)))
+        return GroupBounds(search, labels, GROUP_UNIT * max(units, 1 if wide else 2))
     return OneBound(search, labels)
+
+
+def boxes_for_one_pass(data: Data, search: Search, labels: Array) -> Boxes | None:
+    k = len(search.center_array)
+    if data.n < LEAST_BOX_ROWS_ONCE or k < LEAST_BOX_CENTERS_ONCE.get(data.d, k + 1):
+        return None
+    return _boxes(data, search, labels)
+
+
+def _boxes(data: Data, search: Search, labels: Array) -> Boxes | None:
+    if data.n > MOST_BOX_ROWS or data.is_sparse:
+        return None
+    boxes = Boxes(search, labels)
+    return boxes if boxes.in_range else None
+
+
+def make_sums(search: Search) -> Sums:
+    return SparseSums(search) if isinstance(search, SparseSearch) else Sums(search)
 
 
 def restart(strategy: Strategy) -> None:

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.assign import TileSearch
+from .._data import DENSE_SHARE, Data
 from .._kernels.greedy import most_trials
 from .._kernels.greedy_tiles import TileGreedy
 from .._kernels.seeding import Sampler
+from .._kernels.sparse_greedy import SparseGreedy
 from .._types import Array
 
-# Scoring in 8 bits pays for packing the sample from about here.
+MOST_TRIALS = 1 << 16
+# Scoring in integers pays for rounding the sample from about here.
 LEAST_INTEGER_COLUMNS = 24
 LEAST_INTEGER_CENTERS = 64
+PROBED_ROWS = 32
 
 
 def plusplus(data: Data, k: int, seed: int, trials: int | None = None) -> tuple[Array, Array, int]:
@@ -24,8 +26,10 @@ def plusplus(data: Data, k: int, seed: int, trials: int | None = None) -> tuple[
         found = sampler.draw_all()
     else:
         candidates = np.empty(((trials or most_trials(k)) + 1, data.d), data.dtype)
-        integers = data.d >= LEAST_INTEGER_COLUMNS and k >= LEAST_INTEGER_CENTERS
-        found = TileGreedy(sampler, candidates, trials, integers).draw_all()
+        if data.is_sparse:
+            found = SparseGreedy(sampler, candidates, trials).draw_all()
+        else:
+            found = TileGreedy(sampler, candidates, trials, _suits_integers(data, k)).draw_all()
     data.check(search)
     if found < k:
         # Every row now equals a centre. Unused rows keep the indices distinct while they last.
@@ -34,3 +38,11 @@ def plusplus(data: Data, k: int, seed: int, trials: int | None = None) -> tuple[
         indices[found:] = np.resize(np.concatenate([unused, indices[:found]]), k - found)
         centers[found:] = data.take(indices[found:])
     return centers, indices, found
+
+
+def _suits_integers(data: Data, k: int) -> bool:
+    """Rows that are mostly zeros keep to floats, and so get the seeds of their sparse form."""
+    if data.d < LEAST_INTEGER_COLUMNS or k < LEAST_INTEGER_CENTERS:
+        return False
+    rows = data.take(np.arange(PROBED_ROWS) * data.n // PROBED_ROWS)
+    return bool(np.count_nonzero(rows) > 1.5 * DENSE_SHARE * rows.size)

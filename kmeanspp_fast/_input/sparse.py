@@ -1,0 +1,74 @@
+"""SciPy's sparse arrays and matrices."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._types import Array
+from .dense import CENTER_DTYPES, as_numbers, check_shape
+
+MOST_COLUMNS = 2**31 - 1
+
+
+class Csr(NamedTuple):
+    """A checked CSR matrix, with sorted columns and no repeats."""
+
+    starts: Array  # int64
+    columns: Array  # int32
+    values: Array  # float32 or float64
+    d: int
+
+
+def as_csr(X: Any, name: str) -> Csr:
+    check_shape(X.shape, name)
+    if X.shape[1] > MOST_COLUMNS:
+        raise ValueError(f"{name} has {X.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
+    _check_structure(X, name)  # SciPy's own conversions trust it
+    csr = X.tocsr()
+    size = csr.indptr[-1]
+    rises = np.ones(size + 1, bool)
+    np.greater(csr.indices[1:size], csr.indices[: max(size - 1, 0)], out=rises[1:size])
+    rises[csr.indptr] = True
+    if not rises.all():
+        csr = type(csr)((csr.data, csr.indices, csr.indptr), csr.shape, copy=True)
+        csr.sum_duplicates()
+        size = csr.indptr[-1]
+    values = as_numbers(csr.data[:size, None], name)[:, 0]
+    return Csr(
+        np.ascontiguousarray(csr.indptr, np.int64),
+        np.ascontiguousarray(csr.indices[:size], np.int32),
+        np.ascontiguousarray(values, CENTER_DTYPES[values.dtype]),
+        X.shape[1],
+    )
+
+
+def _check_structure(X: Any, name: str) -> None:
+    corrupt = f"{name} is a corrupt {X.format.upper()} matrix"
+    if X.format == "coo":
+        for axis, indices, limit in zip(("row", "column"), (X.row, X.col), X.shape, strict=True):
+            if (entry := _first_outside(indices, limit)) is not None:
+                raise ValueError(f"{corrupt}: entry {entry} has {axis} index {indices[entry]}")
+    if X.format not in ("csr", "csc", "bsr"):
+        return
+    height, width = getattr(X, "blocksize", (1, 1))
+    line, across, n_lines, limit = "row", "column", X.shape[0] // height, X.shape[1] // width
+    if X.format == "csc":
+        line, across, n_lines, limit = across, line, limit, n_lines
+    starts = X.indptr
+    if len(starts) != n_lines + 1 or starts[0] != 0:
+        raise ValueError(f"{corrupt}: indptr must start at 0 and have {n_lines + 1} entries")
+    if (falls := starts[1:] < starts[:-1]).any():
+        raise ValueError(f"{corrupt}: indptr decreases at {line} {falls.argmax()}")
+    if starts[-1] > (stored := min(len(X.indices), len(X.data))):
+        raise ValueError(f"{corrupt}: indptr ends at {starts[-1]}, past its {stored} entries")
+    if (entry := _first_outside(X.indices[: starts[-1]], limit)) is not None:
+        raise ValueError(
+            f"{corrupt}: {line} {np.searchsorted(starts, entry, 'right') - 1} has {across} index "
+            f"{X.indices[entry]}, outside 0 to {limit - 1}"
+        )
+
+
+def _first_outside(indices: Array, limit: int) -> int | None:
+    if not len(indices) or (indices.min() >= 0 and indices.max() < limit):
+        return None
+    return int(((indices < 0) | (indices >= limit)).argmax())

@@ -1,0 +1,142 @@
+"""Sculley (2010), *Web-scale k-means clustering*, with scikit-learn's rules for stopping and for
+moving starved centres."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data import Data
+from .._kernels.minibatch import RunningMeans
+from .._kernels.sampling import draw
+from .._measure import label_and_cost
+from .._options import later_seed
+from .._seeding import is_random, seeding_method
+from .._types import Array
+from .lloyd import Log
+
+DRAWS_AT_ONCE = 1 << 15  # or an eighth of the rows, so that a weighted draw's pass is shared
+ROWS_PER_RELOCATION = 10  # per centre
+
+
+@dataclass
+class Stream:
+    """What carries over from batch to batch."""
+
+    centers: Array
+    counts: Array  # the weight that each centre has taken in
+    rows_since_relocation: int = 0
+
+
+class Stepper:
+    """Steps on the rows of `batch`, whose selection may change between them."""
+
+    def __init__(self, batch: Data, stream: Stream, starved_share: float) -> None:
+        self.batch, self.stream, self.starved_share = batch, stream, starved_share
+        self.search = batch.search(stream.centers)
+        self.means = RunningMeans(self.search, stream.counts)
+        self.labels = np.empty(batch.n, np.int32)
+
+    def step(self, seed: int) -> tuple[float, float]:
+        """The batch's inertia before the update, and the centres' total squared shift."""
+        stream = self.stream
+        self.search.assign(self.labels)
+        inertia = self.search.inertia(self.labels)
+        self.batch.check(self.search, inertia)
+        stream.rows_since_relocation += self.batch.n
+        due = stream.rows_since_relocation >= ROWS_PER_RELOCATION * len(stream.counts)
+        due = due or not stream.counts.all()
+        shift = self.means.absorb(self.labels, self.batch.weight_unit)
+        if due:
+            stream.rows_since_relocation = 0
+            shift += self._relocate(seed)
+        return inertia, shift
+
+    def _relocate(self, seed: int) -> float:
+        """Put centres that take in little on random rows, at most half as many as there are."""
+        centers, counts = self.stream.centers, self.stream.counts
+        starved = np.flatnonzero(counts < self.starved_share * counts.max())
+        if not len(starved):
+            return 0.0
+        present = self.batch.present_rows()
+        most = min(len(present) // 2, len(counts) - 1)
+        starved = starved[np.argsort(counts[starved], kind="stable")[:most]]
+        rows = self.batch.take(np.random.default_rng(seed).choice(present, len(starved), False))
+        shift = np.square(rows - centers[starved], dtype=np.float64).sum()
+        centers[starved] = rows
+        counts[starved] = np.inf
+        counts[starved] = counts.min()
+        self.means.forget(starved)
+        return float(shift)
+
+
+def start(data: Data, k: int, init: Any, n_init: int, size: int, seed: int) -> Stream:
+    """The best of several seedings, each on `size` random rows, judged on as many others."""
+    method = seeding_method(init)
+    if not is_random(init):
+        return Stream(method(data, k, seed), np.zeros(k))
+    rng = np.random.default_rng(seed)
+
+    def sample() -> Data:
+        if size >= data.n:
+            return data
+        rows = data.n if data.weights is None else data.present_rows()
+        return data.subset(np.sort(rng.choice(rows, size)))
+
+    starts = [method(sample(), k, later_seed(seed, run)) for run in range(n_init)]
+    if n_init > 1:
+        judge = sample()
+        starts.sort(key=lambda centers: label_and_cost(judge, centers)[1])
+    return Stream(starts[0], np.zeros(k))
+
+
+def run(
+    data: Data,
+    stream: Stream,
+    *,
+    batch_size: int,
+    most_steps: int,
+    least_shift: float,
+    patience: int | None,
+    starved_share: float,
+    seed: int,
+    log: Log,
+) -> tuple[int, float]:
+    """Step on batches drawn by weight. Returns the steps, and a row's smoothed mean cost."""
+    selection = np.empty(batch_size, np.intp)
+    batches = _batches(data, batch_size, seed)
+    selection[:] = next(batches)
+    stepper = Stepper(data.subset(selection, np.ones(batch_size)), stream, starved_share)
+    smoothing = min(1.0, 2 * batch_size / (data.n + 1))
+    smoothed, lowest, idle = 0.0, math.inf, 0
+    for step in range(1, most_steps + 1):
+        inertia, shift = stepper.step(later_seed(seed, step))
+        selection[:] = next(batches)
+        # The first batch judges only the seeds, so the average starts with the second.
+        smoothed += (inertia / batch_size - smoothed) * (1 if step <= 2 else smoothing)
+        if log:
+            log(f"Step {step} of {most_steps}: smoothed inertia {smoothed} a row.")
+        if step == 1:
+            continue
+        lowest, idle = (smoothed, 0) if smoothed < lowest else (lowest, idle + 1)
+        still = 0 < least_shift >= shift
+        if still or (patience is not None and idle >= patience):
+            if log:
+                reason = "small centers change" if still else "lack of improvement in inertia"
+                log(f"Converged ({reason}).")
+            break
+    return step, smoothed
+
+
+def _batches(data: Data, size: int, seed: int) -> Iterator[Array]:
+    rng = np.random.default_rng(later_seed(seed, -1))
+    count = min(max(DRAWS_AT_ONCE, data.n // 8), 8 * data.n) // size + 1
+    while True:
+        if data.weights is None:
+            indices = rng.integers(data.n, size=count * size, dtype=np.intp)
+        else:
+            indices = np.empty(count * size, np.intp)
+            draw(data.weights, int(rng.integers(1 << 63)), indices)
+        yield from indices.reshape(count, size)

@@ -1,0 +1,49 @@
+"""Starting centres that come from the user."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._data import Data
+from .._input.sparse import Csr
+from .._input.values import check_finite
+from .._types import Array, MatrixLike
+
+
+def given_centers(init: MatrixLike, data: Data, k: int) -> Array:
+    given = Data(init, name="init")
+    shape = f"The shape of the initial centers {(given.n, given.d)} does not match"
+    if given.n != k:
+        raise ValueError(f"{shape} the number of clusters {k}: init must be {(k, data.d)}")
+    if given.d != data.d:
+        raise ValueError(
+            f"{shape} the number of features of the data {data.d}: init must be {(k, data.d)}"
+        )
+    with np.errstate(over="ignore"):
+        centers = given.take(np.arange(k)).astype(data.dtype, copy=False)
+    if not np.isfinite(centers).all():
+        check_finite(given.matrix, "init")
+        check_finite((centers,), f"init, in the data's dtype {data.dtype},")
+    return centers
+
+
+def called_centers(init: Callable[..., MatrixLike], data: Data, k: int, seed: int) -> Array:
+    """Call init(X, k, random_state), with X as a float array or CSR matrix as scikit-learn does."""
+    random_state = np.random.RandomState(divmod(seed, 1 << 32))
+    return given_centers(init(_as_floats(data), k, random_state=random_state), data, k)
+
+
+def _as_floats(data: Data) -> MatrixLike:
+    matrix = data.matrix
+    if isinstance(matrix, Csr):
+        from scipy.sparse import csr_array, csr_matrix, spmatrix
+
+        container = csr_matrix if isinstance(data.source, spmatrix) else csr_array
+        shape = len(matrix.starts) - 1, data.d
+        X = container((matrix.values, matrix.columns, matrix.starts), shape, copy=True)
+        return X if data.selection is None else X[data.selection]
+    if len(matrix) > 1 or matrix[0].dtype != data.dtype or data.selection is not None:
+        return data.take(np.arange(data.n))
+    view = matrix[0].view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,19 @@
+"""Drop-in replacements for scikit-learn's k-means estimators."""
+
+try:
+    import sklearn  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "kmeanspp_fast's estimators need scikit-learn, from the extra [sklearn]: "
+        'run `pip install ".[sklearn]"` in the repository, or `pip install scikit-learn`',
+        name="sklearn",
+    ) from error
+
+from ._bisecting import BisectingKMeans
+from ._kmeans import KMeans, k_means
+from ._minibatch import MiniBatchKMeans
+
+__all__ = ["BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means"]
+
+# Pickles name the public path, so that these modules are free to move.
+KMeans.__module__ = MiniBatchKMeans.__module__ = BisectingKMeans.__module__ = "kmeanspp_fast"

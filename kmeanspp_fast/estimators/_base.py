@@ -1,0 +1,130 @@
+"""What the estimators share: checking input, and using fitted centres."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._data import Data
+from .._measure import all_distances, label, label_and_cost
+from .._options import check_choice, check_count, check_flag, seed_from
+from .._refine.lloyd import Log
+from .._seeding import is_random
+from .._types import Array, MatrixLike
+
+
+class CentersEstimator(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
+    """A fit sets no attribute until it has finished, so an interrupted one changes nothing."""
+
+    cluster_centers_: Array
+    labels_: Array
+    n_features_in_: int
+
+    def fit_predict(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return the rows' labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_  # type: ignore[no-any-return]
+
+    def fit_transform(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return each row's distance to each centre."""
+        return all_distances(*self.fit(X, sample_weight=sample_weight)._with_centers(X))
+
+    def predict(self, X: MatrixLike) -> Array:
+        """Each row's nearest centre."""
+        return label(*self._with_centers(X))[0]
+
+    def transform(self, X: MatrixLike) -> Array:
+        """Each row's distance, not squared, to each centre."""
+        return all_distances(*self._with_centers(X))
+
+    def score(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the weighted sum of squared distances from the rows to their nearest centres."""
+        return -label_and_cost(*self._with_centers(X, sample_weight))[1]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _with_centers(self, X: MatrixLike, sample_weight: Any = None) -> tuple[Data, Array]:
+        """New data, checked against the fit's, and the centres in a form that suits it."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
+        data = Data(X, sample_weight)
+        if not (plain and data.d == self.cluster_centers_.shape[1]):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        centers = data.adopt_centers(self.cluster_centers_)
+        data.use_threads(self.n_threads, len(centers))
+        return data, centers
+
+    def _finish(self, X: MatrixLike, data: Data, **fitted: Any) -> None:
+        if type(X) is np.ndarray:
+            vars(self).pop("feature_names_in_", None)
+        else:
+            validate_data(self, X, skip_check_array=True)
+        vars(self).update(fitted, n_features_in_=data.d)
+
+    def _seed(self) -> int:
+        """Without a `random_state`, NumPy's global generator decides, as in scikit-learn."""
+        state = self.random_state
+        return seed_from(check_random_state(None) if state is None else state)
+
+    def _log(self) -> Log:
+        verbose = self.verbose
+        if not isinstance(verbose, bool | np.bool_):
+            verbose = check_count(verbose, "verbose", 0)
+        return print if verbose else None
+
+    def _count_starts(self, for_random_init: int) -> int:
+        init = self.init
+        if isinstance(self.n_init, str):
+            check_choice(self.n_init, "n_init", ("auto",))
+            by_chance = callable(init) or (isinstance(init, str) and init == "random")
+            return for_random_init if by_chance else 1
+        n_init = check_count(self.n_init, "n_init")
+        if n_init > 1 and not is_random(init):
+            warnings.warn(
+                "Explicit initial center position passed: performing only one init, "
+                f"as all {n_init} would end alike",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+            return 1
+        return n_init
+
+    def _check_ignored_options(self) -> None:
+        """Every algorithm gives the same labels, and X is never written."""
+        check_choice(self.algorithm, "algorithm", ("lloyd", "elkan"))
+        check_flag(self.copy_x, "copy_x")
+
+
+def warn_if_few(n_distinct: int, k: int) -> None:
+    if n_distinct < k:
+        warnings.warn(
+            f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({k}). "
+            "Possibly due to duplicate points in X.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

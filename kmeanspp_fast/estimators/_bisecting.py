@@ -1,0 +1,97 @@
+"""BisectingKMeans."""
+
+from typing import Any, Self
+
+from .._api import prepare
+from .._data import Data
+from .._fit import fit
+from .._options import check_choice, check_count, check_tolerance, later_seed
+from .._refine import bisecting
+from .._result import Clustering
+from .._seeding import is_random
+from .._types import Array, MatrixLike, RandomState
+from ._base import CentersEstimator, warn_if_few
+
+
+class BisectingKMeans(CentersEstimator):
+    """k-means by repeated splits in two, with the interface of `sklearn.cluster.BisectingKMeans`.
+
+    Labels follow the tree of splits, so a row's centre is not always its nearest.
+
+    Parameters
+    ----------
+    n_clusters, random_state, verbose, copy_x, algorithm, n_threads
+        As in `KMeans`.
+    init, n_init, max_iter, tol
+        As in `KMeans`, for each split. `init` cannot be an array.
+    bisecting_strategy : {"biggest_inertia", "largest_cluster"}, default "biggest_inertia"
+        Which cluster to split next.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_features_in_, feature_names_in_
+        As in `KMeans`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "random",
+        n_init: int = 1,
+        random_state: RandomState = None,
+        max_iter: int = 300,
+        verbose: int = 0,
+        tol: float = 1e-4,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        bisecting_strategy: str = "biggest_inertia",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.tol = tol
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.bisecting_strategy = bisecting_strategy
+        self.n_threads = n_threads
+
+    def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        self._check_ignored_options()
+        strategy = self.bisecting_strategy
+        check_choice(strategy, "bisecting_strategy", ("biggest_inertia", "largest_cluster"))
+        if not is_random(self.init):
+            raise ValueError("init must be a method's name or a callable: each split needs its own")
+        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
+        n_init, max_iter = check_count(self.n_init, "n_init"), check_count(self.max_iter, "max_iter")
+        tol, seed, log = check_tolerance(self.tol), self._seed(), self._log()
+
+        def fit_split(part: Data, n_parts: int, number: int) -> tuple[Clustering, list[float]]:
+            split_seed = later_seed(seed, number * n_init)
+            return fit(part, n_parts, self.init, n_init, max_iter, tol, split_seed, log)
+
+        tree, centers, labels, inertia, n_leaves = bisecting.grow(
+            data, k, strategy == "largest_cluster", fit_split
+        )
+        warn_if_few(n_leaves, k)
+        self._finish(
+            X,
+            data,
+            cluster_centers_=centers,
+            labels_=labels,
+            inertia_=inertia,
+            _split_centers=tree.centers,
+            _split_children=tree.children,
+        )
+        return self
+
+    def predict(self, X: MatrixLike) -> Array:
+        """The leaf that each row reaches, taking the nearer side of each split."""
+        data, centers = self._with_centers(X)
+        tree = bisecting.Tree(self._split_centers, self._split_children)
+        return bisecting.descend(data, tree, centers[:1])

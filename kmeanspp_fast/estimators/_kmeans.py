@@ -1,0 +1,111 @@
+"""KMeans, and its function form."""
+
+import warnings
+from typing import Any, Self
+
+from .._api import prepare
+from .._fit import count_distinct, fit
+from .._options import check_count, check_tolerance
+from .._types import MatrixLike, RandomState
+from ._base import CentersEstimator, warn_if_few
+
+
+class KMeans(CentersEstimator):
+    """k-means clustering, with the interface of `sklearn.cluster.KMeans`.
+
+    Parameters
+    ----------
+    n_clusters, init, max_iter, tol, random_state, n_threads
+        As in `kmeans`.
+    n_init : "auto" or int, default "auto"
+        Starts, of which the best is kept. "auto" is 10 for "random" or a callable, else 1.
+    verbose : int, default 0
+        Whether to print each step.
+    copy_x : bool, default True
+        Has no effect: X is never written.
+    algorithm : {"lloyd", "elkan"}, default "lloyd"
+        Has no effect: both name the same steps, and the way to skip work is chosen from the data.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_iter_
+        The `centers`, `labels`, `inertia` and `n_iter` of a `Clustering`.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only after a fit to a table whose column names are all strings.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: RandomState = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.n_threads = n_threads
+
+    def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        self._check_ignored_options()
+        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
+        if self.algorithm == "elkan" and k == 1:
+            message = "algorithm='elkan' doesn't make sense for a single cluster"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        result, _ = fit(
+            data, k, self.init, self._count_starts(10), check_count(self.max_iter, "max_iter"),
+            check_tolerance(self.tol), self._seed(), self._log(),
+        )  # fmt: skip
+        warn_if_few(count_distinct(data, result), k)
+        self._finish(
+            X,
+            data,
+            cluster_centers_=result.centers,
+            labels_=result.labels,
+            inertia_=result.inertia,
+            n_iter_=result.n_iter,
+        )
+        return self
+
+
+def k_means(
+    X: MatrixLike,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    init: Any = "k-means++",
+    n_init: int | str = "auto",
+    max_iter: int = 300,
+    verbose: bool = False,
+    tol: float = 1e-4,
+    random_state: RandomState = None,
+    copy_x: bool = True,
+    algorithm: str = "lloyd",
+    return_n_iter: bool = False,
+    n_threads: int | None = None,
+) -> tuple[Any, ...]:
+    """`KMeans` as a function, with the interface of `sklearn.cluster.k_means`.
+
+    Returns the centres, the labels and the inertia, and with `return_n_iter` the steps taken.
+    """
+    model = KMeans(
+        n_clusters, init=init, n_init=n_init, max_iter=max_iter, tol=tol, verbose=verbose,
+        random_state=random_state, copy_x=copy_x, algorithm=algorithm, n_threads=n_threads,
+    ).fit(X, sample_weight=sample_weight)  # fmt: skip
+    result = model.cluster_centers_, model.labels_, model.inertia_
+    return (*result, model.n_iter_) if return_n_iter else result

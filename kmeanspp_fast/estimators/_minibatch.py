@@ -1,0 +1,160 @@
+"""MiniBatchKMeans."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from .._api import prepare
+from .._data import Data
+from .._measure import check_values, label_and_cost, mean_variance
+from .._options import check_count, check_flag, check_tolerance, later_seed
+from .._refine import minibatch
+from .._types import MatrixLike, RandomState
+from ._base import CentersEstimator
+
+
+class MiniBatchKMeans(CentersEstimator):
+    """k-means on random batches, with the interface of `sklearn.cluster.MiniBatchKMeans`.
+
+    Parameters
+    ----------
+    n_clusters, init, verbose, random_state, n_threads
+        As in `KMeans`.
+    max_iter : int, default 100
+        The most passes' worth of batches.
+    batch_size : int, default 1024
+    compute_labels : bool, default True
+        Whether to label all rows at the end. Without, `inertia_` is an estimate.
+    tol : float, default 0
+        If positive, a fit ends once a batch moves the centres by at most this times the columns'
+        mean variance, in total squared shift.
+    max_no_improvement : int or None, default 10
+        A fit ends after this many batches without a new low in the smoothed inertia.
+    init_size : int, optional
+        Rows sampled for seeding. The default is three batches, or 3 * n_clusters if that is short.
+    n_init : "auto" or int, default "auto"
+        Seedings, of which the best is run. "auto" is 3 for "random" or a callable, else 1.
+    reassignment_ratio : float, default 0.01
+        A centre that has taken in less than this share of the fullest one's weight is moved.
+
+    Attributes
+    ----------
+    cluster_centers_, labels_, inertia_, n_features_in_, feature_names_in_
+        As in `KMeans`.
+    n_iter_ : int
+        Passes' worth of batches, rounded up.
+    n_steps_ : int
+        Batches.
+    """
+
+    n_steps_: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        max_iter: int = 100,
+        batch_size: int = 1024,
+        verbose: int = 0,
+        compute_labels: bool = True,
+        random_state: RandomState = None,
+        tol: float = 0.0,
+        max_no_improvement: int | None = 10,
+        init_size: int | None = None,
+        n_init: int | str = "auto",
+        reassignment_ratio: float = 0.01,
+        n_threads: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.verbose = verbose
+        self.compute_labels = compute_labels
+        self.random_state = random_state
+        self.tol = tol
+        self.max_no_improvement = max_no_improvement
+        self.init_size = init_size
+        self.n_init = n_init
+        self.reassignment_ratio = reassignment_ratio
+        self.n_threads = n_threads
+
+    def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored."""
+        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
+        tol, patience = check_tolerance(self.tol), self.max_no_improvement
+        batch_size, seed = self._batch_rows(data), self._seed()
+        stream = self._start(data, k, self._count_starts(3), seed)
+        if not check_flag(self.compute_labels, "compute_labels"):
+            check_values(data)
+        n_steps, row_cost = minibatch.run(
+            data,
+            stream,
+            batch_size=batch_size,
+            most_steps=check_count(self.max_iter, "max_iter") * data.n // batch_size,
+            least_shift=tol and tol * mean_variance(data),
+            patience=None if patience is None else check_count(patience, "max_no_improvement", 0),
+            starved_share=self._starved_share(),
+            seed=seed,
+            log=self._log(),
+        )
+        weight = data.n if data.weights is None else float(data.weights.sum())
+        fitted = {"inertia_": row_cost * weight * data.weight_unit}
+        fitted |= self._fitted(data, stream, seed, n_steps)
+        self._finish(X, data, **fitted, n_iter_=-(-n_steps * batch_size // data.n))
+        return self
+
+    def partial_fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take one step, on all the rows of X. The first call also seeds."""
+        first = not self.__sklearn_is_fitted__()
+        if first:
+            data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
+            seed, n_steps = self._seed(), 1
+            stream = self._start(data, k, min(self._count_starts(1), 1), seed)
+            dtype = data.dtype
+        else:
+            data, centers = self._with_centers(X, sample_weight)
+            seed, n_steps, dtype = self._stream_seed, self.n_steps_ + 1, self.cluster_centers_.dtype
+            stream = minibatch.Stream(centers.copy(), self._counts.copy(), self._unchecked_rows)
+        minibatch.Stepper(data, stream, self._starved_share()).step(later_seed(seed, n_steps))
+        stream.centers = stream.centers.astype(dtype, copy=False)
+        if not np.isfinite(stream.centers).all():
+            raise ValueError(f"X has values too large for the centers' dtype, {dtype}")
+        fitted = self._fitted(data, stream, seed, n_steps)
+        if first:
+            self._finish(X, data, **fitted)
+        else:
+            vars(self).update(fitted)
+        return self
+
+    def _batch_rows(self, data: Data) -> int:
+        return min(check_count(self.batch_size, "batch_size"), data.n)
+
+    def _starved_share(self) -> float:
+        return check_tolerance(self.reassignment_ratio, "reassignment_ratio")
+
+    def _start(self, data: Data, k: int, n_init: int, seed: int) -> minibatch.Stream:
+        size = 3 * self._batch_rows(data)
+        if self.init_size is not None:
+            size = check_count(self.init_size, "init_size")
+            if size < k:
+                message = f"init_size={size} should be larger than n_clusters={k}; using {3 * k}"
+                warnings.warn(message, RuntimeWarning, stacklevel=3)
+        return minibatch.start(data, k, self.init, n_init, size if size >= k else 3 * k, seed)
+
+    def _fitted(
+        self, data: Data, stream: minibatch.Stream, seed: int, n_steps: int
+    ) -> dict[str, Any]:
+        fitted = {
+            "cluster_centers_": stream.centers,
+            "n_steps_": n_steps,
+            "_counts": stream.counts,
+            "_unchecked_rows": stream.rows_since_relocation,
+            "_stream_seed": seed,
+        }
+        if self.compute_labels:
+            centers = data.adopt_centers(stream.centers)
+            fitted["labels_"], fitted["inertia_"] = label_and_cost(data, centers)
+        return fitted

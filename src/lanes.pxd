@@ -1,0 +1,72 @@
+"""One vector of floats or of doubles, for kernels that work in the rows' own dtype.
+
+`wide` must be a constant at each call; the unused field then costs nothing.
+"""
+
+from .simd cimport (
+    held, held_d, load, load_d, load_first, load_first_d, mul_add, mul_add_d, splat, splat_d,
+    store, store_d, sum_lanes, sum_lanes_d, vd, vf,
+)
+
+
+cdef struct Lanes:
+    vf floats
+    vd doubles
+
+
+cdef inline Lanes same_lanes(double value) noexcept nogil:
+    cdef Lanes lanes
+    lanes.floats, lanes.doubles = splat(value), splat_d(value)
+    return lanes
+
+
+cdef inline Lanes lanes_at(const char* values, bint wide) noexcept nogil:
+    """Loaded once, however often it is used."""
+    cdef Lanes lanes = same_lanes(0)
+    if wide:
+        lanes.doubles = held_d(load_d(<const double*>values))
+    else:
+        lanes.floats = held(load(<const float*>values))
+    return lanes
+
+
+cdef inline Lanes last_lanes(const char* values, Py_ssize_t size, bint wide) noexcept nogil:
+    """The first `size` bytes, then zeros."""
+    cdef Lanes lanes = same_lanes(0)
+    if wide:
+        lanes.doubles = load_first_d(<const double*>values, size >> 3)
+    else:
+        lanes.floats = load_first(<const float*>values, size >> 2)
+    return lanes
+
+
+cdef inline Lanes repeated_value(const char* values, Py_ssize_t j, bint wide) noexcept nogil:
+    cdef Lanes lanes = same_lanes(0)
+    if wide:
+        lanes.doubles = splat_d((<const double*>values)[j])
+    else:
+        lanes.floats = splat((<const float*>values)[j])
+    return lanes
+
+
+cdef inline void store_lanes(char* out, Lanes lanes, bint wide) noexcept nogil:
+    if wide:
+        store_d(<double*>out, lanes.doubles)
+    else:
+        store(<float*>out, lanes.floats)
+
+
+cdef inline void add_lane_product(Lanes* total, Lanes a, Lanes b, bint wide) noexcept nogil:
+    if wide:
+        total.doubles = mul_add_d(a.doubles, b.doubles, total.doubles)
+    else:
+        total.floats = mul_add(a.floats, b.floats, total.floats)
+
+
+cdef inline void add_squared_gap(Lanes* total, Lanes a, Lanes b, bint wide) noexcept nogil:
+    a.floats, a.doubles = a.floats - b.floats, a.doubles - b.doubles
+    add_lane_product(total, a, a, wide)
+
+
+cdef inline double lane_total(Lanes lanes, bint wide) noexcept nogil:
+    return sum_lanes_d(lanes.doubles) if wide else sum_lanes(lanes.floats)

@@ -1,0 +1,27 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from .rows cimport Rows, stored_index
+
+
+cdef struct Entries:
+    # One row's stored values, in column order.
+    Py_ssize_t count
+    const int32_t* columns
+    const char* values
+
+
+@cython.final
+cdef class SparseRows(Rows):
+    cdef const int64_t* starts
+    cdef const int32_t* columns
+    cdef const char* values
+    cdef double mean_entries
+
+
+cdef inline Entries entries_of(SparseRows rows, Py_ssize_t index) noexcept nogil:
+    cdef const int64_t* start = rows.starts + stored_index(rows, index)
+    return Entries(
+        start[1] - start[0], rows.columns + start[0],
+        rows.values + start[0] * (8 if rows.wide else 4),
+    )

@@ -1,0 +1,52 @@
+"""Reading a CSR matrix."""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from .distances cimport value_at
+from .memory cimport Arena, address
+from .rows cimport Block, Rows
+
+
+@cython.final
+cdef class SparseRows(Rows):
+    """A checked CSR matrix, with sorted columns and no repeats, in the centres' dtype.
+
+    With `dense`, blocks are filled in for the dense kernels. Without, they hold only indices.
+    """
+
+    def __init__(
+        self, starts, columns, values, Py_ssize_t d, bint dense, bint wide, weights, selection,
+        int n_threads,
+    ):
+        self.arena = Arena()
+        self.n, self.d, self.dense = len(starts) - 1, d, dense
+        self.starts = <const int64_t*>address(starts, "lq", self.n + 1)
+        self.columns = <const int32_t*>address(columns, "il", self.starts[self.n])
+        self.values = <const char*>address(values, "d" if wide else "f", self.starts[self.n])
+        self.mean_entries = <double>self.starts[self.n] / self.n
+        self.owners = starts, columns, values
+        self.prepare(wide, weights, selection, n_threads)
+        if not dense:
+            self.read_cycles = 10 + 4 * self.mean_entries
+
+    cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
+        cdef Entries row
+        cdef Py_ssize_t r, i
+        memset(out, 0, count * self.row_bytes)
+        for r in range(count):
+            row = entries_of(self, index[r])
+            for i in range(row.count):
+                if self.wide:
+                    (<double*>out)[r * self.d + row.columns[i]] = (<const double*>row.values)[i]
+                else:
+                    (<float*>out)[r * self.d + row.columns[i]] = (<const float*>row.values)[i]
+
+    cdef void add_to(
+        self, const Block* block, int r, double weight, double* sums
+    ) noexcept nogil:
+        cdef Entries row = entries_of(self, block.index[r])
+        cdef Py_ssize_t i
+        for i in range(row.count):
+            sums[row.columns[i]] += weight * value_at(row.values, i, self.wide)

@@ -1,0 +1,55 @@
+"""Moving sparse rows between clusters' sums."""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from .distances cimport value_at
+from .simd cimport first_lane_d, product_error, splat_d
+from .sparse_rows cimport Entries, entries_of
+from .sparse_search cimport SparseSearch
+from .sums cimport Sums, Tally, note_move, tally_of
+from .twofold cimport add_twofold
+
+
+@cython.final
+cdef class SparseSums(Sums):
+    """For a SparseSearch whose centres are loaded."""
+
+    cdef void transfer(
+        self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
+        const int32_t* sources, const int32_t* targets, int thread,
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double weight = 1
+        cdef Entries row
+        for i in range(count):
+            if self.rows.weights:
+                weight = self.rows.weights[base + offsets[i]]
+            row = entries_of((<SparseSearch>self.search).sparse, base + offsets[i])
+            if weight and sources[i] >= 0:
+                self.move(part, sources[i], False, &row, weight)
+            if weight and targets[i] >= 0:
+                self.move(part, targets[i], True, &row, weight)
+
+    cdef void move(
+        self, Py_ssize_t part, Py_ssize_t cluster, bint arriving, const Entries* row, double weight
+    ) noexcept nogil:
+        cdef Tally* tally = tally_of(self, part, cluster)
+        cdef double* high = <double*>(tally + 1)
+        cdef double value, error, factor = weight if arriving else -weight
+        cdef bint weighted = self.rows.weights != NULL
+        cdef Py_ssize_t i
+        for i in range(row.count):
+            value = value_at(row.values, i, self.rows.wide)
+            error = 0
+            if weighted:
+                error = first_lane_d(
+                    product_error(splat_d(value), splat_d(factor), splat_d(value * factor))
+                )
+            add_twofold(high + row.columns[i], &error, value * factor)
+            if error:
+                high[self.width + row.columns[i]] += error
+                tally.has_lows = True
+        cdef double cost = (<SparseSearch>self.search).entry_distance(row, cluster) * weight
+        (<double*>&tally.cost[arriving])[0] += cost
+        note_move(tally, arriving, weight, weighted)

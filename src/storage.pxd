@@ -1,0 +1,12 @@
+cdef struct Source:
+    # A strided matrix; strides are in bytes.
+    const char* data
+    Py_ssize_t n, d, row_stride, column_stride
+    char code  # of the struct module
+
+
+cdef int describe(object array, bint wide, Source* source) except -1
+cdef void copy_rows(
+    const Source* source, const Py_ssize_t* index, int count, bint wide, char* out,
+    Py_ssize_t out_columns,
+) noexcept nogil

@@ -1,0 +1,133 @@
+"""Converting rows of any real dtype and strides to floats or doubles."""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdint cimport (
+    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+)
+from libc.string cimport memcpy
+
+
+cdef struct Half:
+    uint16_t bits
+
+
+ctypedef fused Stored:
+    float
+    double
+    Half
+    int8_t
+    uint8_t
+    int16_t
+    uint16_t
+    int32_t
+    uint32_t
+    int64_t
+    uint64_t
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef inline float from_half(uint16_t half) noexcept nogil:
+    # Moved into a float's fields, a half is 2^-112 of its value. The top exponent is inf or NaN.
+    cdef uint32_t bits = <uint32_t>(half & 0x7fff) << 13
+    cdef float value
+    memcpy(&value, &bits, 4)
+    value *= <float>5.192296858534828e33
+    memcpy(&bits, &value, 4)
+    bits |= <uint32_t>(half & 0x8000) << 16 | <uint32_t>((half & 0x7c00) == 0x7c00) * 0x7f800000
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline void put(const Stored* value, Real* out) noexcept nogil:
+    if Stored is Half:
+        out[0] = from_half(value.bits)
+    else:
+        out[0] = <Real>value[0]
+
+
+cdef void copy_values(
+    const Source* source, const Stored* data, const Py_ssize_t* index, int count, Real* out,
+    Py_ssize_t width,
+) noexcept nogil:
+    cdef Py_ssize_t r, j, d = source.d
+    cdef Py_ssize_t down = source.row_stride // <Py_ssize_t>sizeof(Stored)
+    cdef Py_ssize_t across = source.column_stride // <Py_ssize_t>sizeof(Stored)
+    cdef const Stored* start
+    if across == 1 and d >= 8:
+        for r in range(count):
+            start = data + index[r] * down
+            for j in range(d):
+                put(start + j, out + r * width + j)
+    else:
+        for j in range(d):
+            start = data + j * across
+            for r in range(count):
+                put(start + index[r] * down, out + r * width + j)
+
+
+cdef void copy_as(
+    const Source* source, const Py_ssize_t* index, int count, Real* out, Py_ssize_t width
+) noexcept nogil:
+    cdef const char* data = source.data
+    if source.code == b"f":
+        copy_values(source, <const float*>data, index, count, out, width)
+    elif source.code == b"e":
+        copy_values(source, <const Half*>data, index, count, out, width)
+    elif source.code == b"b":
+        copy_values(source, <const int8_t*>data, index, count, out, width)
+    elif source.code == b"B":
+        copy_values(source, <const uint8_t*>data, index, count, out, width)
+    elif Real is double:
+        if source.code == b"d":
+            copy_values(source, <const double*>data, index, count, out, width)
+        elif source.code == b"h":
+            copy_values(source, <const int16_t*>data, index, count, out, width)
+        elif source.code == b"H":
+            copy_values(source, <const uint16_t*>data, index, count, out, width)
+        elif source.code == b"i":
+            copy_values(source, <const int32_t*>data, index, count, out, width)
+        elif source.code == b"I":
+            copy_values(source, <const uint32_t*>data, index, count, out, width)
+        elif source.code == b"q":
+            copy_values(source, <const int64_t*>data, index, count, out, width)
+        else:
+            copy_values(source, <const uint64_t*>data, index, count, out, width)
+
+
+cdef char sized_code(char code, Py_ssize_t size) noexcept:
+    """The struct code of a type, with C's `long` named by its size."""
+    if code == b"l":
+        return b"q" if size == 8 else b"i"
+    if code == b"L":
+        return b"Q" if size == 8 else b"I"
+    return code
+
+
+cdef int describe(object array, bint wide, Source* source) except -1:
+    """Floats can take only dtypes that they hold exactly. The caller keeps the array alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
+    cdef char code = sized_code(view.format[0], view.itemsize)
+    cdef bint readable = view.ndim == 2 and (code in b"febB" or wide and code in b"dhHiIqQ")
+    if readable:
+        source[0] = Source(
+            <const char*>view.buf, view.shape[0], view.shape[1], view.strides[0],
+            view.strides[1] if view.shape[1] > 1 else view.itemsize, code,
+        )
+    PyBuffer_Release(&view)
+    if not readable:
+        raise TypeError("expected an aligned matrix of a native real dtype")
+    return 0
+
+
+cdef void copy_rows(
+    const Source* source, const Py_ssize_t* index, int count, bint wide, char* out,
+    Py_ssize_t out_columns,
+) noexcept nogil:
+    if wide:
+        copy_as(source, index, count, <double*>out, out_columns)
+    else:
+        copy_as(source, index, count, <float*>out, out_columns)

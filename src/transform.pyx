@@ -1,0 +1,120 @@
+"""The distance from every row to every centre, by plain differences in the rows' dtype."""
+
+cimport cython
+from libc.math cimport isfinite, sqrt
+from libc.string cimport memcpy
+
+from .columns cimport Columns, chunk_at
+from .distances cimport center_at, precise_distance
+from .lanes cimport Lanes, add_squared_gap, lanes_at, repeated_value, same_lanes, store_lanes
+from .nearest cimport Search, rows_per_task
+from .rows cimport BLOCK, Block
+from .simd cimport (
+    LANES, TILE_WIDTH, bits_of, first_bits, less, pieces, root, root_d, splat, splat_d, sum_lanes_d,
+    vd, vf,
+)
+from .team cimport Task
+
+
+cdef inline void gap_tile(
+    const char* const* rows, int height, const char* chunk, int width, Py_ssize_t d, bint wide,
+    Lanes* totals,
+) noexcept nogil:
+    cdef Lanes column[4]
+    cdef Lanes value
+    cdef Py_ssize_t j
+    cdef int r, v
+    for r in range(height * width):
+        totals[r] = same_lanes(0)
+    for j in range(d):
+        for v in range(width):
+            column[v] = lanes_at(chunk + (j * width + v) * sizeof(vf), wide)
+        for r in range(height):
+            value = repeated_value(rows[r], j, wide)
+            for v in range(width):
+                add_squared_gap(totals + r * width + v, value, column[v], wide)
+
+
+cdef inline void fill_chunk(
+    Transform job, const Block* block, Py_ssize_t chunk, int width, bint wide
+) noexcept nogil:
+    cdef int top, r, v, height = min(2 * TILE_WIDTH // width, 8), size = 8 if wide else 4
+    cdef Py_ssize_t c, first = chunk * job.columns.chunk_centers, k = job.search.capacity
+    cdef Py_ssize_t count = min(k - first, job.columns.chunk_centers), d = job.search.rows.d
+    cdef Lanes totals[16]
+    cdef Lanes total
+    cdef vf roots[16]
+    cdef vd everything = splat_d(0)
+    cdef unsigned in_range
+    cdef double distance
+    cdef char* out
+    for top from 0 <= top < block.count by height:
+        gap_tile(&block.row[top], height, chunk_at(job.columns, chunk), width, d, wide, totals)
+        in_range = first_bits(LANES)
+        for v in range(height * width):
+            total = totals[v]
+            if wide:
+                everything += total.doubles * splat_d(0)
+                total.doubles = root_d(total.doubles)
+            else:
+                in_range &= bits_of(
+                    less(splat(1e-24), total.floats) & less(total.floats, splat(1e38))
+                )
+                total.floats = root(total.floats)
+            store_lanes(<char*>(roots + v), total, wide)
+        for r in range(min(height, block.count - top)):
+            out = job.out + (block.index[top + r] * k + first) * size
+            if count * size == width * <Py_ssize_t>sizeof(vf):
+                memcpy(out, roots + r * width, width * sizeof(vf))
+            else:
+                memcpy(out, roots + r * width, count * size)
+            for c in range(0 if in_range == first_bits(LANES) else count):
+                if not 1e-12 < (<float*>out)[c] < 1e19:  # floats may have under- or overflowed
+                    distance = precise_distance(
+                        block.row[top + r], center_at(&job.search.centers, first + c), d, False
+                    )
+                    (<float*>out)[c] = sqrt(distance)
+                    everything += splat_d(distance * 0)
+    if not isfinite(sum_lanes_d(everything)):
+        job.search.finite = False
+
+
+@cython.final
+cdef class Transform:
+    """Writes the distances, not squared, from a search's dense rows to its centres."""
+
+    cdef Search search
+    cdef Columns columns
+    cdef char* out
+    cdef Py_ssize_t task_rows
+
+    def __cinit__(self, Search search not None, out):
+        cdef Py_ssize_t n = search.rows.n, k = search.capacity
+        cdef double cycles = search.rows.read_cycles + k * (0.5 + search.rows.row_bytes / 100.0)
+        self.search, self.columns = search, Columns(search.rows, k)
+        self.out = <char*>search.matrix_address(out)
+        self.task_rows = rows_per_task(n, cycles)
+        with nogil:
+            self.columns.load(&search.centers, 0)
+            search.rows.team.run(<Task>self.task, <void*>self, pieces(n, self.task_rows), n * cycles)
+
+    cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Block block
+        cdef Py_ssize_t chunk, first, end = min((task + 1) * self.task_rows, self.search.rows.n)
+        cdef int width = self.columns.width
+        for first from task * self.task_rows <= first < end by BLOCK:
+            self.search.rows.read(&block, first, end, thread)
+            for chunk in range(pieces(self.search.capacity, self.columns.chunk_centers)):
+                # Each call compiles to its own loops.
+                if self.search.rows.wide and width == 4:
+                    fill_chunk(self, &block, chunk, 4, True)
+                elif self.search.rows.wide and width == 2:
+                    fill_chunk(self, &block, chunk, 2, True)
+                elif self.search.rows.wide:
+                    fill_chunk(self, &block, chunk, 1, True)
+                elif width == 4:
+                    fill_chunk(self, &block, chunk, 4, False)
+                elif width == 2:
+                    fill_chunk(self, &block, chunk, 2, False)
+                else:
+                    fill_chunk(self, &block, chunk, 1, False)
