@@ -4,13 +4,6 @@ from .seeding cimport Sampler
 from .simd cimport vf
 
 
-cdef extern from *:
-    """
-    #define COARSE 0.05f
-    """
-    const float COARSE  # a row is scored precisely if rounding could hide this share of its D^2
-
-
 cdef struct Batch:
     # BLOCK rows of the sample. A row's cost is its D^2 times its `worth`, so that all the costs
     # add up to 1 when the sample is new. A candidate with score s would make it offset + s slope.

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from .assign cimport TileSearch
 from .frame cimport FLOATS, Panel
-from .greedy cimport COARSE, Batch, Greedy
+from .greedy cimport Batch, Greedy
 from .margins cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
 from .rows cimport BLOCK, Block
 from .scoring cimport score_centers
@@ -18,6 +18,7 @@ from .simd cimport (
 from .team cimport Task
 from .tiles cimport TILE_PANELS
 
+cdef float COARSE = 0.05  # a row is scored precisely if rounding could hide this share of its D^2
 cdef double MOST_BLUR = 0.01  # a tier gives way to a finer one if it could hide this share of all
 
 

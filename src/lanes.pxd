@@ -56,16 +56,11 @@ cdef inline void store_lanes(char* out, Lanes lanes, bint wide) noexcept nogil:
         store(<float*>out, lanes.floats)
 
 
-cdef inline void add_lane_product(Lanes* total, Lanes a, Lanes b, bint wide) noexcept nogil:
-    if wide:
-        total.doubles = mul_add_d(a.doubles, b.doubles, total.doubles)
-    else:
-        total.floats = mul_add(a.floats, b.floats, total.floats)
-
-
 cdef inline void add_squared_gap(Lanes* total, Lanes a, Lanes b, bint wide) noexcept nogil:
-    a.floats, a.doubles = a.floats - b.floats, a.doubles - b.doubles
-    add_lane_product(total, a, a, wide)
+    if wide:
+        total.doubles = mul_add_d(a.doubles - b.doubles, a.doubles - b.doubles, total.doubles)
+    else:
+        total.floats = mul_add(a.floats - b.floats, a.floats - b.floats, total.floats)
 
 
 cdef inline double lane_total(Lanes lanes, bint wide) noexcept nogil:

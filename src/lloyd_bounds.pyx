@@ -18,7 +18,7 @@ from .margins cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
 from .nearest cimport Found, Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded,
+    LANES, bits_of, choose, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded,
     pieces, splat, splat_i, store, store_chosen, vf,
 )
 from .team cimport Task
@@ -120,7 +120,7 @@ cdef class OneBound(BoundedStrategy):
                     lower - look_up(self.near_drift[level], labels + r, k),
                     look_up(self.far_gap[level], labels + r, k) - upper,
                 ))
-            loosened *= splat(SHRINK)
+            loosened = choose(less(lower, splat(INFINITY)), loosened * splat(SHRINK), lower)
             store(uppers + r, upper)
             store(lowers + r, loosened)
             count += store_chosen(

@@ -106,9 +106,13 @@ cdef class GroupBounds(BoundedStrategy):
     cdef float* group_drift
     cdef int32_t* place_of
     cdef char* scratch
+    cdef bint always_gather  # even where starting from scratch would be quicker: for tests
 
-    def __init__(self, TileSearch search not None, labels, Py_ssize_t group_size):
+    def __init__(
+        self, TileSearch search not None, labels, Py_ssize_t group_size, bint always_gather=False
+    ):
         self.attach(search, labels)
+        self.always_gather = always_gather
         cdef Py_ssize_t k = search.capacity, n = self.rows.n
         self.tiles, self.group_size, self.n_groups = search, group_size, pieces(k, group_size)
         cdef Py_ssize_t float_bytes = padded(self.rows.d, LANES) * 4
@@ -221,7 +225,7 @@ cdef class GroupBounds(BoundedStrategy):
                 ~bits_of(less(load(upper + r), load(least + r))) & first_bits(size - r),
             )
         cdef double visits = TIGHTENED * sum_lanes(pairs)
-        if (
+        if not self.always_gather and (
             visits * (VISIT_CYCLES + self.group_size * s.tier.pair_cycles)
             + count * (ROW_CYCLES + self.rows.read_cycles)
             > size * self.search.capacity * s.tier.pair_cycles

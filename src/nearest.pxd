@@ -41,7 +41,9 @@ cdef class Search:
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil
     cdef Leaders compare_all(self, const char* row, Py_ssize_t first) noexcept nogil
-    cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil
+    cdef void measure(
+        self, const Block* block, const int32_t* labels, double* out, int thread
+    ) noexcept nogil
     cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance

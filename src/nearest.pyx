@@ -128,7 +128,9 @@ cdef class Search:
                 self.finite = False
         return Leaders(claim.label, claim.distance, second)
 
-    cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil:
+    cdef void measure(
+        self, const Block* block, const int32_t* labels, double* out, int thread
+    ) noexcept nogil:
         """Precise distances from a block's rows to the given centres, or to the first for NULL.
 
         Both arrays hold BLOCK values.
@@ -198,7 +200,7 @@ cdef class Search:
         for first from task * self.task_rows <= first < end by BLOCK:
             self.rows.read(&block, first, end, thread)
             memcpy(labels, self.pass_labels + first, block.count * sizeof(int32_t))
-            self.measure(&block, labels, distances)
+            self.measure(&block, labels, distances, thread)
             if self.pass_distances:
                 memcpy(self.pass_distances + first, distances, block.count * sizeof(double))
             for r in range(block.count):

@@ -32,6 +32,7 @@ cdef class Sampler:
     cdef Proposal* proposals
     cdef Py_ssize_t most_proposals, n_proposals, next_proposal, batch_centers
     cdef double proposed, expected  # recent proposals, and how many of them should be accepted
+    cdef readonly Py_ssize_t n_refreshes  # the first pass included
     cdef double waste  # cycles spent on rejections since the last refresh
 
     cdef int start(self) except -1 nogil

@@ -113,7 +113,7 @@ cdef class Sampler:
                 found.label[r] = seen
         else:
             self.search.find(block, seen, False, &found, thread)
-        self.search.measure(block, found.label, out)
+        self.search.measure(block, found.label, out, thread)
         for r in range(block.count):
             out[r] = min(out[r], stale[r])
 
@@ -146,6 +146,7 @@ cdef class Sampler:
         self.masses.accumulate()
         self.proposed = self.expected = 1
         self.waste = 0
+        self.n_refreshes += 1
         return 0
 
     cdef void refresh_task(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -162,7 +163,7 @@ cdef class Sampler:
                 self.current_distances(&block, self.seen[number], self.stale + first, distances, thread)
                 memcpy(self.stale + first, distances, sizeof(distances))
             else:
-                self.search.measure(&block, NULL, self.stale + first)
+                self.search.measure(&block, NULL, self.stale + first, thread)
             self.seen[number] = self.loaded
             first_changed = min(first_changed, first)
         self.masses.sum_spans(first_changed, end)

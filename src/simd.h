@@ -210,6 +210,12 @@ PRIMITIVE unsigned bits_of(vm m) {
 
 PRIMITIVE int any_nonzero(vd v) { return bits_of(equal_i((vi)v, splat_i(0))) != (1u << LANES) - 1; }
 
+#if defined(USE_AVX512)
+PRIMITIVE int all_above(vd a, vd b) { return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ) == 255; }
+#else
+PRIMITIVE int all_above(vd a, vd b) { return bits_of((vi)(a > b)) == (1u << LANES) - 1; }
+#endif
+
 /* ---- Arithmetic. mul_add is c + a * b and mul_sub is c - a * b, fused where that is free. ---- */
 
 #if defined(USE_AVX512)

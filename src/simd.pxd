@@ -50,6 +50,7 @@ cdef extern from "simd.h" nogil:
     vi choose_i(vm m, vi yes, vi no)
     unsigned bits_of(vm m)
     bint any_nonzero(vd v)
+    bint all_above(vd a, vd b)
 
     vf minimum(vf a, vf b)
     vf maximum(vf a, vf b)

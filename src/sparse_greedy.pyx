@@ -1,12 +1,12 @@
 """Scoring greedy candidates on sparse rows."""
 
 cimport cython
+from libc.string cimport memset
 
-from .greedy cimport COARSE, Batch, Greedy
+from .greedy cimport Batch, Greedy
 from .rows cimport BLOCK
 from .seeding cimport Sampler
 from .simd cimport LANES, pieces, vf
-from .sparse_rows cimport Entries, entries_of
 from .sparse_search cimport SparseSearch
 from .tiles cimport TILE_PANELS
 
@@ -39,22 +39,13 @@ cdef class SparseGreedy(Greedy):
         cdef int r, c, height = TILE_PANELS * LANES
         cdef float* scores = self.scores + thread * self.search.capacity * height
         cdef const Batch* rows = self.batches + batch
-        cdef const float* lows
-        cdef const float* highs
-        cdef double distance, worth, square
-        cdef Entries row
-        for r in range(height):
-            if batch * BLOCK + tile + r >= self.size:
-                for c in range(self.trials + 1):
-                    scores[c * height + r] = 0
-                continue
-            row = entries_of(self.search.sparse, rows.index[tile + r])
-            worth, square = rows.worth[tile + r], self.distances[batch * BLOCK + tile + r]
-            lows = self.search.bracket(&row, 0, thread)
-            highs = lows + self.search.n_padded
+        cdef const double* distances
+        cdef Py_ssize_t first = batch * BLOCK + tile
+        memset(scores, 0, (self.trials + 1) * height * sizeof(float))
+        for r in range(min(self.size - first, <Py_ssize_t>height)):
+            distances = self.search.distances(rows.index[tile + r], 0, thread)
             for c in range(self.trials + 1):
-                distance = (<double>lows[c] + highs[c]) / 2
-                if not (highs[c] - lows[c] < COARSE * square or lows[c] > square):
-                    distance = self.search.entry_distance(&row, c)
-                scores[c * height + r] = min(distance, square) * worth
+                scores[c * height + r] = (
+                    min(distances[c], self.distances[first + r]) * rows.worth[tile + r]
+                )
         return <vf*>scores

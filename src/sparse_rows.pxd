@@ -5,8 +5,9 @@ from .rows cimport Rows, stored_index
 
 
 cdef struct Entries:
-    # One row's stored values, in column order.
+    # One row's stored values.
     Py_ssize_t count
+    Py_ssize_t lead  # `columns` can be read this far past the row, into the next ones
     const int32_t* columns
     const char* values
 
@@ -16,12 +17,13 @@ cdef class SparseRows(Rows):
     cdef const int64_t* starts
     cdef const int32_t* columns
     cdef const char* values
+    cdef Py_ssize_t n_entries
     cdef double mean_entries
 
 
 cdef inline Entries entries_of(SparseRows rows, Py_ssize_t index) noexcept nogil:
     cdef const int64_t* start = rows.starts + stored_index(rows, index)
     return Entries(
-        start[1] - start[0], rows.columns + start[0],
+        start[1] - start[0], min(rows.n_entries - start[1], 32), rows.columns + start[0],
         rows.values + start[0] * (8 if rows.wide else 4),
     )

@@ -11,7 +11,7 @@ from .rows cimport Block, Rows
 
 @cython.final
 cdef class SparseRows(Rows):
-    """A checked CSR matrix, with sorted columns and no repeats, in the centres' dtype.
+    """A checked CSR matrix, with no column twice in a row, in the centres' dtype.
 
     With `dense`, blocks are filled in for the dense kernels. Without, they hold only indices.
     """
@@ -25,6 +25,7 @@ cdef class SparseRows(Rows):
         self.starts = <const int64_t*>address(starts, "lq", self.n + 1)
         self.columns = <const int32_t*>address(columns, "il", self.starts[self.n])
         self.values = <const char*>address(values, "d" if wide else "f", self.starts[self.n])
+        self.n_entries = self.starts[self.n]
         self.mean_entries = <double>self.starts[self.n] / self.n
         self.owners = starts, columns, values
         self.prepare(wide, weights, selection, n_threads)
@@ -50,3 +51,28 @@ cdef class SparseRows(Rows):
         cdef Py_ssize_t i
         for i in range(row.count):
             sums[row.columns[i]] += weight * value_at(row.values, i, self.wide)
+
+
+def has_repeats(starts, columns, Py_ssize_t d):
+    """Whether some row of a CSR structure, whose indices are in range, stores a column twice."""
+    cdef Py_ssize_t row, i, n = len(starts) - 1
+    cdef const int64_t* start = <const int64_t*>address(starts, "lq", n + 1)
+    cdef const int32_t* column = <const int32_t*>address(columns, "il", start[n])
+    cdef Arena arena = Arena()
+    cdef int64_t* last_seen = NULL  # one past where each column last stood
+    cdef int found = 0
+    with nogil:
+        for row in range(n):
+            for i in range(start[row] + 1, start[row + 1]):
+                found |= column[i] <= column[i - 1]
+            if found:
+                break
+    if not found:
+        return False
+    last_seen, found = <int64_t*>arena.zeros(d * sizeof(int64_t)), 0
+    with nogil:
+        for row in range(row, n):
+            for i in range(start[row], start[row + 1]):
+                found |= last_seen[column[i]] > start[row]
+                last_seen[column[i]] = i + 1
+    return found != 0

@@ -1,8 +1,8 @@
 """Nearest centres for sparse rows, in time that follows the stored values.
 
-|x|^2 + |c|^2 - 2 x.c in the rows' dtype filters the centres. With m stored values and a unit of
-rounding u, it errs by at most (m + 6) u (|x|^2 + |c|^2). Rivals are then compared by a float64
-distance that is within 1e-13 of the definition's, relative to itself.
+Distances are |x|^2 + |c|^2 - 2 x.c in float64. With m stored values, that errs by at most
+(m + 8) 1.2e-16 (|x|^2 + |c|^2). Where this could be 4e-13 of the distance, the distance is taken
+from differences instead.
 """
 
 cimport cython
@@ -10,58 +10,44 @@ from libc.math cimport INFINITY, isfinite, sqrt
 from libc.stdint cimport int32_t
 
 from .columns cimport Columns, chunk_at
-from .distances cimport center_at, doubles_at, last_doubles, value_at
-from .lanes cimport Lanes, add_lane_product, lanes_at, repeated_value, same_lanes
-from .margins cimport SHRINK, WIDEN, lower_from_square, upper_from_square
+from .distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
+from .margins cimport lower_from_square, upper_from_square
 from .nearest cimport Found, Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, bits_of, choose, first_bits, lane_numbers, least_lane, less, load, lowest_bit,
-    minimum, narrow, padded, pieces, splat, splat_d, store, store_d, to_float, vd, vf, vm,
+    HALF, LANES, all_above, load_d, mul_add_d, padded, pieces, prefetch_bytes, splat_d, store_d, vd, vf,
 )
 from .sparse_rows cimport Entries, SparseRows, entries_of
 from .team cimport Task
 from .twofold cimport add_twofold, add_with_error
 
-# `transform` reports an estimate only if its bracket is narrower than this share of it, and, in
-# float64, if it is above this share of the centre's squared length.
-cdef float TRANSFORM_ERROR = 1e-4
-cdef double LEAST_SHARE = 1e-2
 
-
-cdef inline void bracket_chunk(
-    const Entries* row, double norm, const char* chunk, const char* center_norms, int width,
-    bint wide, float* lows, Py_ssize_t n_padded, double* middles,
+cdef inline bint estimate_chunk(
+    const Entries* row, double norm, double least_share, const char* chunk,
+    const double* center_norms, int width, bint wide, double* out,
 ) noexcept nogil:
-    cdef Lanes dots[4]
-    cdef Lanes value, norms
+    """Returns whether every estimate is above `least_share` of the two squared lengths."""
+    cdef vd dots[8]
+    cdef vd value, norms
     cdef const char* column
     cdef Py_ssize_t i
-    cdef int v
-    for v in range(width):
-        dots[v] = same_lanes(0)
+    cdef int v, count = width if wide else 2 * width
+    cdef bint sound = True
+    for v in range(count):
+        dots[v] = splat_d(0)
     for i in range(row.count):
-        value = repeated_value(row.values, i, wide)
+        column = chunk + <Py_ssize_t>row.columns[i + row.lead] * width * sizeof(vf)
+        prefetch_bytes(column, width * sizeof(vf))
+        value = splat_d(value_at(row.values, i, wide))
         column = chunk + <Py_ssize_t>row.columns[i] * width * sizeof(vf)
-        for v in range(width):
-            add_lane_product(dots + v, value, lanes_at(column + v * sizeof(vf), wide), wide)
-    cdef double slack = (row.count + 8) * (2.4e-16 if wide else 1.2e-7)
-    cdef vf middle, error
-    for v in range(width):
-        norms = lanes_at(center_norms + v * sizeof(vf), wide)
-        if wide:  # half the lanes are real; the next store overwrites the others
-            norms.doubles += splat_d(norm)
-            dots[v].doubles = norms.doubles - dots[v].doubles * splat_d(2)
-            store_d(middles + v * HALF, dots[v].doubles)
-            middle = narrow(dots[v].doubles, splat_d(0))
-            error = narrow(norms.doubles * splat_d(slack), splat_d(0)) + middle * splat(WIDEN - 1)
-        else:
-            norms.floats += splat(norm)
-            middle = norms.floats - dots[v].floats * splat(2)
-            error = norms.floats * splat(slack)
-        error += splat(1e-30)  # covers underflow
-        store(lows + v * (HALF if wide else LANES), middle - error)
-        store(lows + n_padded + v * (HALF if wide else LANES), middle + error)
+        for v in range(count):
+            dots[v] = mul_add_d(value, doubles_at(column, v * HALF, wide), dots[v])
+    for v in range(count):
+        norms = load_d(center_norms + v * HALF) + splat_d(norm)
+        value = norms - dots[v] * splat_d(2)
+        sound &= all_above(value, norms * splat_d(least_share))
+        store_d(out + v * HALF, value)
+    return sound
 
 
 @cython.final
@@ -69,10 +55,9 @@ cdef class SparseSearch(Search):
     def __init__(self, SparseRows rows not None, centers):
         self.attach(rows, centers)
         self.sparse, self.columns = rows, Columns(rows, self.capacity)
-        self.n_padded = padded(self.capacity, 4 * LANES) + LANES
-        self.norms = <double*>rows.arena.take(2 * self.capacity * sizeof(double))
-        self.rounded_norms = <char*>rows.arena.zeros(self.n_padded * sizeof(double))
-        self.scratch = <float*>rows.arena.zeros(rows.team.size * 4 * self.n_padded * sizeof(float))
+        self.n_padded = padded(self.capacity, 4 * LANES)
+        self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
+        self.scratch = <double*>rows.arena.take(rows.team.size * self.n_padded * sizeof(double))
         self.pair_cycles = 0.5 + rows.mean_entries * 4 / self.columns.lanes
         self.hides_copies = False
 
@@ -102,27 +87,24 @@ cdef class SparseSearch(Search):
         value = last_doubles(center, j, d - j, wide)
         low += add_with_error(&high, value * value)
         cdef double halves[LANES]
-        cdef double* norm = self.norms + 2 * label
+        cdef double norm = 0, norm_low = 0
         store_d(halves, high)
         store_d(halves + HALF, low)
-        norm[0] = norm[1] = 0
         for j in range(LANES):
-            add_twofold(norm, norm + 1, halves[j])
-        if wide:
-            (<double*>self.rounded_norms)[label] = norm[0]
-        else:
-            (<float*>self.rounded_norms)[label] = norm[0]
-        if not isfinite(norm[0]):
+            add_twofold(&norm, &norm_low, halves[j])
+        self.norms[label], self.norms[self.n_padded + label] = norm, norm_low
+        if not isfinite(norm):
             self.finite = False
 
-    cdef double entry_distance(self, const Entries* row, Py_ssize_t label) noexcept nogil:
+    cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil:
         """The stored columns' squared gaps, plus what is left of the centre's squared length.
 
         That rest is a twofold difference, so it holds up where the stored columns dominate.
         """
+        cdef Entries row = entries_of(self.sparse, index)
         cdef const char* center = center_at(&self.centers, label)
         cdef double value, gap, total = 0
-        cdef double rest = self.norms[2 * label], low = self.norms[2 * label + 1]
+        cdef double rest = self.norms[label], low = self.norms[self.n_padded + label]
         cdef bint wide = self.rows.wide
         cdef Py_ssize_t i
         for i in range(row.count):
@@ -131,107 +113,74 @@ cdef class SparseSearch(Search):
             total += gap * gap
             add_twofold(&rest, &low, -(value * value))
         rest += low
-        if rest > 1e-14 * self.norms[2 * label] or total > 1e-14 * self.norms[2 * label]:
-            return total + max(rest, 0.0)
+        if rest == 0 or not total + rest < 1e-14 * self.norms[label]:
+            return total + rest
         # The row all but equals the centre, and zero must come out as zero.
-        cdef Py_ssize_t j
-        i = 0
-        for j in range(self.rows.d if rest else 0):
-            if i < row.count and row.columns[i] == j:
-                i += 1
-            else:
-                total += value_at(center, j, wide) * value_at(center, j, wide)
-        return total
+        return precise_distance(self.rows.row(index, thread), center, self.rows.d, wide)
 
-    cdef const float* bracket(self, const Entries* row, Py_ssize_t first, int thread) noexcept nogil:
-        """Lower bounds on a row's squared distances, and upper ones `n_padded` further on.
-
-        For wide rows, the estimates themselves follow as doubles. Out of the range of floats,
-        bounds may be NaN. Centres before `first` may be left out.
-        """
-        cdef float* lows = self.scratch + thread * 4 * self.n_padded
-        cdef Py_ssize_t i, start, size = self.columns.chunk_centers
+    cdef const double* distances(
+        self, Py_ssize_t index, Py_ssize_t first, int thread
+    ) noexcept nogil:
+        """A row's distances, in the thread's scratch. Centres before `first` may be left out."""
+        cdef Entries row = entries_of(self.sparse, index)
+        cdef double* out = self.scratch + thread * self.n_padded
+        cdef Py_ssize_t i, c, start, size = self.columns.chunk_centers
         cdef int width = self.columns.width
-        cdef bint wide = self.rows.wide
+        cdef bint sound, wide = self.rows.wide
         cdef const char* chunk
-        cdef const char* norms
-        cdef Py_ssize_t gap = self.n_padded
-        cdef double* middles = <double*>(lows + 2 * gap)
-        cdef double norm = 0
+        cdef const double* norms
+        cdef double norm = 0, share = (row.count + 8) * 3e-4
         for i in range(row.count):
             norm += value_at(row.values, i, wide) * value_at(row.values, i, wide)
         for i in range(first // size, pieces(self.centers.k, size)):
-            start, chunk = i * size, chunk_at(self.columns, i)
-            norms = self.rounded_norms + start * (8 if wide else 4)
+            start, chunk, norms = i * size, chunk_at(self.columns, i), self.norms + i * size
             # Each call compiles to its own loop.
             if wide and width == 4:
-                bracket_chunk(row, norm, chunk, norms, 4, True, lows + start, gap, middles + start)
+                sound = estimate_chunk(&row, norm, share, chunk, norms, 4, True, out + start)
             elif wide and width == 2:
-                bracket_chunk(row, norm, chunk, norms, 2, True, lows + start, gap, middles + start)
+                sound = estimate_chunk(&row, norm, share, chunk, norms, 2, True, out + start)
             elif wide:
-                bracket_chunk(row, norm, chunk, norms, 1, True, lows + start, gap, middles + start)
+                sound = estimate_chunk(&row, norm, share, chunk, norms, 1, True, out + start)
             elif width == 4:
-                bracket_chunk(row, norm, chunk, norms, 4, False, lows + start, gap, middles + start)
+                sound = estimate_chunk(&row, norm, share, chunk, norms, 4, False, out + start)
             elif width == 2:
-                bracket_chunk(row, norm, chunk, norms, 2, False, lows + start, gap, middles + start)
+                sound = estimate_chunk(&row, norm, share, chunk, norms, 2, False, out + start)
             else:
-                bracket_chunk(row, norm, chunk, norms, 1, False, lows + start, gap, middles + start)
-        return lows
+                sound = estimate_chunk(&row, norm, share, chunk, norms, 1, False, out + start)
+            for c in range(start, start if sound else min(start + size, self.centers.k)):
+                if self.finite and not out[c] > share * (norm + self.norms[c]):
+                    out[c] = self.distance(index, c, thread)
+                    if not isfinite(out[c]):
+                        self.finite = False
+        return out
 
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        cdef Entries row
-        cdef const float* lows
-        cdef Py_ssize_t c, label, k = self.centers.k
-        cdef vf limit, rest, low, high
-        cdef double distance, best, second
-        cdef unsigned rivals
-        cdef vm live, beaten
-        cdef int r
-        first -= first % max(self.columns.chunk_centers, <Py_ssize_t>LANES)
+        cdef const double* distances
+        cdef double best, second
+        cdef int32_t r, c, label
         for r in range(BLOCK):
             found.label[r] = 0
-        for r in range(block.count if self.finite else 0):
-            row = entries_of(self.sparse, block.index[r])
-            lows = self.bracket(&row, first, thread)
-            limit = rest = splat(INFINITY)
-            for c from first <= c < k by LANES:
-                live = less(to_float(lane_numbers()), splat(k - c))
-                high = load(lows + self.n_padded + c)
-                limit = choose(live & less(splat(0), high) & less(high, limit), high, limit)
-            limit = splat(least_lane(limit))
-            best = second = INFINITY
-            for c from first <= c < k by LANES:
-                live = less(to_float(lane_numbers()), splat(k - c))
-                low = load(lows + c)
-                beaten = less(limit, low)
-                rest = choose(live & beaten, minimum(rest, low), rest)
-                rivals = first_bits(k - c) & ~bits_of(beaten)
-                while rivals:
-                    label = c + lowest_bit(rivals)
-                    rivals &= rivals - 1
-                    distance = self.entry_distance(&row, label)
-                    if not isfinite(distance):
-                        self.finite = False
-                    second = min(second, max(best, distance))
-                    if distance < best:
-                        best, found.label[r] = distance, label
+        for r in range(block.count):
+            distances = self.distances(block.index[r], first, thread)
+            label, best, second = first, INFINITY, INFINITY
+            for c in range(first, self.centers.k):
+                if distances[c] < second:
+                    second = max(best, distances[c])
+                    if distances[c] < best:
+                        label, best = c, distances[c]
+            found.label[r] = label
             if bounds:
-                second = min(second, least_lane(rest) * SHRINK, 1e38)
                 found.upper[r] = upper_from_square(&self.centers, best, 1)
                 found.lower[r] = lower_from_square(&self.centers, second, 1)
 
-    cdef void measure(self, const Block* block, const int32_t* labels, double* out) noexcept nogil:
-        cdef Entries row
+    cdef void measure(
+        self, const Block* block, const int32_t* labels, double* out, int thread
+    ) noexcept nogil:
         cdef int r
         for r in range(block.count):
-            row = entries_of(self.sparse, block.index[r])
-            out[r] = self.entry_distance(&row, labels[r] if labels else 0)
-
-    cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil:
-        cdef Entries row = entries_of(self.sparse, index)
-        return self.entry_distance(&row, label)
+            out[r] = self.distance(block.index[r], labels[r] if labels else 0, thread)
 
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
@@ -256,27 +205,12 @@ cdef class SparseSearch(Search):
             )
 
     cdef void transform_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Entries row
-        cdef const float* lows
+        cdef const double* distances
         cdef Py_ssize_t i, c, k = self.capacity
-        cdef double distance
-        cdef float high
-        cdef bint sharp
         for i in range(task * self.task_rows, min((task + 1) * self.task_rows, self.rows.n)):
-            row = entries_of(self.sparse, i)
-            lows = self.bracket(&row, 0, thread)
+            distances = self.distances(i, 0, thread)
             for c in range(k):
-                high = lows[self.n_padded + c]
-                distance = (<double>lows[c] + high) / 2
-                sharp = high - lows[c] < TRANSFORM_ERROR * lows[c]
                 if self.rows.wide:
-                    distance = (<const double*>(lows + 2 * self.n_padded))[c]
-                    sharp = sharp and distance > LEAST_SHARE * self.norms[2 * c]
-                if not sharp:
-                    distance = self.entry_distance(&row, c)
-                    if not isfinite(distance):
-                        self.finite = False
-                if self.rows.wide:
-                    (<double*>self.matrix)[i * k + c] = sqrt(distance)
+                    (<double*>self.matrix)[i * k + c] = sqrt(distances[c])
                 else:
-                    (<float*>self.matrix)[i * k + c] = sqrt(distance)
+                    (<float*>self.matrix)[i * k + c] = sqrt(distances[c])

@@ -21,19 +21,19 @@ cdef class SparseSums(Sums):
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef double weight = 1
-        cdef Entries row
         for i in range(count):
             if self.rows.weights:
                 weight = self.rows.weights[base + offsets[i]]
-            row = entries_of((<SparseSearch>self.search).sparse, base + offsets[i])
             if weight and sources[i] >= 0:
-                self.move(part, sources[i], False, &row, weight)
+                self.move(part, sources[i], False, base + offsets[i], weight, thread)
             if weight and targets[i] >= 0:
-                self.move(part, targets[i], True, &row, weight)
+                self.move(part, targets[i], True, base + offsets[i], weight, thread)
 
     cdef void move(
-        self, Py_ssize_t part, Py_ssize_t cluster, bint arriving, const Entries* row, double weight
+        self, Py_ssize_t part, Py_ssize_t cluster, bint arriving, Py_ssize_t index, double weight,
+        int thread,
     ) noexcept nogil:
+        cdef Entries row = entries_of((<SparseSearch>self.search).sparse, index)
         cdef Tally* tally = tally_of(self, part, cluster)
         cdef double* high = <double*>(tally + 1)
         cdef double value, error, factor = weight if arriving else -weight
@@ -50,6 +50,6 @@ cdef class SparseSums(Sums):
             if error:
                 high[self.width + row.columns[i]] += error
                 tally.has_lows = True
-        cdef double cost = (<SparseSearch>self.search).entry_distance(row, cluster) * weight
+        cdef double cost = self.search.distance(index, cluster, thread) * weight
         (<double*>&tally.cost[arriving])[0] += cost
         note_move(tally, arriving, weight, weighted)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels.sparse_rows import has_repeats
 from .._types import Array
 from .dense import CENTER_DTYPES, as_numbers, check_shape
 
@@ -11,7 +12,7 @@ MOST_COLUMNS = 2**31 - 1
 
 
 class Csr(NamedTuple):
-    """A checked CSR matrix, with sorted columns and no repeats."""
+    """A checked CSR matrix, with no column twice in a row."""
 
     starts: Array  # int64
     columns: Array  # int32
@@ -25,21 +26,19 @@ def as_csr(X: Any, name: str) -> Csr:
         raise ValueError(f"{name} has {X.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
     _check_structure(X, name)  # SciPy's own conversions trust it
     csr = X.tocsr()
-    size = csr.indptr[-1]
-    rises = np.ones(size + 1, bool)
-    np.greater(csr.indices[1:size], csr.indices[: max(size - 1, 0)], out=rises[1:size])
-    rises[csr.indptr] = True
-    if not rises.all():
+    starts, columns = _structure(csr)
+    if has_repeats(starts, columns, X.shape[1]):
         csr = type(csr)((csr.data, csr.indices, csr.indptr), csr.shape, copy=True)
         csr.sum_duplicates()
-        size = csr.indptr[-1]
-    values = as_numbers(csr.data[:size, None], name)[:, 0]
-    return Csr(
-        np.ascontiguousarray(csr.indptr, np.int64),
-        np.ascontiguousarray(csr.indices[:size], np.int32),
-        np.ascontiguousarray(values, CENTER_DTYPES[values.dtype]),
-        X.shape[1],
-    )
+        starts, columns = _structure(csr)
+    values = as_numbers(csr.data[: len(columns), None], name)[:, 0]
+    values = np.require(values, CENTER_DTYPES[values.dtype], "CA")
+    return Csr(starts, columns, values, X.shape[1])
+
+
+def _structure(csr: Any) -> tuple[Array, Array]:
+    starts = np.require(csr.indptr, np.int64, "CA")
+    return starts, np.require(csr.indices[: starts[-1]], np.int32, "CA")
 
 
 def _check_structure(X: Any, name: str) -> None:

@@ -54,7 +54,8 @@ def refill(data: Data, search: Search, sums: Sums, labels: Array) -> float:
     moved = labels.copy()
     moved[far] = targets[numbers]
     rows = data.take(firsts[taken])
-    shift = float(np.square(rows.astype(np.float64) - centers[filled]).sum())
+    with np.errstate(over="ignore"):
+        shift = float(np.square(rows.astype(np.float64) - centers[filled]).sum())
     centers[filled] = rows
     sums.follow(moved)
     return shift

@@ -6,8 +6,10 @@ import numpy as np
 
 from .._data import Data
 from .._input.sparse import Csr
-from .._input.values import check_finite
+from .._input.values import check_finite, raise_for_size
 from .._types import Array, MatrixLike
+
+LARGEST_VALUE = 1.3e154  # whose square float64 holds
 
 
 def given_centers(init: MatrixLike, data: Data, k: int) -> Array:
@@ -21,9 +23,10 @@ def given_centers(init: MatrixLike, data: Data, k: int) -> Array:
         )
     with np.errstate(over="ignore"):
         centers = given.take(np.arange(k)).astype(data.dtype, copy=False)
-    if not np.isfinite(centers).all():
+    if not float(np.abs(centers).max()) < LARGEST_VALUE:
         check_finite(given.matrix, "init")
         check_finite((centers,), f"init, in the data's dtype {data.dtype},")
+        raise_for_size({"init": given.matrix}, None)
     return centers
 
 

@@ -1,0 +1,15 @@
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+# For hunting: pytest --hypothesis-profile=thorough tests/kernels
+settings.register_profile(
+    "thorough", settings.get_profile("quick"), derandomize=False, max_examples=3000
+)
+settings.load_profile("quick")

@@ -1,0 +1,110 @@
+"""Every search gives the reference's labels."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given
+from support import DTYPES, problems
+
+from kmeanspp_fast import reference
+from kmeanspp_fast._data import Data
+from kmeanspp_fast._kernels.assign import TileSearch
+from kmeanspp_fast._kernels.direct import DirectSearch
+from kmeanspp_fast._kernels.nearest import Search
+from kmeanspp_fast._kernels.sparse_rows import SparseRows
+from kmeanspp_fast._kernels.sparse_search import SparseSearch
+from kmeanspp_fast._measure import all_distances
+
+SEARCHES = {
+    "plain": Search,
+    "direct": DirectSearch,
+    "adaptive": TileSearch,
+    "floats": lambda rows, centers: TileSearch(rows, centers, 32),
+    "shorts": lambda rows, centers: TileSearch(rows, centers, 16),
+    "bytes": lambda rows, centers: TileSearch(rows, centers, 8),
+}
+
+
+def labels_of(search, n):
+    labels = np.empty(n, np.int32)
+    search.assign(labels)
+    assert search.finite
+    return labels
+
+
+def sparse_search(X, centers):
+    csr = Data(scipy.sparse.csr_array(X)).matrix
+    return SparseSearch(SparseRows(*csr, False, X.dtype == np.float64, None, None, 1), centers)
+
+
+@given(problems())
+def test_labels_and_distances(problem):
+    X, centers, _ = problem
+    expected, expected_distances = reference.nearest(X, centers)
+    for name, make in SEARCHES.items():
+        search = make(Data(X).rows(), centers)
+        np.testing.assert_array_equal(labels_of(search, len(X)), expected, name)
+    distances = np.empty(len(X))
+    assert search.inertia(expected, distances) == pytest.approx(expected_distances.sum(), 1e-12, 0)
+    np.testing.assert_allclose(distances, expected_distances, rtol=1e-13)
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("d", [1, 2, 7, 33, 300])
+def test_rows_on_the_boundary(name, dtype, d):
+    """Midpoints of two centres, nudged by a few units of rounding, test every margin."""
+    rng = np.random.default_rng(d)
+    centers = (5 + rng.standard_normal((37, d))).astype(dtype)
+    gaps = reference.squared_distances(centers, centers) + np.diag(np.full(37, np.inf))
+    X = np.tile((centers + centers[gaps.argmin(axis=1)]) / 2, (20, 1))
+    X += rng.integers(-2, 3, X.shape).astype(dtype) * np.spacing(X)
+    labels = labels_of(SEARCHES[name](Data(X).rows(), centers), len(X))
+    np.testing.assert_array_equal(labels, reference.assign(X, centers))
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("scale", [1e-320, 1e-200, 1e-161, 1e-150, 1e140])
+def test_the_ends_of_float64(name, scale):
+    """Where squares underflow, the definition makes ties, and the filters must agree with it."""
+    X = scale * np.random.default_rng(0).standard_normal((300, 9))
+    labels = labels_of(SEARCHES[name](Data(X).rows(), X[:40].copy()), len(X))
+    np.testing.assert_array_equal(labels, reference.assign(X, X[:40]))
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_values_that_are_not_finite_are_noticed_anywhere(name, dtype, value):
+    clean = np.random.default_rng(0).standard_normal((101, 19)).astype(dtype)
+    for row, column in [(0, 0), (50, 7), (100, 18)]:
+        X = clean.copy()
+        X[row, column] = value
+        for rows, centers in [(X, clean[:9]), (clean, X)]:
+            search = SEARCHES[name](Data(rows).rows(), centers)
+            search.assign(np.empty(len(rows), np.int32))
+            assert not search.finite
+
+
+@given(problems())
+def test_sparse_labels_are_nearest_to_within_1e_12(problem):
+    X, centers, _ = problem
+    distances = reference.squared_distances(X, centers)
+    search = sparse_search(X, centers)
+    labels = labels_of(search, len(X))
+    chosen = distances[np.arange(len(X)), labels]
+    np.testing.assert_allclose(chosen, distances.min(axis=1), rtol=1e-12)
+    measured = np.empty(len(X))
+    search.inertia(labels, measured)
+    np.testing.assert_allclose(measured, chosen, rtol=1e-12)
+
+
+@given(problems())
+def test_all_distances(problem):
+    X, centers, _ = problem
+    expected = np.sqrt(reference.squared_distances(X, centers))
+    options = {"rtol": 2e-6, "atol": 2e-45} if X.dtype == np.float32 else {"rtol": 1e-12}
+    np.testing.assert_allclose(all_distances(Data(X), centers), expected, **options)
+    sparse = np.empty(expected.shape, X.dtype)
+    sparse_search(X, centers).transform(sparse)
+    np.testing.assert_allclose(sparse, expected, **options)

@@ -1,0 +1,118 @@
+"""From the same centres, every strategy's step gives the reference's labels and centres."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import DTYPES, KINDS, problems
+
+from kmeanspp_fast import reference
+from kmeanspp_fast._data import Data
+from kmeanspp_fast._kernels.assign import TileSearch
+from kmeanspp_fast._kernels.direct import DirectSearch
+from kmeanspp_fast._kernels.lloyd import Strategy
+from kmeanspp_fast._kernels.lloyd_bounds import OneBound
+from kmeanspp_fast._kernels.lloyd_boxes import Boxes
+from kmeanspp_fast._kernels.lloyd_groups import GROUP_UNIT, GroupBounds
+from kmeanspp_fast._refine.lloyd import Lloyd
+from kmeanspp_fast._refine.strategies import restart
+
+
+def _tiled(strategy, bits, *options, **keywords):
+    return lambda rows, centers, labels: strategy(
+        TileSearch(rows, centers, bits), labels, *options, **keywords
+    )
+
+
+STRATEGIES = {
+    "scratch": _tiled(Strategy, None),
+    "boxes": _tiled(Boxes, None),
+    "one bound, direct": lambda rows, centers, out: OneBound(DirectSearch(rows, centers), out),
+    **{f"one bound, {bits} bits": _tiled(OneBound, bits) for bits in (8, 32)},
+    **{
+        f"groups, {bits} bits": _tiled(GroupBounds, bits, GROUP_UNIT, always_gather=True)
+        for bits in (8, 16, 32)
+    },
+    "large groups": _tiled(GroupBounds, None, 3 * GROUP_UNIT),
+}
+
+
+def make_strategy(name, data, centers):
+    strategy = STRATEGIES[name](data.rows(), centers.copy(), np.empty(data.n, np.int32))
+    # Rows too far apart for one frame of floats get another strategy.
+    return strategy if getattr(strategy, "in_range", True) else None
+
+
+def problems_for(name):
+    return problems(most_columns=6 if name == "boxes" else 150)
+
+
+def disturb(centers, X, rng):
+    """Every way that centres move in a fit: a little, not at all, onto a row, onto each other."""
+    k = len(centers)
+    step = (X[rng.integers(len(X), size=k)] / 2 - centers / 2) * 10 ** rng.uniform(-7, -0.5)
+    centers += (step * (rng.random((k, 1)) < 0.8)).astype(centers.dtype)
+    if rng.random() < 0.3:
+        centers[rng.integers(k)] = X[rng.integers(len(X))]
+    if rng.random() < 0.3:
+        centers[rng.integers(k)] = centers[rng.integers(k)]
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+@given(st.data())
+def test_labels_follow_any_movement(name, source):
+    X, centers, rng = source.draw(problems_for(name))
+    if strategy := make_strategy(name, Data(X), centers):
+        centers = strategy.search.center_array
+        restart(strategy)
+        for _ in range(6):
+            strategy.relabel()
+            np.testing.assert_array_equal(strategy.label_array, reference.assign(X, centers))
+            disturb(centers, X, rng)
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_many_rows_on_several_threads(name, kind):
+    """Enough rows for many tasks, crowded cells, and bounds that look only at near centres."""
+    rng = np.random.default_rng(0)
+    dtype = DTYPES[len(kind) % 2]
+    data = Data(X := KINDS[kind](rng, 20_011, 3).astype(dtype))
+    data.use_threads(3, 20)
+    if strategy := make_strategy(name, data, X[rng.integers(len(X), size=20)]):
+        centers = strategy.search.center_array
+        restart(strategy)
+        for _ in range(5):
+            strategy.relabel()
+            np.testing.assert_array_equal(strategy.label_array, reference.assign(X, centers))
+            disturb(centers, X, rng)
+
+
+@pytest.mark.parametrize("name", STRATEGIES)
+@given(st.data(), st.booleans())
+def test_steps_give_the_reference_centers(name, source, weighted):
+    """Each step starts from our own centres, so rounding cannot send the two runs apart."""
+    X, start, rng = source.draw(problems_for(name))
+    weights = None
+    if weighted:
+        weights = 10 ** rng.uniform(-8, 8, len(X)) * (rng.random(len(X)) < 0.8)
+        weights[rng.integers(len(X))] = 1
+    data = Data(X, weights)
+    if not (strategy := make_strategy(name, data, start)):
+        return
+    lloyd, before = Lloyd(data, len(start), strategy), start
+    for steps in (1, 2, 3):
+        ours = lloyd.run(start, steps, 0.0)
+        if ours.n_iter < steps:
+            break
+        expected = reference.lloyd(X, before, max_iter=1, sample_weight=weights).centers
+        labels, distances = reference.nearest(X, ours.centers)
+        np.testing.assert_array_equal(ours.labels, labels)
+        cost = distances.sum() if weights is None else (weights * distances).sum()
+        assert ours.inertia == pytest.approx(cost, 1e-10, 0)
+        # The reference's own sums are good to a few units of its largest member.
+        largest = np.abs(expected).astype(np.float64)
+        np.maximum.at(largest, reference.assign(X, before), np.abs(X))
+        allowed = 1e-13 * largest + np.spacing(np.abs(expected))
+        assert (np.abs(ours.centers.astype(np.float64) - expected) <= allowed).all()
+        before = ours.centers.copy()

@@ -1,0 +1,59 @@
+"""Peak extra memory, as tracemalloc sees it: NumPy makes all the kernels' allocations."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+import kmeanspp_fast as kf
+
+MB = 1 << 20
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def pixels(n, d):
+    return np.random.default_rng(0).integers(256, size=(n, d), dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "k"),
+    [(4_000_000, 3, 64), (3_000_000, 6, 512), (1_000_000, 16, 2048), (300_000, 512, 8)],
+)
+def test_a_fit_of_bytes_stays_within_the_promise(n, d, k):
+    X = pixels(n, d)
+    peak = peak_bytes(lambda: kf.kmeans(X, k, n_init=2, max_iter=2, random_state=0))
+    assert 4 * n < peak < X.nbytes + 48 * n + 64 * MB
+
+
+@pytest.mark.parametrize("trials", [1, None])
+def test_seeding_takes_under_16_bytes_a_row(trials):
+    X = pixels(2_000_000, 8)
+    peak = peak_bytes(lambda: kf.kmeans_plusplus(X, 200, n_local_trials=trials, random_state=0))
+    assert 8 * len(X) < peak < 16 * len(X)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32])
+def test_assign_does_not_copy(dtype):
+    X = np.asfortranarray(pixels(200_000, 64), dtype)
+    assert peak_bytes(lambda: kf.assign(X, X[:20] / np.float64(3))) < 2 * MB
+
+
+def test_sparse_input_is_never_made_dense():
+    X = scipy.sparse.random_array((50_000, 20_000), density=2e-4, rng=0)  # 8 GB if dense
+    assert peak_bytes(lambda: kf.kmeans(X, 10, random_state=0)) < 40 * MB
+
+
+def test_an_allocation_that_fails_is_a_memory_error():
+    X = np.broadcast_to(np.float32(1), (1 << 46, 2))
+    for call in (kf.kmeans, kf.kmeans_plusplus):
+        with pytest.raises(MemoryError):
+            call(X, 2)

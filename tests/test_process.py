@@ -1,0 +1,167 @@
+"""Behaviour as part of a process, each in a real one."""
+
+import os
+import sys
+
+import pytest
+from support import run_python
+
+from kmeanspp_fast._kernels.team import openmp_threads
+from kmeanspp_fast._threads import MOST_THREADS, cpu_quota
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+parallel = pytest.mark.skipif(openmp_threads() < 2, reason="needs OpenMP and two CPUs")
+DATA = "import os, numpy as np; X = np.random.default_rng(0).random((50_000, 20))\n"
+
+
+@linux
+@pytest.mark.parametrize(
+    "parent",
+    [
+        "import kmeanspp_fast as kf; kf.kmeans(X, 8, n_threads=2)",
+        "import kmeanspp_fast, sklearn.cluster; sklearn.cluster.KMeans(8, max_iter=2).fit(X)",
+        "import sklearn.cluster; sklearn.cluster.KMeans(8, max_iter=2).fit(X)",
+        # The system's own runtime, as a library built on this machine would use it.
+        "import ctypes, ctypes.util\n"
+        "if name := ctypes.util.find_library('gomp'):\n"
+        "    task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)\n"
+        "    ctypes.CDLL(name).GOMP_parallel(task, None, 2, 0)",
+    ],
+)
+def test_a_forked_child_can_cluster(parent):
+    script = f"""{DATA}{parent}
+def fit():
+    import kmeanspp_fast as kf
+    return kf.kmeans(X, 8, max_iter=5, random_state=0, n_threads=2).inertia
+if os.fork() == 0:
+    import signal
+    signal.alarm(60)
+    print(fit(), flush=True)
+    os._exit(0)
+assert os.wait()[1] == 0
+print(fit())
+"""
+    in_child, in_parent = run_python(script).split()
+    assert in_child == in_parent
+
+
+@linux
+@pytest.mark.parametrize(
+    "call",
+    [
+        "kf.kmeans_plusplus(X, 30_000)",
+        "kf.kmeans_plusplus(X, len(X), n_local_trials=1)",
+        "kf.assign(X, X)",
+        "kf.assign(X, X, n_threads=1)",
+        "kf.kmeans(X, 2000, init='random', n_init=10**6)",
+        "model.fit(X)",
+    ],
+)
+def test_ctrl_c(call):
+    """Each call would take many seconds. Its delay is measured in benchmarks, not here."""
+    script = f"""
+        import os, signal, threading, numpy as np, kmeanspp_fast as kf
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        X = np.random.default_rng(0).random((1_500_000, 64), np.float32)
+        model = kf.KMeans(500, n_init=10**6)
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print("interrupted", [name for name in vars(model) if name.endswith("_")])
+        print(kf.kmeans(X[:999], 3, random_state=0).converged)
+    """
+    assert run_python(script, timeout=45).split("\n") == ["interrupted []", "True"]
+
+
+def test_calls_release_the_gil():
+    """With switching all but off, another thread can run only if the call lets it."""
+    script = f"""{DATA}
+import sys, threading, kmeanspp_fast as kf
+sys.setswitchinterval(1000)
+search = kf._data.Data(X).search(X[:5000])
+labels, go, ran = np.empty(len(X), np.int32), threading.Event(), []
+threading.Thread(target=lambda: (go.wait(), ran.append(True))).start()
+go.set()
+for _ in range(20):
+    search.assign(labels)
+print(ran)
+"""
+    assert run_python(script) == "[True]"
+
+
+def test_concurrent_calls_agree():
+    script = f"""{DATA}
+import kmeanspp_fast as kf
+from concurrent.futures import ThreadPoolExecutor
+def fit(seed):
+    return kf.kmeans(X, 8 + 100 * (seed % 4), max_iter=4, random_state=seed).centers.tobytes()
+with ThreadPoolExecutor(6) as pool:
+    print(list(pool.map(fit, range(12))) == list(map(fit, range(12))))
+"""
+    assert run_python(script) == "True"
+
+
+@linux
+@parallel
+@pytest.mark.parametrize(
+    ("setup", "options", "environment", "started"),
+    [
+        ("", "", {"OMP_NUM_THREADS": "2"}, 1),
+        ("", "n_threads=1", {}, 0),
+        ("", "n_threads=5", {}, 4),
+        ("", "", {"OMP_NUM_THREADS": "1"}, 0),
+        ("import threadpoolctl; threadpoolctl.threadpool_limits(1)", "", {}, 0),
+        ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", "", {}, 0),
+        ("kf._threads.cpu_quota = lambda: 1", "", {}, 0),
+        ("X = X[:100]", "", {}, 0),
+    ],
+)
+def test_threads_started(setup, options, environment, started):
+    if started == 1 and cpu_quota() < 2:
+        pytest.skip("this container has one CPU's worth of time")
+    script = f"""{DATA}
+import kmeanspp_fast as kf
+{setup}
+before = len(os.listdir("/proc/self/task"))
+kf.kmeans(X, 8, max_iter=2, {options})
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    assert int(run_python(script, **environment)) == started
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, MOST_THREADS),
+        ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        ("3:cpu,cpuacct:/docker/x", {"cpu,cpuacct/cpu.cfs_quota_us": "50000\n"}, 1),
+        ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "-1\n"}, MOST_THREADS),
+        ("", {}, MOST_THREADS),
+    ],
+)
+def test_cpu_quota(tmp_path, membership, files, expected):
+    files = files | {"self": membership, "cpu,cpuacct/cpu.cfs_period_us": "100000\n"}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert cpu_quota(os.fspath(tmp_path), os.fspath(tmp_path / "self")) == expected
+
+
+def test_importing_needs_numpy_alone():
+    script = """
+        import sys, numpy
+        before = set(sys.modules)
+        import kmeanspp_fast as kf
+        kf.kmeans([[0], [1], [5]], 2)
+        new = {name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names
+        print(sorted(name for name in new if "cython" not in name), "numpy.random" in sys.modules)
+    """
+    assert run_python(script) == "['kmeanspp_fast'] False"
+
+
+def test_estimators_name_their_extra():
+    script = "import sys; sys.modules['sklearn'] = None; import kmeanspp_fast as kf; kf.KMeans"
+    with pytest.raises(AssertionError, match=r"need scikit-learn, from the extra \[sklearn\]"):
+        run_python(script)
