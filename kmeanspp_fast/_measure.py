@@ -18,6 +18,7 @@ def label(data: Data, centers: Array) -> tuple[Array, Search]:
     boxes = boxes_for_one_pass(data, search, labels)
     if boxes:
         boxes.relabel()
+        boxes.row_labels()
     else:
         search.assign(labels)
     data.check(search, 0.0, centers)
@@ -54,6 +55,6 @@ def mean_variance(data: Data) -> float:
     """The columns' mean weighted variance."""
     labels, search = label(data, data.take(data.present_rows()[:1]))
     sums = make_sums(search)
-    sums.follow(labels)
+    sums.follow(labels, None)
     data.check(search, sums.inertia)
     return sums.mean_variance()

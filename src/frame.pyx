@@ -122,7 +122,7 @@ cdef inline void pack_panel(
     elif rest > 4:
         norm += pack_columns(row, origin, scale, j, rest, min(8, <int>LANES), wide, out)
     elif rest > 0:
-        norm += pack_columns(row, origin, scale, j, rest, 4, wide, out)
+        norm += pack_columns(row, origin, scale, j, min(rest, 4), 4, wide, out)
     panel.norm = norm
 
 

@@ -7,6 +7,7 @@ from .rows cimport Rows
 cdef class Strategy:
     cdef readonly Search search
     cdef readonly object label_array
+    cdef readonly object order  # the row behind each of those labels; None for all in order
     cdef Rows rows
     cdef int32_t* labels
     cdef bint fresh  # whether nothing is known of the labels

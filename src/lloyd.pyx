@@ -35,6 +35,10 @@ cdef class Strategy:
         """Prepare for unrelated centres, keeping whatever depends on the rows alone."""
         self.fresh = True
 
+    def row_labels(self):
+        """The labels in the rows' order."""
+        return self.label_array
+
     def relabel(self):
         with nogil:
             self.step()

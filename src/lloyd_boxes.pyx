@@ -13,16 +13,15 @@ the distance from its leading centre to its farthest corner.
 cimport cython
 from libc.math cimport INFINITY, fabsf, sqrtf
 from libc.stdint cimport int32_t
-from libc.string cimport memset
 
 from .distances cimport Centers, Claim, center_at, claim_of, settle
 from .frame cimport Frame, Panel
 from .lloyd cimport Strategy
 from .margins cimport TINY_SQUARE
-from .memory cimport Arena
+from .memory cimport Arena, address
 from .morton cimport MOST_COLUMNS, Box, Keyed, MortonOrder, SmallPanel
 from .nearest cimport Search
-from .rows cimport Block, point_at
+from .rows cimport BLOCK, Block, point_at
 from .simd cimport (
     LANES, as_int, at_most, bits_of, choose, choose_i, equal_i, first_bits, greatest_lane,
     lane_numbers, least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add,
@@ -30,16 +29,25 @@ from .simd cimport (
 )
 from .team cimport Task
 
+cdef object empty, int32
+from numpy import empty, int32
+
 cdef enum:
-    LEAF = 48  # rows: smaller leaves keep fewer centres, but there are more of them to filter for
+    LEAF = BLOCK  # rows: smaller leaves keep fewer centres, but there are more of them to filter for
     FAN_OUT = 8
     TASK_LEAVES = FAN_OUT * FAN_OUT  # a task is one node of the top level
     THREAD_LISTS = 2 + FAN_OUT
     TASK_NODES = 1 + FAN_OUT + TASK_LEAVES
     MIXED = -2  # in place of the label of a leaf whose rows have no one label
 
-cdef float UNIT = 2.0 ** -24
-cdef float DISCOUNT = 1 - 64 * UNIT
+
+cdef extern from *:
+    """
+    #define DISCOUNT (1 - 0x1p-18f)
+    #define ROUNDING 0x1p-19f
+    #define BLUR 0x1p-21f
+    """
+    const float DISCOUNT, ROUNDING, BLUR  # 1 - 64 u, 32 u and 8 u
 
 
 cdef struct Shortlist:
@@ -88,9 +96,10 @@ cdef inline void narrow_down(
         to_high[j] = (box.high[j] - value) * (box.high[j] - value)
         reach += max(to_low[j], to_high[j])
         length += max(fabsf(box.low[j]), fabsf(box.high[j]))
-    length *= 8 * UNIT
+    length *= BLUR
+    cdef float root_of_reach = sqrtf(reach)
     # The last terms cover the rounding of the sums below, and underflow.
-    kept.margin = length * (<float>2 * sqrtf(reach) + length) + 32 * UNIT * reach + TINY_SQUARE
+    kept.margin = length * (root_of_reach + root_of_reach + length) + ROUNDING * reach + TINY_SQUARE
 
     # S (1 - 64 u) - B is concave along each column, so its least value lies at a corner.
     cdef vf lead, low, high
@@ -125,8 +134,9 @@ cdef class Boxes(Strategy):
     cdef Py_ssize_t n_leaves, n_tasks, stride, n_visible
     cdef const Keyed* sorted
     cdef vf* points  # [leaf][panel][column]
-    cdef int32_t* row_of  # these two follow the sorted order
-    cdef int32_t* held
+    cdef int32_t* row_of  # `order`, and like the labels padded to whole leaves
+    cdef object unsorted_array
+    cdef int32_t* unsorted
     cdef Box* boxes  # [task][node]: the top node, then each level in turn
     cdef int32_t* owners  # the one label of all the rows in a leaf, or MIXED
     cdef int32_t* shortlists  # all centres, then THREAD_LISTS lists for each thread
@@ -135,7 +145,7 @@ cdef class Boxes(Strategy):
         self.attach(search, labels)
         self.frame = Frame(self.rows)
         cdef Arena passing = Arena(), arena = self.rows.arena
-        cdef MortonOrder order = MortonOrder(self.rows, self.frame, passing)
+        cdef MortonOrder order = MortonOrder(self.rows, self.frame, passing, search.capacity)
         self.in_range = order.in_range
         if not self.in_range:
             return
@@ -145,8 +155,11 @@ cdef class Boxes(Strategy):
         self.stride = padded(search.capacity, 16) + 16
         self.sorted = order.items
         self.points = <vf*>arena.take(self.n_leaves * LEAF * d * sizeof(float))
-        self.row_of = <int32_t*>arena.take(2 * self.n_leaves * LEAF * sizeof(int32_t))
-        self.held = self.row_of + self.n_leaves * LEAF
+        self.unsorted_array, self.unsorted = labels, self.labels
+        pair = empty((2, self.n_leaves * LEAF), int32)
+        self.order, self.label_array = pair[:, :self.rows.n]
+        self.row_of = <int32_t*>address(pair, "il", pair.size)
+        self.labels = self.row_of + self.n_leaves * LEAF
         self.boxes = <Box*>arena.take(self.n_tasks * TASK_NODES * sizeof(Box))
         self.owners = <int32_t*>arena.take(self.n_tasks * TASK_LEAVES * sizeof(int32_t))
         self.shortlists = <int32_t*>arena.zeros(
@@ -155,26 +168,37 @@ cdef class Boxes(Strategy):
         with nogil:
             self.rows.team.run(<Task>self.build_task, <void*>self, self.n_tasks, self.rows.n * 8)
 
+    def row_labels(self):
+        """Written to the array that was given at the start."""
+        with nogil:
+            self.rows.team.run(<Task>self.unsort_task, <void*>self, self.n_tasks, self.rows.n * 3)
+        return self.unsorted_array
+
+    cdef void unsort_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t i, first = task * TASK_LEAVES * LEAF
+        cdef int32_t* unsorted = self.unsorted
+        cdef const int32_t* row_of = self.row_of
+        cdef const int32_t* labels = self.labels
+        for i in range(first, min(first + TASK_LEAVES * LEAF, self.rows.n)):
+            unsorted[row_of[i]] = labels[i]
+
     cdef void build_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Box* boxes = self.boxes + task * TASK_NODES
         cdef Block block
         cdef SmallPanel panel
         cdef vf* points
         cdef vf low, high
-        cdef Py_ssize_t leaf
+        cdef Py_ssize_t i, leaf, end = min((task + 1) * TASK_LEAVES, self.n_leaves) * LEAF
         cdef int node, parent, r, j, d = self.rows.d
+        for i in range(task * TASK_LEAVES * LEAF, end):
+            self.row_of[i] = self.sorted[min(i, self.rows.n - 1)].row
         for node in range(TASK_NODES):
             for j in range(d):
                 boxes[node].low[j], boxes[node].high[j] = INFINITY, -INFINITY
-        for leaf in range(task * TASK_LEAVES, min((task + 1) * TASK_LEAVES, self.n_leaves)):
-            block.count = min(self.rows.n - leaf * LEAF, <Py_ssize_t>LEAF)
-            for r in range(block.count):
-                block.index[r] = self.sorted[leaf * LEAF + r].row
-            self.rows.fetch(&block, thread)
-            for r in range(min(self.rows.n - (leaf + 1) * LEAF, <Py_ssize_t>LEAF) if self.rows.direct else 0):
-                prefetch(self.rows.row(self.sorted[(leaf + 1) * LEAF + r].row, thread))
-            for r in range(LEAF):
-                self.row_of[leaf * LEAF + r] = block.index[r]
+        for leaf in range(task * TASK_LEAVES, end // LEAF):
+            self.rows.gather(&block, 0, self.row_of, leaf * LEAF, end, thread)
+            for r in range(BLOCK, 2 * BLOCK):
+                prefetch(block.row[r])
             points = self.points + leaf * (LEAF // LANES) * d
             for r in range(LEAF // LANES):
                 self.frame.pack(&block.row[r * LANES], NULL, <Panel*>&panel)
@@ -221,7 +245,6 @@ cdef class Boxes(Strategy):
         if self.fresh:
             for leaf in range(task * TASK_LEAVES, min((task + 1) * TASK_LEAVES, self.n_leaves)):
                 self.owners[leaf] = MIXED
-                memset(self.held + leaf * LEAF, -1, LEAF * sizeof(int32_t))
         # Each call compiles to its own loops.
         if self.rows.d == 1:
             descend(self, task, 1, thread)
@@ -244,7 +267,7 @@ cdef class Boxes(Strategy):
                 owners[leaf] = label
                 start = (task * TASK_LEAVES + leaf) * LEAF
                 for r from 0 <= r < LEAF by LANES:
-                    relabel_panel(self, start + r, splat_i(label))
+                    store_i(self.labels + start + r, splat_i(label))
 
     cdef int32_t contest(self, const Shortlist* centers, Py_ssize_t row, int thread) noexcept nogil:
         cdef const char* values = self.rows.row(row, thread)
@@ -256,18 +279,6 @@ cdef class Boxes(Strategy):
         if not claim.distance < INFINITY:
             self.search.finite = False
         return claim.label
-
-
-cdef inline void relabel_panel(Boxes tree, Py_ssize_t start, vi labels) noexcept nogil:
-    cdef int32_t* held = tree.held + start
-    cdef unsigned changed = bits_of(equal_i(labels, load_i(held))) ^ first_bits(LANES)
-    cdef int lane
-    if changed:
-        store_i(held, labels)
-        while changed:
-            lane = lowest_bit(changed)
-            changed &= changed - 1
-            tree.labels[tree.row_of[start + lane]] = held[lane]
 
 
 cdef inline void label_leaf(
@@ -307,7 +318,7 @@ cdef inline void label_leaf(
                     close &= close - 1
                     settled[lane] = tree.contest(centers, tree.row_of[start + p * LANES + lane], thread)
                 labels[p] = load_i(settled)
-            relabel_panel(tree, start + p * LANES, labels[p])
+            store_i(tree.labels + start + p * LANES, labels[p])
 
 
 cdef inline void descend(Boxes tree, Py_ssize_t task, int d, int thread) noexcept nogil:
@@ -336,8 +347,6 @@ cdef inline void descend(Boxes tree, Py_ssize_t task, int d, int thread) noexcep
             if not is_decided(&lists[2 + leaf - first]):
                 start = (task * TASK_LEAVES + leaf) * LEAF
                 prefetch_bytes(<char*>tree.points + start * d * 4, LEAF * d * 4)
-                prefetch_bytes(<char*>(tree.held + start), LEAF * 4)
-                prefetch_bytes(<char*>(tree.row_of + start), LEAF * 4)
         for leaf in range(first, end):
             centers = &lists[2 + leaf - first]
             if is_decided(centers):

@@ -25,6 +25,7 @@ cdef class MortonOrder:
     cdef Frame frame
     cdef Keyed* items
     cdef Keyed* spare
+    cdef Py_ssize_t crowd  # rows in one cell that get it sorted again
     cdef bint in_range  # whether every row fits the frame
 
     # The run being sorted, and its share for each task.

@@ -1,6 +1,6 @@
 """Sorting rows of few columns along a Morton curve, so that neighbours in memory are near.
 
-The grid covers the rows' bounding box with cubes. A far row would leave all the others in one
+The grid covers a sample's bounding box with cubes. A far row may leave all the others in one
 cell, so crowded cells are sorted again on grids of their own.
 """
 
@@ -15,27 +15,32 @@ from .memory cimport Arena
 from .rows cimport BLOCK, Block, Rows
 from .simd cimport (
     LANES, as_int, at_most, bits_of, first_bits, greatest_lane, least_lane, maximum, minimum,
-    mul_add, pieces, shift_left, splat, splat_i, store_i, vf, vi, vm,
+    pieces, shift_left, splat, splat_i, store_i, vf, vi, vm,
 )
 from .team cimport Task
 
 cdef enum:
     MOST_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines
-    CROWDED = 512  # rows in one cell that are worth sorting again
+    LEAST_CROWD = 256  # rows in one cell that are worth sorting again
+    BOX_PROBES = 64  # blocks that each task looks at for the grid's extent
     MOST_DEPTH = 6
-    LEAST_TASK_ROWS = 8192
-    MOST_TASKS = 128
+
+
+cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
+    """Each adds serial work to a sort. The order depends on their number, so threads have no say."""
+    return min(pieces(size, 8192), 16 + (size >> 18))
 
 
 @cython.final
 cdef class MortonOrder:
     """Leaves the order in `items`, which lives in `arena`. There are fewer than 2^31 rows."""
 
-    def __cinit__(self, Rows rows not None, Frame frame not None, Arena arena not None):
+    def __cinit__(self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k):
+        self.crowd = max(rows.n // (2 * k), <Py_ssize_t>LEAST_CROWD)  # fewer hardly hold two centres
         self.rows, self.frame = rows, frame
         self.items = <Keyed*>arena.take(rows.n * sizeof(Keyed))
         self.spare = <Keyed*>arena.take(rows.n * sizeof(Keyed))
-        cdef Py_ssize_t most_tasks = min(pieces(rows.n, LEAST_TASK_ROWS), <Py_ssize_t>MOST_TASKS)
+        cdef Py_ssize_t most_tasks = count_tasks(rows.n)
         self.boxes = <Box*>arena.take(most_tasks * sizeof(Box))
         self.counts = <uint32_t*>arena.take((most_tasks << MOST_DIGIT_BITS) * sizeof(uint32_t))
         self.in_range = True
@@ -58,11 +63,8 @@ cdef class MortonOrder:
     cdef int sort(self, Py_ssize_t first, Py_ssize_t size, int depth) except -1 nogil:
         cdef Py_ssize_t task, j, digit, start, d = self.rows.d
         self.first, self.size, self.whole = first, size, depth == 0
-        self.n_tasks = min(
-            pieces(size, LEAST_TASK_ROWS), <Py_ssize_t>MOST_TASKS,
-            max(4 * self.rows.team.size, size >> 20),
-        )
-        self.rows.team.run(<Task>self.box_task, <void*>self, self.n_tasks, size * 4)
+        self.n_tasks = count_tasks(size)
+        self.rows.team.run(<Task>self.box_task, <void*>self, self.n_tasks, min(size, self.n_tasks * BOX_PROBES * BLOCK) * 4)
         cdef float extent = 0
         self.box = self.boxes[0]
         for j in range(d):
@@ -70,13 +72,15 @@ cdef class MortonOrder:
                 self.box.low[j] = min(self.box.low[j], self.boxes[task].low[j])
                 self.box.high[j] = max(self.box.high[j], self.boxes[task].high[j])
             extent = max(extent, self.box.high[j] - self.box.low[j])
-        if not self.in_range or (depth and extent < 1e-20):
+        if depth and not extent > 1e-20:
             return 0
 
         self.column_bits = min(<int>log2(size) + 2 + d, 2 * MOST_DIGIT_BITS) // d
         self.digit_bits = (self.column_bits * d + 1) // 2
         self.cells_per_unit = ((1 << self.column_bits) - 1) / max(extent, 1e-20)
         self.rows.team.run(<Task>self.key_task, <void*>self, self.n_tasks, size * 6)
+        if not self.in_range:
+            return 0
         cdef uint32_t* count
         self.source, self.target = self.items, self.spare
         for j in range(2):
@@ -94,9 +98,9 @@ cdef class MortonOrder:
         # are fenced off by `first`.
         cdef Py_ssize_t stop, probe = first, end = first + size
         cdef uint32_t key
-        while depth < MOST_DEPTH and probe + CROWDED < end:
+        while depth < MOST_DEPTH and probe + self.crowd < end:
             key = self.items[probe].key
-            stop = probe + CROWDED
+            stop = probe + self.crowd
             if self.items[stop].key == key:
                 start = probe
                 while start > first and self.items[start - 1].key == key:
@@ -113,24 +117,21 @@ cdef class MortonOrder:
         cdef SmallPanel panel
         cdef vf low[MOST_COLUMNS]
         cdef vf high[MOST_COLUMNS]
-        cdef vm in_range = at_most(splat(0), splat(0))
         cdef Py_ssize_t first, end = self.task_start(task + 1)
         cdef int r, j, d = self.rows.d
         for j in range(d):
             low[j], high[j] = splat(INFINITY), splat(-INFINITY)
-        for first from self.task_start(task) <= first < end by BLOCK:
+        cdef Py_ssize_t step = max((end - self.task_start(task)) // BOX_PROBES, <Py_ssize_t>BLOCK)
+        for first from self.task_start(task) <= first < end by step:
             self.read(&block, first, end, thread)
             for r from 0 <= r < block.count by LANES:
                 self.frame.pack(&block.row[r], NULL, <Panel*>&panel)
-                in_range &= at_most((<Panel*>&panel).norm, splat(ROW_NORM_LIMIT))
                 for j in range(d):
                     low[j] = minimum(low[j], panel.column[j])
                     high[j] = maximum(high[j], panel.column[j])
         for j in range(d):
             self.boxes[task].low[j] = least_lane(low[j])
             self.boxes[task].high[j] = greatest_lane(high[j])
-        if bits_of(in_range) != first_bits(LANES):
-            self.in_range = False
 
     cdef void key_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
@@ -140,22 +141,25 @@ cdef class MortonOrder:
         cdef Py_ssize_t first, end = self.task_start(task + 1)
         cdef int r, j, bit, d = self.rows.d
         cdef vi key, cell
+        cdef vf place, last = splat((1 << self.column_bits) - 1)
+        cdef vm in_range = at_most(splat(0), splat(0))
         for first from self.task_start(task) <= first < end by BLOCK:
             self.read(&block, first, end, thread)
             for r from 0 <= r < block.count by LANES:
                 self.frame.pack(&block.row[r], NULL, <Panel*>&panel)
+                in_range &= at_most((<Panel*>&panel).norm, splat(ROW_NORM_LIMIT))
                 key = splat_i(0)
                 for j in range(d):
                     # Adding 2^23 leaves the nearest integer in the float's low bits.
-                    cell = as_int(mul_add(
-                        panel.column[j] - splat(self.box.low[j]), splat(self.cells_per_unit),
-                        splat(8388608),
-                    ))
+                    place = (panel.column[j] - splat(self.box.low[j])) * splat(self.cells_per_unit)
+                    cell = as_int(minimum(maximum(place, splat(0)), last) + splat(8388608))
                     for bit in range(self.column_bits):
                         key |= shift_left(cell & splat_i(1 << bit), bit * (d - 1) + j)
                 store_i(keys + r, key)
             for r in range(block.count):
                 items[first + r] = Keyed(keys[r], block.index[r])
+        if bits_of(in_range) != first_bits(LANES):
+            self.in_range = False
 
     cdef void count_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef uint32_t* counts = self.counts + (task << self.digit_bits)

@@ -21,28 +21,38 @@ cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil:
     return padded(<Py_ssize_t>max(least / 2, min(n / 64.0, 16 * least)) + 1, BLOCK)
 
 
+cdef inline void measure_short_rows(
+    const Centers* centers, const char* const* rows, const int32_t* labels, int d, bint wide,
+    vd* lanes,
+) noexcept nogil:
+    cdef vd difference, center = last_doubles(centers.data, 0, d, wide)
+    cdef int r
+    for r in range(HALF):
+        if labels:
+            center = last_doubles(center_at(centers, labels[r]), 0, d, wide)
+        difference = last_doubles(rows[r], 0, d, wide) - center
+        lanes[r] = difference * difference
+
+
 cdef inline void measure_block(
     const Centers* centers, const Block* block, int lead, const int32_t* labels, double* out,
     bint wide,
 ) noexcept nogil:
     cdef vd lanes[HALF]
-    cdef vd difference
-    cdef const char* center = centers.data
-    cdef Py_ssize_t d = centers.d
+    cdef const int32_t* own
     cdef int first, r
-    cdef vd narrow_center = last_doubles(center, 0, min(d, <Py_ssize_t>HALF), wide)
     for first from 0 <= first < block.count by HALF:
-        if d <= HALF:
-            for r in range(HALF):
-                if labels:
-                    narrow_center = last_doubles(center_at(centers, labels[first + r]), 0, d, wide)
-                difference = last_doubles(block.row[first + r], 0, d, wide) - narrow_center
-                lanes[r] = difference * difference
+        own = labels + first if labels else NULL
+        if centers.d <= min(4, <int>HALF):
+            measure_short_rows(centers, &block.row[first], own, min(<int>centers.d, 4), wide, lanes)
+        elif centers.d <= HALF:
+            measure_short_rows(centers, &block.row[first], own, centers.d, wide, lanes)
         else:
             for r in range(HALF):
-                if labels:
-                    center = center_at(centers, labels[first + r])
-                lanes[r] = distance_lanes(block.row[first + r], block.row[first + r + lead], center, d, wide)
+                lanes[r] = distance_lanes(
+                    block.row[first + r], block.row[first + r + lead],
+                    center_at(centers, own[r] if labels else 0), centers.d, wide,
+                )
         store_d(out + first, sum_of_each(lanes))
 
 

@@ -47,7 +47,7 @@ cdef class Rows:
         self.row_bytes = self.d * (8 if wide else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
         self.lead = min(1 + LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)
-        self.team = Team(n_threads)
+        self.team = Team(n_threads, self.arena)
         if not self.direct:
             self.scratch = <char*>self.arena.take(
                 self.team.size * (BLOCK if self.dense else 1) * self.row_bytes

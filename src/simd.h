@@ -113,14 +113,21 @@ PRIMITIVE vd held_d(vd v) { HOLD(v); return v; }
 /* The *_first loads read `count` values, at most a vector's, and fill up with zeros. widen reads
  * HALF floats as doubles; narrow rounds two vectors of doubles into one of floats. */
 #if defined(USE_AVX512)
+/* Masked-off lanes still cost a second cache line, so a count known to be small loads less. */
+#define SURELY(condition) (__builtin_constant_p(condition) && (condition))
 PRIMITIVE vf load_first(const float *p, int count) {
+    if (SURELY(count <= 4)) return _mm512_zextps128_ps512(_mm_maskz_loadu_ps((1u << count) - 1, p));
     return _mm512_maskz_loadu_ps((1u << count) - 1, p);
 }
 PRIMITIVE vd load_first_d(const double *p, int count) {
+    if (SURELY(count <= 4))
+        return _mm512_zextpd256_pd512(_mm256_maskz_loadu_pd((1u << count) - 1, p));
     return _mm512_maskz_loadu_pd((1u << count) - 1, p);
 }
 PRIMITIVE vd widen(const float *p) { return _mm512_cvtps_pd(_mm256_loadu_ps(p)); }
 PRIMITIVE vd widen_first(const float *p, int count) {
+    if (SURELY(count <= 4))
+        return _mm512_cvtps_pd(_mm256_zextps128_ps256(_mm_maskz_loadu_ps((1u << count) - 1, p)));
     return _mm512_cvtps_pd(_mm256_maskz_loadu_ps((1u << count) - 1, p));
 }
 PRIMITIVE vf narrow(vd low, vd high) {

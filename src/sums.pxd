@@ -36,6 +36,7 @@ cdef class Sums:
     cdef double* scratch
     cdef int32_t* counted  # each row's label as the sums have it, or -1
     cdef const int32_t* labels
+    cdef const int32_t* order
     cdef Py_ssize_t wave_first, wave_end, task_clusters
     cdef bint recounting
     cdef readonly double inertia

@@ -75,9 +75,9 @@ cdef inline void move_row(
 
 cdef inline void transfer_block(
     Sums sums, char* tallies, const Block* block, const int32_t* sources, const int32_t* targets,
-    bint wide, bint weighted,
+    Py_ssize_t d, bint wide, bint weighted,
 ) noexcept nogil:
-    cdef Py_ssize_t d = sums.rows.d, tally_bytes = sums.tally_bytes, row_bytes = sums.rows.row_bytes
+    cdef Py_ssize_t tally_bytes = sums.tally_bytes, row_bytes = sums.rows.row_bytes
     cdef const char* centers = sums.search.centers.data
     cdef const char* next_row
     cdef double weight = 1
@@ -132,8 +132,12 @@ cdef class Sums:
             for c in range(self.k):
                 self.clear(c)
 
-    def follow(self, labels):
-        """Bring everything up to date with `labels`. Returns whether a row with weight moved."""
+    def follow(self, labels, order):
+        """Bring everything up to date with `labels`. Returns whether a row with weight moved.
+
+        `order`, which is always the same, gives the row behind each label, or is None.
+        """
+        self.order = <const int32_t*>address(order, "il", self.rows.n)
         self.labels = <const int32_t*>address(labels, "il", self.rows.n)
         cdef Py_ssize_t c, changes = 0, worn = 0
         with nogil:
@@ -272,7 +276,9 @@ cdef class Sums:
                     target |= -<int32_t>(<unsigned>target % n_classes != own_class)
                 moved[kept], sources[kept], targets[kept] = moved[i], source, target
                 kept += (source & target) >= 0
-            self.transfer(part, first, moved, kept, sources, targets, thread)
+            for i in range(kept if self.order else 0):
+                moved[i] = self.order[first + moved[i]]
+            self.transfer(part, 0 if self.order else first, moved, kept, sources, targets, thread)
             first += size
 
     cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -289,15 +295,24 @@ cdef class Sums:
         """Move the rows base + offsets[:count] between clusters; -1 stands for none."""
         cdef Block block
         cdef char* tallies = <char*>tally_of(self, part, 0)
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, d = self.rows.d, few = min(max(d, 1), 4)
+        cdef bint wide = self.rows.wide
+        cdef const int32_t* own_sources
+        cdef const int32_t* own_targets
         for i from 0 <= i < count by BLOCK:
             self.rows.gather(&block, base, offsets, i, count, thread)
+            own_sources, own_targets = sources + i, targets + i
+            # Each call compiles to its own loop.
             if self.rows.weights:
-                transfer_block(self, tallies, &block, sources + i, targets + i, self.rows.wide, True)
-            elif self.rows.wide:
-                transfer_block(self, tallies, &block, sources + i, targets + i, True, False)
+                transfer_block(self, tallies, &block, own_sources, own_targets, d, wide, True)
+            elif wide and d <= 4:
+                transfer_block(self, tallies, &block, own_sources, own_targets, few, True, False)
+            elif wide:
+                transfer_block(self, tallies, &block, own_sources, own_targets, d, True, False)
+            elif d <= 4:
+                transfer_block(self, tallies, &block, own_sources, own_targets, few, False, False)
             else:
-                transfer_block(self, tallies, &block, sources + i, targets + i, False, False)
+                transfer_block(self, tallies, &block, own_sources, own_targets, d, False, False)
 
     cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil:
         """A cluster's mean in the thread's scratch: `width` high halves, then the low ones."""

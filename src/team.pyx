@@ -1,8 +1,10 @@
 """The one parallel loop. It also keeps Ctrl-C working while the GIL is released."""
 
 cimport cython
-from cython.parallel cimport prange, threadid
+from cython.parallel cimport prange
 from libc.math cimport fabs, sqrt
+
+from .memory cimport Arena
 
 
 cdef extern from "Python.h":
@@ -23,9 +25,11 @@ cdef extern from *:
     #define omp_get_max_threads() 0
     #define omp_get_num_procs() 0
     #endif
+    #define take_next(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
     """
     int omp_get_max_threads() nogil
     int omp_get_num_procs() nogil
+    Py_ssize_t take_next(Py_ssize_t* counter) nogil
 
 
 cdef double POLL_SECONDS = 0.04  # Ctrl-C's delay, against the cost of taking the GIL
@@ -48,8 +52,9 @@ cdef inline double now() noexcept nogil:
 cdef class Team:
     """The threads of one call."""
 
-    def __cinit__(self, int size):
+    def __cinit__(self, int size, Arena arena not None):
         self.size = max(size, 1)
+        self.shares = <Share*>arena.take(self.size * sizeof(Share))
 
     cdef int run(
         self, Task task, void* job, Py_ssize_t n_tasks, double cycles
@@ -60,6 +65,7 @@ cdef class Team:
         because libgomp ends the threads that a smaller team leaves out.
         """
         cdef Py_ssize_t i
+        cdef int thread
         if self.size == 1 or n_tasks == 1 or cycles < FORK_CYCLES * sqrt(self.size):
             for i in range(n_tasks):
                 task(job, i, 0)
@@ -69,12 +75,27 @@ cdef class Team:
                 if self.interrupted:
                     break
         else:
-            for i in prange(n_tasks, num_threads=self.size, schedule="dynamic"):
-                if not self.interrupted:
-                    task(job, i, threadid())
-                    if threadid() == 0:
-                        self.poll()
+            for i in range(self.size):
+                self.shares[i].next = n_tasks * i // self.size
+                self.shares[i].end = n_tasks * (i + 1) // self.size
+            for thread in prange(self.size, num_threads=self.size, schedule="static"):
+                self.work(task, job, thread)
         return -1 if self.interrupted else 0
+
+    cdef void work(self, Task task, void* job, int thread) noexcept nogil:
+        """A thread's own share first, so that pass after pass finds its rows in the same caches."""
+        cdef Share* share
+        cdef Py_ssize_t i
+        cdef int turn
+        for turn in range(self.size):
+            share = self.shares + (thread + turn) % self.size
+            while not self.interrupted:
+                i = take_next(&share.next)
+                if i >= share.end:
+                    break
+                task(job, i, thread)
+                if thread == 0:
+                    self.poll()
 
     cdef void poll(self) noexcept nogil:
         """Run Python's signal handlers when it is time. One that raises leaves its error set."""

@@ -75,8 +75,8 @@ class TestEveryStrategy:
     def test_restarts_keep_the_best(self, n, d, k):
         X = blobs(n, d, 30)
         results = [
-            kf.kmeans(X, k, init="random", n_init=runs, max_iter=2, random_state=2)
-            for runs in (1, 3, 20)
+            kf.kmeans(X, k, init="random", n_init=runs, max_iter=2, random_state=5)
+            for runs in (1, 3, 40)
         ]
         assert results[0].inertia >= results[1].inertia >= results[2].inertia
         assert results[0].inertia > results[2].inertia

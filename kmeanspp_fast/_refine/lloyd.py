@@ -31,7 +31,7 @@ class Lloyd:
 
     def run(self, start: Array, max_iter: int, tol: float, log: Log = None) -> Clustering:
         data, strategy, search, sums = self.data, self.strategy, self.search, self.sums
-        centers, labels = search.center_array, strategy.label_array
+        centers = search.center_array
         centers[...] = start
         if self.used:
             sums.restart()
@@ -42,7 +42,7 @@ class Lloyd:
         while n_iter < max_iter and not settled:
             n_iter += 1
             before = sums.inertia
-            shift = refill(data, search, sums, labels) if sums.n_empty and before else 0.0
+            shift = refill(data, strategy, sums) if sums.n_empty and before else 0.0
             if not (changed or shift):
                 break
             shift += sums.move_centers()
@@ -55,7 +55,7 @@ class Lloyd:
         elif log and not changed:
             log("Converged: no label changed (strict convergence).")
 
-        sizes = np.empty(len(centers), np.intp)
+        labels, sizes = strategy.row_labels(), np.empty(len(centers), np.intp)
         if data.weights is None:
             sums.sizes(sizes)
         else:
@@ -66,7 +66,7 @@ class Lloyd:
 
     def _relabel(self, start: Array) -> bool:
         self.strategy.relabel()
-        changed = self.sums.follow(self.strategy.label_array)
+        changed = self.sums.follow(self.strategy.label_array, self.strategy.order)
         self.data.check(self.search, self.sums.inertia, start)
         return changed
 

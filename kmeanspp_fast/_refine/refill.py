@@ -4,17 +4,17 @@ import numpy as np
 
 from .._data import Data
 from .._kernels.distinct import number_distinct
-from .._kernels.nearest import Search
+from .._kernels.lloyd import Strategy
 from .._kernels.sums import Sums
-from .._types import Array
 
 
-def refill(data: Data, search: Search, sums: Sums, labels: Array) -> float:
+def refill(data: Data, strategy: Strategy, sums: Sums) -> float:
     """Move the farthest rows, each with its copies, to the empty clusters in index order.
 
-    A cluster's last distinct row stays. This changes the centres and the sums but not `labels`,
-    which belong to the strategy. Returns the centres' total squared shift.
+    A cluster's last distinct row stays. This changes the centres and the sums but not the
+    strategy's labels. Returns the centres' total squared shift.
     """
+    search, labels, order = strategy.search, strategy.row_labels(), strategy.order
     centers = search.center_array
     k = len(centers)
     counts = np.empty(k, np.intp)
@@ -57,5 +57,5 @@ def refill(data: Data, search: Search, sums: Sums, labels: Array) -> float:
     with np.errstate(over="ignore"):
         shift = float(np.square(rows.astype(np.float64) - centers[filled]).sum())
     centers[filled] = rows
-    sums.follow(moved)
+    sums.follow(moved if order is None else moved[order], order)
     return shift

@@ -67,7 +67,7 @@ def test_labels_follow_any_movement(name, source):
         restart(strategy)
         for _ in range(6):
             strategy.relabel()
-            np.testing.assert_array_equal(strategy.label_array, reference.assign(X, centers))
+            np.testing.assert_array_equal(strategy.row_labels(), reference.assign(X, centers))
             disturb(centers, X, rng)
 
 
@@ -84,7 +84,7 @@ def test_many_rows_on_several_threads(name, kind):
         restart(strategy)
         for _ in range(5):
             strategy.relabel()
-            np.testing.assert_array_equal(strategy.label_array, reference.assign(X, centers))
+            np.testing.assert_array_equal(strategy.row_labels(), reference.assign(X, centers))
             disturb(centers, X, rng)
 
 
@@ -114,5 +114,6 @@ def test_steps_give_the_reference_centers(name, source, weighted):
         largest = np.abs(expected).astype(np.float64)
         np.maximum.at(largest, reference.assign(X, before), np.abs(X))
         allowed = 1e-13 * largest + np.spacing(np.abs(expected))
+        allowed += 1e-27 * np.abs(X).max(axis=0)  # what rows that have left a twofold sum leave
         assert (np.abs(ours.centers.astype(np.float64) - expected) <= allowed).all()
         before = ours.centers.copy()
