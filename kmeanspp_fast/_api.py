@@ -7,6 +7,7 @@ import numpy as np
 
 from ._data import Data
 from ._fit import count_distinct, fit
+from ._kernels.small import assign_if_small
 from ._measure import check_values, label
 from ._options import check_choice, check_count, check_n_clusters, check_tolerance, seed_from
 from ._result import Clustering, FewDistinctRowsWarning
@@ -188,6 +189,9 @@ def assign(
     distances : ndarray of shape (n_rows,), float64
         The squared distances to those centres, if `return_distances` is set.
     """
+    plain = n_threads is None and not return_distances
+    if plain and (labels := assign_if_small(X, centers)) is not None:
+        return labels
     data = Data(X)
     centers = data.adopt_centers(centers)
     data.use_threads(n_threads, len(centers))

@@ -17,7 +17,14 @@ BETTER = 1 - 1e-10
 
 
 def fit(
-    data: Data, k: int, init: Any, n_init: int, max_iter: int, tol: float, seed: int, log: Log = None
+    data: Data,
+    k: int,
+    init: Any,
+    n_init: int,
+    max_iter: int,
+    tol: float,
+    seed: int,
+    log: Log = None,
 ) -> tuple[Clustering, list[float]]:
     """The best run, and its clusters' costs in the data's unit of weight."""
     method = seeding_method(init)

@@ -48,9 +48,12 @@ def cpu_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup
         parts = path.rstrip("/").split("/")
         for depth in range(len(parts)):  # every ancestor's limit applies
             folder = "/".join([root, controllers, *parts[: depth + 1]])
-            limit = _read(f"{folder}/cpu.max").split() or (
-                _read(f"{folder}/cpu.cfs_quota_us") + _read(f"{folder}/cpu.cfs_period_us")
-            ).split()
+            limit = (
+                _read(f"{folder}/cpu.max").split()
+                or (
+                    _read(f"{folder}/cpu.cfs_quota_us") + _read(f"{folder}/cpu.cfs_period_us")
+                ).split()
+            )
             if len(limit) == 2 and limit[0].isdigit():
                 quota = min(quota, math.ceil(int(limit[0]) / int(limit[1])))
     return quota

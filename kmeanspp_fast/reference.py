@@ -41,7 +41,7 @@ def assign(X: Array, centers: Array) -> Array:
 def draw(masses: Array, count: int, rng: "np.random.Generator") -> Array:
     """Independent indices, each in proportion to its mass."""
     cumulative = np.cumsum(masses, dtype=np.float64)
-    return np.searchsorted(cumulative, rng.random(count) * cumulative[-1], side="right")
+    return np.asarray(cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right"))
 
 
 def kmeans_plusplus(

@@ -5,7 +5,8 @@ from .frame cimport Frame, Panel, Precision
 from .margins cimport Tier
 from .nearest cimport Found, Search
 from .rows cimport Block
-from .simd cimport vf
+from .scoring cimport Ranking
+from .simd cimport vf, vm
 
 
 cdef struct Workspace:
@@ -16,6 +17,13 @@ cdef struct Workspace:
     int32_t* hits  # panels of centres to score again
     double debts[3]  # cycles that each tier has lately cost beyond what it saved over the next
     char padding[72]  # keeps threads off each other's cache lines
+
+
+cdef struct Table:
+    # lower[g * stride + r] bounds the distances from a block's row r to the centres in group g,
+    # its own aside. A group is a run of panels.
+    float* lower
+    Py_ssize_t stride, group_panels
 
 
 @cython.final
@@ -39,8 +47,15 @@ cdef class TileSearch(Search):
         self, const Tier* tier, const Block* block, int first, int slot, int thread
     ) noexcept nogil
     cdef void find_with(
-        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, float* table,
-        Py_ssize_t group_panels, Py_ssize_t table_stride, int thread,
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
+        int thread,
+    ) noexcept nogil
+    cdef void adopt_leaders(
+        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,
+        bint bounds, Found* found,
+    ) noexcept nogil
+    cdef void compare_lanes(
+        self, const Block* block, int start, unsigned lanes, Py_ssize_t first, Found* found
     ) noexcept nogil
     cdef Py_ssize_t recheck(
         self, const Tier* tier, const Panel* rows, const Block* block, int start, unsigned close,

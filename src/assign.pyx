@@ -15,9 +15,9 @@ from .nearest cimport Found, Search
 from .rows cimport BLOCK, Block, Rows
 from .scoring cimport Ranking, rank_centers
 from .simd cimport (
-    INTEGER_TILES, LANES, BYTE_COST, SHORT_COST, at_most, bits_of, choose, equal_i, first_bits, greatest_lane,
-    least_lane, less, load, load_i, lowest_bit, maximum, minimum, padded, pieces, splat, splat_i,
-    lane_numbers, store, store_chosen, store_i, vf, vm,
+    BYTE_COST, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, choose, equal_i, first_bits,
+    greatest_lane, lane_numbers, least_lane, less, load, load_i, lowest_bit, maximum, minimum,
+    padded, pieces, splat, splat_i, store, store_chosen, store_i, vf, vm,
 )
 from .team cimport Task
 from .tiles cimport TILE_PANELS, lane_of, lane_tile
@@ -62,6 +62,21 @@ cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
     return SHORTS if rows.d >= LEAST_SHORT_COLUMNS and k >= LEAST_SHORT_CENTERS else FLOATS
 
 
+cdef inline void fill_table(
+    const Tier* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others, vm tame,
+    const Table* table, int start,
+) noexcept nogil:
+    """A group's least score may be the row's own; `others` bounds all the rest in any case."""
+    cdef Py_ssize_t g, q
+    cdef vf least
+    for g in range(pieces(n_panels, table.group_panels)):
+        least = splat(INFINITY)
+        for q in range(g * table.group_panels, min((g + 1) * table.group_panels, n_panels)):
+            least = minimum(least, minima[q * TILE_PANELS])
+        least = maximum(lower_bound(tier, rows, least), others)
+        store(table.lower + g * table.stride + start, choose(tame, least, splat(0)))
+
+
 @cython.final
 cdef class TileSearch(Search):
     """A Search that filters in the coarsest of 8, 16 and 32 bits that leaves few close calls.
@@ -102,11 +117,11 @@ cdef class TileSearch(Search):
         self.order = <const int32_t*>address(order, "il", self.capacity)
         self.order_array = order
 
-    cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
+    cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         self.centers.k = end
         self.first_loaded = first // LANES
         # Groups read panels in pairs.
-        cdef Py_ssize_t p, n_panels = padded(pieces(end, LANES), 2 if self.order else 1)
+        cdef Py_ssize_t n_panels = padded(pieces(end, LANES), 2 if self.order else 1)
         n_panels -= self.first_loaded
         self.rows.team.run(
             <Task>self.pack_task, <void*>self, n_panels, n_panels * (self.rows.d * 10 + 100)
@@ -188,8 +203,9 @@ cdef class TileSearch(Search):
     ) noexcept nogil:
         """Pack LANES of a block's rows into one of the thread's TILE_PANELS slots."""
         cdef Workspace* space = self.workspaces + thread
-        cdef Panel* floats = panel_at(self.tiers, space.floats, slot if tier.precision == FLOATS else 0)
-        self.frame.pack(&block.row[first], &block.row[first + max(self.rows.lead, <int>LANES)], floats)
+        cdef Panel* floats = panel_at(self.tiers, space.floats, slot * (tier.precision == FLOATS))
+        cdef int lead = max(self.rows.lead, <int>LANES)
+        self.frame.pack(&block.row[first], &block.row[first + lead], floats)
         if tier.precision == FLOATS:
             return floats
         cdef Panel* integers = panel_at(tier, space.integers, slot)
@@ -202,66 +218,80 @@ cdef class TileSearch(Search):
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        self.find_with(block, first, bounds, found, NULL, 0, 0, thread)
+        self.find_with(block, first, bounds, found, NULL, thread)
 
     cdef void find_with(
-        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, float* table,
-        Py_ssize_t group_panels, Py_ssize_t table_stride, int thread,
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
+        int thread,
     ) noexcept nogil:
-        """`find`, which also writes to table[g * table_stride + r] a lower bound for each
-        group g of `group_panels` panels, the row's own centre aside, if there is a table."""
+        """`find`, which with `bounds` can also fill in a table."""
         cdef Tier tier = self.next_tier(thread)[0]
         cdef vf* minima = self.workspaces[thread].minima
         cdef const Panel* rows[TILE_PANELS]
         cdef Ranking ranks[TILE_PANELS]
-        cdef Py_ssize_t g, q, close_calls = 0, k = self.centers.k, n_panels = pieces(k, LANES)
-        cdef int p, r, tile, n_row_panels
-        cdef unsigned live, close, wild
-        cdef vf least, limit
+        cdef Py_ssize_t rivals = 0, k = self.centers.k
+        cdef int p, r, tile, n_panels
+        cdef unsigned live, close
+        cdef vf limit
         cdef vm tame
         first -= first % LANES
         for tile from 0 <= tile < block.count by TILE_PANELS * LANES:
-            n_row_panels = min(pieces(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
-            for p in range(TILE_PANELS):
-                r = tile + p * LANES
-                rows[p] = self.pack_rows(&tier, block, r, p, thread) if p < n_row_panels else rows[0]
+            n_panels = min(pieces(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
+            for p in range(n_panels):
+                rows[p] = self.pack_rows(&tier, block, tile + p * LANES, p, thread)
+            for p in range(n_panels, TILE_PANELS):
+                rows[p] = rows[0]
             rank_centers(&tier, rows, first, k, minima, ranks)
 
-            for p in range(n_row_panels):
+            for p in range(n_panels):
                 r = tile + p * LANES
-                tame = at_most(rows[p].norm, splat(ROW_NORM_LIMIT)) & less(ranks[p].best, splat(SCORE_LIMIT))
-                limit = rival_score(&tier, rows[p], ranks[p].best)
                 live = first_bits(block.count - r)
-                wild = live & ~bits_of(tame)
-                close = live & ~wild & bits_of(at_most(ranks[p].second, limit))
-                store_i(&found.label[r], ranks[p].place)
-                if self.order:
-                    for q in range(r, min(r + LANES, block.count)):
-                        found.label[q] = self.order[min(<Py_ssize_t>found.label[q], k - 1)]
-                if bounds:
-                    least = upper_bound(&tier, rows[p], ranks[p].best)
-                    store(&found.upper[r], choose(tame, least, splat(INFINITY)))
-                    least = lower_bound(&tier, rows[p], ranks[p].second)
-                    store(&found.lower[r], choose(tame, least, splat(0)))
+                tame = at_most(rows[p].norm, splat(ROW_NORM_LIMIT))
+                tame &= less(ranks[p].best, splat(SCORE_LIMIT))
+                self.adopt_leaders(&tier, rows[p], &ranks[p], tame, r, bounds, found)
+                limit = rival_score(&tier, rows[p], ranks[p].best)
+                close = live & bits_of(tame & at_most(ranks[p].second, limit))
                 if close:
-                    close_calls += self.recheck(
-                        &tier, rows[p], block, r, close, limit, first, minima + p, bounds, found, thread
+                    rivals += self.recheck(
+                        &tier, rows[p], block, r, close, limit, first, minima + p, bounds, found,
+                        thread,
                     )
                 if table:
-                    for g in range(pieces(n_panels, group_panels)):
-                        least = splat(INFINITY)
-                        for q in range(g * group_panels, min((g + 1) * group_panels, n_panels)):
-                            least = minimum(least, minima[q * TILE_PANELS + p])
-                        least = maximum(lower_bound(&tier, rows[p], least), load(&found.lower[r]))
-                        least = choose(tame, least, splat(0))
-                        store(table + g * table_stride + r, least)
-                while wild:
-                    q = r + lowest_bit(wild)
-                    wild &= wild - 1
-                    found.label[q] = self.compare_all(block.row[q], first).label
+                    fill_table(
+                        &tier, rows[p], minima + p, pieces(k, LANES), load(&found.lower[r]), tame,
+                        table, r,
+                    )
+                if live & ~bits_of(tame):
+                    self.compare_lanes(block, r, live & ~bits_of(tame), first, found)
         for r in range(block.count, BLOCK):
             found.label[r] = 0
-        self.account(&tier, <double>block.count * (k - first), close_calls, thread)
+        self.account(&tier, <double>block.count * (k - first), rivals, thread)
+
+    cdef void adopt_leaders(
+        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,
+        bint bounds, Found* found,
+    ) noexcept nogil:
+        """Give a panel's rows the centres that scored least. Only `tame` lanes get real bounds."""
+        cdef vf bound
+        cdef int r
+        store_i(&found.label[start], rank.place)
+        if self.order:
+            for r in range(start, start + LANES):
+                found.label[r] = self.order[min(<Py_ssize_t>found.label[r], self.centers.k - 1)]
+        if bounds:
+            bound = upper_bound(tier, rows, rank.best)
+            store(&found.upper[start], choose(tame, bound, splat(INFINITY)))
+            bound = lower_bound(tier, rows, rank.second)
+            store(&found.lower[start], choose(tame, bound, splat(0)))
+
+    cdef void compare_lanes(
+        self, const Block* block, int start, unsigned lanes, Py_ssize_t first, Found* found
+    ) noexcept nogil:
+        cdef int r
+        while lanes:
+            r = start + lowest_bit(lanes)
+            lanes &= lanes - 1
+            found.label[r] = self.compare_all(block.row[r], first).label
 
     cdef Py_ssize_t recheck(
         self, const Tier* tier, const Panel* rows, const Block* block, int start, unsigned close,
@@ -288,7 +318,9 @@ cdef class TileSearch(Search):
         cdef int lane, i, count
         for q in range(first // LANES, pieces(centers.k, LANES)):
             near = at_most(minima[q * TILE_PANELS], limit)
-            n_hits += store_chosen(hits + n_hits, lane_numbers() + splat_i(q * LANES), bits_of(near) & close)
+            n_hits += store_chosen(
+                hits + n_hits, lane_numbers() + splat_i(q * LANES), bits_of(near) & close
+            )
             least = choose(near, least, minimum(least, minima[q * TILE_PANELS]))
         store(others, least)
         for lane in range(LANES):
@@ -308,13 +340,18 @@ cdef class TileSearch(Search):
                     scores = lane_tile(rows, lane, panel, tier.n_words, FLOATS)
                 near = at_most(scores, lane_of(&limit, lane))
                 if bounds:
-                    others[lane] = min(others[lane], least_lane(choose(near, splat(INFINITY), scores)))
+                    others[lane] = min(
+                        others[lane], least_lane(choose(near, splat(INFINITY), scores))
+                    )
                 store_i(lanes + count, splat_i(lane))
-                count += store_chosen(places + count, lane_numbers() + splat_i(hits[hit] - lane), bits_of(near))
+                count += store_chosen(
+                    places + count, lane_numbers() + splat_i(hits[hit] - lane), bits_of(near)
+                )
                 hit += 1
             for i in range(count):
                 offers[i] = claim_of(
-                    &centers, block.row[start + lanes[i]], self.order[places[i]] if self.order else places[i]
+                    &centers, block.row[start + lanes[i]],
+                    self.order[places[i]] if self.order else places[i],
                 )
             for i in range(count):
                 lane = lanes[i]
@@ -329,7 +366,9 @@ cdef class TileSearch(Search):
             close &= close - 1
             found.label[start + lane] = claims[lane].label
             if bounds:
-                found.upper[start + lane] = upper_from_square(&centers, claims[lane].distance, self.scale)
+                found.upper[start + lane] = upper_from_square(
+                    &centers, claims[lane].distance, self.scale
+                )
                 found.lower[start + lane] = min(
                     others[lane], lower_from_square(&centers, runner_up[lane], self.scale)
                 )

@@ -13,7 +13,7 @@ cdef class Columns:
     cdef int width  # vectors in a chunk: 1, 2 or 4
     cdef Py_ssize_t lanes, chunk_centers, first_vector, n_bands
 
-    cdef int load(self, const Centers* centers, Py_ssize_t first) except -1 nogil
+    cdef int load_range(self, const Centers* centers, Py_ssize_t first) except -1 nogil
     cdef void load_task(self, Py_ssize_t task, int thread) noexcept nogil
 
 

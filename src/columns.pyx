@@ -21,10 +21,11 @@ cdef class Columns:
         self.n_bands = pieces(rows.d, BAND)
         self.data = <char*>rows.arena.take(padded(k, self.chunk_centers) * rows.row_bytes)
 
-    cdef int load(self, const Centers* centers, Py_ssize_t first) except -1 nogil:
+    cdef int load_range(self, const Centers* centers, Py_ssize_t first) except -1 nogil:
         """Take in the centres from `first` on. The last one fills the rest of its chunk."""
         self.centers, self.first_vector = centers, first // self.lanes
-        cdef Py_ssize_t n_chunks = pieces(centers.k, self.chunk_centers) - first // self.chunk_centers
+        cdef Py_ssize_t size = self.chunk_centers
+        cdef Py_ssize_t n_chunks = pieces(centers.k, size) - first // size
         return self.rows.team.run(
             <Task>self.load_task, <void*>self, n_chunks * self.n_bands,
             (centers.k - first + self.lanes) * self.rows.row_bytes / 8.0,

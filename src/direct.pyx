@@ -100,7 +100,7 @@ cdef class DirectSearch(Search):
         self.scale = Frame(rows).scale
         self.pair_cycles = 6 + rows.row_bytes / (2.0 * sizeof(vf))
 
-    cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
+    cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         cdef Py_ssize_t c
         self.centers.k = end
         for c in range(first, end):

@@ -6,8 +6,8 @@ Rows and centres are `d` contiguous doubles where `wide` is set, and floats othe
 from libc.math cimport fabs
 
 from .simd cimport (
-    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, prefetch_bytes, splat, splat_d,
-    sum_lanes, sum_lanes_d, vd, vf, widen, widen_first,
+    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, prefetch_bytes, splat,
+    splat_d, sum_lanes, sum_lanes_d, vd, vf, widen, widen_first,
 )
 
 
@@ -136,7 +136,9 @@ cdef inline double quick_distance(
     return precise_distance(row, <const char*>c, d, centers.wide)
 
 
-cdef inline Claim claim_of(const Centers* centers, const char* row, Py_ssize_t label) noexcept nogil:
+cdef inline Claim claim_of(
+    const Centers* centers, const char* row, Py_ssize_t label
+) noexcept nogil:
     return Claim(label, quick_distance(centers, row, label))
 
 
@@ -158,7 +160,9 @@ cdef inline Claim settle(
     cdef bint wins = offered < held
     if is_close(centers, held, offered):
         held = defined_distance(row, center_at(centers, holder.label), centers.d, centers.wide)
-        offered = defined_distance(row, center_at(centers, challenger.label), centers.d, centers.wide)
+        offered = defined_distance(
+            row, center_at(centers, challenger.label), centers.d, centers.wide
+        )
         wins = offered < held or (offered == held and challenger.label < holder.label)
     holder[0] = claims[wins]
     return claims[1 - wins]

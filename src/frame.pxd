@@ -1,6 +1,5 @@
 cimport cython
 
-from .rows cimport Rows
 from .simd cimport vf, vi
 
 

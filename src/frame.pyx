@@ -7,9 +7,9 @@ from libc.string cimport memcpy
 from .distances cimport value_at
 from .rows cimport Rows
 from .simd cimport (
-    HALF, LANES, ROW_LEVELS, as_int, dot4, load, load_d, load_first, load_first_d,
-    magnitude, maximum, mul_add, mul_sub, narrow, padded, pieces, prefetch, root, shift_left, splat, splat_d, splat_i,
-    transpose, vd, vf, vi,
+    HALF, LANES, ROW_LEVELS, as_int, dot4, load, load_d, load_first, load_first_d, magnitude,
+    maximum, mul_add, mul_sub, narrow, padded, pieces, prefetch, root, shift_left, splat, splat_d,
+    splat_i, transpose, vd, vf, vi,
 )
 
 cdef enum:

@@ -86,7 +86,7 @@ cdef class Greedy:
             return 0
         if 3 * wanted >= 2 * n:
             self.trials, self.valid_until = self.full_trials, self.sampler.k
-            self.sampler.load()
+            self.sampler.load_chosen()
             self.rows.team.run(
                 <Task>self.all_rows_task, <void*>self, pieces(n, BLOCK),
                 n * self.sampler.search.row_cycles(self.sampler.chosen),
@@ -148,7 +148,7 @@ cdef class Greedy:
             raise NotImplementedError
 
     cdef int load_candidates(self) except -1 nogil:
-        return self.candidates.load(0, self.trials + 1)
+        return self.candidates.load_range(0, self.trials + 1)
 
     cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
         """Scores as [candidate][panel], for TILE_PANELS panels from row `tile` of a batch on."""
@@ -166,7 +166,9 @@ cdef class Greedy:
         cdef int tile, c, p, r, count = self.trials + 1
         for c in range(count):
             gains[c] = splat(0)
-        for number in range(task * self.task_batches, min((task + 1) * self.task_batches, n_batches)):
+        for number in range(
+            task * self.task_batches, min((task + 1) * self.task_batches, n_batches)
+        ):
             batch = self.batches + number
             for tile from 0 <= tile < BLOCK by TILE_PANELS * LANES:
                 scores = self.score(number, tile, thread)
@@ -220,8 +222,10 @@ cdef class Greedy:
         return 1
 
 
-cdef void sharpen(Greedy greedy, const Batch* batch, int first, vf* scores, int thread) noexcept nogil:
-    """Replace the scores of one panel's coarse rows with costs; their slope is 1, their offset 0."""
+cdef void sharpen(
+    Greedy greedy, const Batch* batch, int first, vf* scores, int thread
+) noexcept nogil:
+    """Turn the scores of a panel's coarse rows into costs: their slope is 1, their offset 0."""
     cdef unsigned near, coarse = batch.coarse >> first & first_bits(LANES)
     cdef unsigned lanes
     cdef float* score

@@ -33,7 +33,9 @@ cdef class TileGreedy(Greedy):
     cdef Py_ssize_t thread_vectors
 
     def __init__(self, Sampler sampler not None, candidates, trials, bint integers):
-        self.tiles = TileSearch(sampler.rows, candidates, 8 if integers and INTEGER_TILES != 0 else 32)
+        self.tiles = TileSearch(
+            sampler.rows, candidates, 8 if integers and INTEGER_TILES != 0 else 32
+        )
         self.prepare(sampler, self.tiles, trials)
         self.tier = &self.tiles.tiers[<int>self.tiles.coarsest]
         self.panels = <char*>self.rows.arena.take(
@@ -72,7 +74,9 @@ cdef class TileGreedy(Greedy):
         batch.blur = 0
         for r from 0 <= r < BLOCK by LANES:
             panel = self.tiles.pack_rows(tier, &block, r, 0, thread)
-            memcpy(panel_at(tier, self.panels, (number * BLOCK + r) // LANES), panel, tier.panel_bytes)
+            memcpy(
+                panel_at(tier, self.panels, (number * BLOCK + r) // LANES), panel, tier.panel_bytes
+            )
             cost = load(&batch.cost[r])
             worth = narrow(
                 load_d(&batch.worth[r]) / to_frame, load_d(&batch.worth[r + HALF]) / to_frame
@@ -101,7 +105,9 @@ cdef class TileGreedy(Greedy):
         cdef Py_ssize_t p
         for p in range(pieces(self.trials + 1, LANES)):
             panel = panel_at(self.tier, self.tier.panels, p)
-            panel.base = choose(less(panel.base, splat(FAR_SCORE)), panel.norm * splat(0.5), panel.base)
+            panel.base = choose(
+                less(panel.base, splat(FAR_SCORE)), panel.norm * splat(0.5), panel.base
+            )
         return 0
 
     cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:

@@ -4,8 +4,8 @@
 """
 
 from .simd cimport (
-    held, held_d, load, load_d, load_first, load_first_d, mul_add, mul_add_d, splat, splat_d,
-    store, store_d, sum_lanes, sum_lanes_d, vd, vf,
+    held, held_d, load, load_d, load_first, load_first_d, mul_add, mul_add_d, splat, splat_d, store,
+    store_d, sum_lanes, sum_lanes_d, vd, vf,
 )
 
 

@@ -33,7 +33,7 @@ cdef enum:
 @cython.final
 cdef class OneBound(BoundedStrategy):
     cdef float* lower
-    cdef float* near_drift[REACHES]  # for each cluster, the most that another centre near it has moved
+    cdef float* near_drift[REACHES]  # by cluster: the most that a centre near it has moved
     cdef float* far_gap[REACHES]  # and at most the distance from its centre to any that is not near
     cdef float most_drift
     cdef bint local, has_runs
@@ -134,6 +134,9 @@ cdef class OneBound(BoundedStrategy):
             r += 1
         return count
 
+    cdef bint repeats(self, const Block* block, int r) noexcept nogil:
+        return self.rows.dense and not memcmp(block.row[r], block.row[r - 1], self.rows.row_bytes)
+
     cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef int32_t doubtful[MOST_TASK_ROWS + LANES]
         cdef Py_ssize_t row, first = task * self.task_rows
@@ -154,7 +157,7 @@ cdef class OneBound(BoundedStrategy):
                 upper[row], lower[row] = found.upper[r], found.lower[r]
                 labels[row] = found.label[r]
                 if self.fresh:
-                    if r and self.rows.dense and found.upper[r] == found.upper[r - 1] and not memcmp(block.row[r], block.row[r - 1], self.rows.row_bytes):
+                    if r and found.upper[r] == found.upper[r - 1] and self.repeats(&block, r):
                         lower[row] = INFINITY
                         self.has_runs = True
                 elif has_runs:

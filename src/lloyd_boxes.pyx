@@ -23,9 +23,9 @@ from .morton cimport MOST_COLUMNS, Box, Keyed, MortonOrder, SmallPanel
 from .nearest cimport Search
 from .rows cimport BLOCK, Block, point_at
 from .simd cimport (
-    LANES, as_int, at_most, bits_of, choose, choose_i, equal_i, first_bits, greatest_lane,
-    lane_numbers, least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add,
-    padded, pieces, prefetch, prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
+    LANES, as_int, at_most, bits_of, choose, choose_i, first_bits, greatest_lane, lane_numbers,
+    least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add, padded, pieces, prefetch,
+    prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
 )
 from .team cimport Task
 
@@ -33,7 +33,7 @@ cdef object empty, int32
 from numpy import empty, int32
 
 cdef enum:
-    LEAF = BLOCK  # rows: smaller leaves keep fewer centres, but there are more of them to filter for
+    LEAF = BLOCK  # rows: smaller leaves keep fewer centres, but each must be filtered for
     FAN_OUT = 8
     TASK_LEAVES = FAN_OUT * FAN_OUT  # a task is one node of the top level
     THREAD_LISTS = 2 + FAN_OUT
@@ -85,7 +85,8 @@ cdef inline void narrow_down(
         nearer = less(distance, best)
         best = choose(nearer, distance, best)
         places = choose_i(nearer, lane_numbers() + splat_i(i), places)
-    cdef int leader = (<int32_t*>&places)[lowest_bit(bits_of(at_most(best, splat(least_lane(best)))))]
+    cdef int lane = lowest_bit(bits_of(at_most(best, splat(least_lane(best)))))
+    cdef int leader = (<int32_t*>&places)[lane]
 
     cdef float to_low[MOST_COLUMNS]
     cdef float to_high[MOST_COLUMNS]
@@ -231,7 +232,8 @@ cdef class Boxes(Strategy):
                 visible |= (not self.search.hidden[c + lane]) << lane
             for j in range(self.rows.d):
                 store_chosen(
-                    self.shortlists + (j + 1) * self.stride + count, as_int(panel.column[j]), visible
+                    self.shortlists + (j + 1) * self.stride + count, as_int(panel.column[j]),
+                    visible,
                 )
             count += store_chosen(self.shortlists + count, lane_numbers() + splat_i(c), visible)
         store(<float*>self.shortlists + self.stride + count, splat(INFINITY))
@@ -316,7 +318,9 @@ cdef inline void label_leaf(
                 while close:
                     lane = lowest_bit(close)
                     close &= close - 1
-                    settled[lane] = tree.contest(centers, tree.row_of[start + p * LANES + lane], thread)
+                    settled[lane] = tree.contest(
+                        centers, tree.row_of[start + p * LANES + lane], thread
+                    )
                 labels[p] = load_i(settled)
             store_i(tree.labels + start + p * LANES, labels[p])
 

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .assign cimport TileSearch
+from .assign cimport Table, TileSearch
 from .distances cimport Centers, Claim, claim_of, quick_distance, settle
 from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision, words_of
 from .lloyd cimport BoundedStrategy
@@ -21,8 +21,8 @@ from .nearest cimport Found
 from .rows cimport BLOCK, Block
 from .simd cimport (
     LANES, TILE_WIDTH, at_most, bits_of, choose, equal_i, first_bits, lane_numbers, least_lane,
-    less, load, load_i, look_up, lowest_bit, minimum, minimum_of_each, padded, pieces, splat,
-    prefetch_bytes, sum_lanes, splat_i, store, store_chosen, transpose, vf, vi, vm,
+    less, load, look_up, lowest_bit, minimum, minimum_of_each, padded, pieces, prefetch_bytes,
+    splat, splat_i, store, store_chosen, sum_lanes, transpose, vf, vi, vm,
 )
 from .team cimport Task
 from .tiles cimport gathered_tile, lane_of
@@ -147,14 +147,13 @@ cdef class GroupBounds(BoundedStrategy):
     cdef void first_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef Found found
+        cdef Table table = Table(NULL, self.task_rows, self.group_size // LANES)
         cdef Py_ssize_t row, first = task * self.task_rows
         cdef Py_ssize_t end = min(first + self.task_rows, self.rows.n)
         for row from first <= row < end by BLOCK:
             self.rows.read(&block, row, end, thread)
-            self.tiles.find_with(
-                &block, 0, True, &found, self.lower + first * self.n_groups + row - first,
-                self.group_size // LANES, self.task_rows, thread,
-            )
+            table.lower = self.lower + first * self.n_groups + row - first
+            self.tiles.find_with(&block, 0, True, &found, &table, thread)
             memcpy(self.labels + row, found.label, block.count * sizeof(int32_t))
             memcpy(self.upper + row, found.upper, block.count * sizeof(float))
 
@@ -253,7 +252,7 @@ cdef class GroupBounds(BoundedStrategy):
         cdef const Panel* panel
         cdef vf square[LANES]
         cdef Packed* packed
-        cdef Py_ssize_t j, g
+        cdef Py_ssize_t j
         cdef int i, r, lane, row
         for i from 0 <= i < count by BLOCK:
             self.rows.gather(&block, s.first, listed, i, count, s.thread)
@@ -274,15 +273,21 @@ cdef class GroupBounds(BoundedStrategy):
                     packed.step = (<const float*>&panel.step)[lane]
                     packed.radius = (<const float*>&panel.radius)[lane]
                     packed.place = self.place_of[self.labels[s.first + row]]
-                    if packed.norm <= ROW_NORM_LIMIT and self.upper[s.first + row] < FAR_DISTANCE / 2:
-                        s.reach[row] = self.upper[s.first + row]
-                        continue
-                    self.labels[s.first + row] = self.search.compare_all(block.row[r + lane], 0).label
-                    self.upper[s.first + row] = INFINITY
-                    for g in range(self.n_groups):
-                        s.lower[g * self.task_rows + row] = 0
+                    s.reach[row] = self.upper[s.first + row]
+                    if not (packed.norm <= ROW_NORM_LIMIT and s.reach[row] < FAR_DISTANCE / 2):
+                        self.settle_alone(s, row, block.row[r + lane])
 
-    cdef void visit(self, Stretch* s, Py_ssize_t g, const int32_t* listed, int count) noexcept nogil:
+    cdef void settle_alone(self, Stretch* s, int row, const char* values) noexcept nogil:
+        """Label a row that the frame cannot hold. It keeps no bounds."""
+        cdef Py_ssize_t g
+        self.labels[s.first + row] = self.search.compare_all(values, 0).label
+        self.upper[s.first + row], s.reach[row] = INFINITY, -INFINITY
+        for g in range(self.n_groups):
+            s.lower[g * self.task_rows + row] = 0
+
+    cdef void visit(
+        self, Stretch* s, Py_ssize_t g, const int32_t* listed, int count
+    ) noexcept nogil:
         """Renew a group's bound for up to LANES rows; `listed` is padded to that many."""
         cdef int32_t first_place = g * self.group_size
         cdef int n_panels = padded(
@@ -349,7 +354,7 @@ cdef class GroupBounds(BoundedStrategy):
         cdef float* lower
         cdef unsigned rivals
         cdef vm near
-        cdef int p, label
+        cdef int p, g, label
         for p in range(n_panels):
             near = at_most(scores[p], limit)
             rest = choose(near, rest, minimum(rest, scores[p]))
@@ -359,10 +364,11 @@ cdef class GroupBounds(BoundedStrategy):
                 loser = settle(centers, values, &holder, claim_of(centers, values, label))
                 rivals &= rivals - 1
                 s.close_calls += 1
-                lower = s.lower + row + (
-                    <unsigned>self.place_of[loser.label] // <unsigned>self.group_size * self.task_rows
+                g = <unsigned>self.place_of[loser.label] // <unsigned>self.group_size
+                lower = s.lower + g * self.task_rows + row
+                lower[0] = min(
+                    lower[0], lower_from_square(centers, loser.distance, self.search.scale)
                 )
-                lower[0] = min(lower[0], lower_from_square(centers, loser.distance, self.search.scale))
         self.labels[s.first + row], s.held[row] = holder.label, holder.distance
         s.packed[row].place = self.place_of[holder.label]
         s.reach[row] = upper_from_square(centers, holder.distance, self.search.scale)

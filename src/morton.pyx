@@ -27,7 +27,7 @@ cdef enum:
 
 
 cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
-    """Each adds serial work to a sort. The order depends on their number, so threads have no say."""
+    """Each adds serial work. The order depends on their number, so threads have no say in it."""
     return min(pieces(size, 8192), 16 + (size >> 18))
 
 
@@ -35,8 +35,10 @@ cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
 cdef class MortonOrder:
     """Leaves the order in `items`, which lives in `arena`. There are fewer than 2^31 rows."""
 
-    def __cinit__(self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k):
-        self.crowd = max(rows.n // (2 * k), <Py_ssize_t>LEAST_CROWD)  # fewer hardly hold two centres
+    def __cinit__(
+        self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k
+    ):
+        self.crowd = max(rows.n // (2 * k), <Py_ssize_t>LEAST_CROWD)  # room for two centres
         self.rows, self.frame = rows, frame
         self.items = <Keyed*>arena.take(rows.n * sizeof(Keyed))
         self.spare = <Keyed*>arena.take(rows.n * sizeof(Keyed))
@@ -64,7 +66,10 @@ cdef class MortonOrder:
         cdef Py_ssize_t task, j, digit, start, d = self.rows.d
         self.first, self.size, self.whole = first, size, depth == 0
         self.n_tasks = count_tasks(size)
-        self.rows.team.run(<Task>self.box_task, <void*>self, self.n_tasks, min(size, self.n_tasks * BOX_PROBES * BLOCK) * 4)
+        self.rows.team.run(
+            <Task>self.box_task, <void*>self, self.n_tasks,
+            min(size, self.n_tasks * BOX_PROBES * BLOCK) * 4,
+        )
         cdef float extent = 0
         self.box = self.boxes[0]
         for j in range(d):

@@ -36,7 +36,7 @@ cdef class Search:
     cdef int attach(self, Rows rows, object centers) except -1
     cdef void* matrix_address(self, object matrix) except NULL
     cdef int load_all(self) except -1 nogil
-    cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil
+    cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil

@@ -6,8 +6,8 @@ from libc.string cimport memcpy, memset
 
 from .copies cimport fingerprint, same_values, slot_of
 from .distances cimport (
-    Claim, center_at, describe_centers, distance_lanes, last_doubles, precise_distance,
-    claim_of, settle,
+    Claim, center_at, claim_of, describe_centers, distance_lanes, last_doubles, precise_distance,
+    settle,
 )
 from .memory cimport address
 from .rows cimport BLOCK, Block, Rows
@@ -94,7 +94,7 @@ cdef class Search:
         cdef int32_t* slot
         cdef double key
         if not self.hides_copies:
-            return self.load(0, self.capacity)
+            return self.load_range(0, self.capacity)
         memset(self.slots, -1, n_slots * sizeof(int32_t))
         for c in range(self.capacity):
             center = center_at(&self.centers, c)
@@ -107,9 +107,9 @@ cdef class Search:
             )
             if not self.hidden[c]:
                 slot[0] = c
-        return self.load(0, self.capacity)
+        return self.load_range(0, self.capacity)
 
-    cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
+    cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         """Search the first `end` centres from now on; those before `first` have not changed."""
         self.centers.k = end
         return 0

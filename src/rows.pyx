@@ -26,7 +26,8 @@ cdef class Rows:
         self.sources = <Source*>self.arena.take(self.n_sources * sizeof(Source))
         cdef Py_ssize_t i
         for i in range(self.n_sources):
-            describe(arrays[i], wide, self.sources + i)
+            if not describe(arrays[i], wide, self.sources + i):
+                raise TypeError("expected an aligned matrix of a native real dtype")
             self.d += self.sources[i].d
         self.n = self.sources.n
         self.owners = arrays

@@ -11,7 +11,9 @@ cdef enum:
     BATCH = 64
 
 
-cdef inline double mass_of(const double* values, const double* weights, Py_ssize_t i) noexcept nogil:
+cdef inline double mass_of(
+    const double* values, const double* weights, Py_ssize_t i
+) noexcept nogil:
     return (values[i] if values else 1.0) * (weights[i] if weights else 1.0)
 
 
@@ -38,7 +40,9 @@ cdef class Masses:
                 totals[span] = splat_d(0)
                 for i from 0 <= i < SPAN by HALF:
                     mass = load_d(values + first + span * SPAN + i) if values else splat_d(1)
-                    totals[span] += mass * load_d(weights + first + span * SPAN + i) if weights else mass
+                    if weights:
+                        mass *= load_d(weights + first + span * SPAN + i)
+                    totals[span] += mass
             store_d(self.spans + first // SPAN, sum_of_each(totals))
             first += HALF * SPAN
         while first < end:

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision
 from .margins cimport Tier, panel_at
 from .simd cimport (
-    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, splat, splat_i, vf, vi,
+    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, splat, splat_i, vf,
 )
 from .tiles cimport TILE_PANELS, panel_tile
 
@@ -26,7 +26,8 @@ cdef inline void rank_tile(
 
 
 cdef inline void run_panel(
-    const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words, Precision precision,
+    const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words,
+    Precision precision,
     bint ranking, vf* out, vf* second,
 ) noexcept nogil:
     """Score the first `count` centres of a panel, and perhaps one more, into `out`.

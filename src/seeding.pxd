@@ -37,7 +37,7 @@ cdef class Sampler:
 
     cdef int start(self) except -1 nogil
     cdef void choose(self, Py_ssize_t index) noexcept nogil
-    cdef int load(self) except -1 nogil
+    cdef int load_chosen(self) except -1 nogil
     cdef void current_distances(
         self, const Block* block, Py_ssize_t seen, const double* stale, double* out, int thread
     ) noexcept nogil

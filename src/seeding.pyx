@@ -93,9 +93,9 @@ cdef class Sampler:
         self.indices[self.chosen] = index
         self.chosen += 1
 
-    cdef int load(self) except -1 nogil:
+    cdef int load_chosen(self) except -1 nogil:
         if self.loaded < self.chosen:
-            self.search.load(self.loaded, self.chosen)
+            self.search.load_range(self.loaded, self.chosen)
             self.loaded = self.chosen
         return 0
 
@@ -136,7 +136,7 @@ cdef class Sampler:
         return cycles * self.rows.n / n_probes
 
     cdef int refresh(self) except -1 nogil:
-        self.load()
+        self.load_chosen()
         cdef double cycles = self.search.row_cycles(self.chosen - 1)
         self.task_rows = rows_per_task(self.rows.n, cycles)
         self.rows.team.run(
@@ -160,7 +160,9 @@ cdef class Sampler:
                 continue
             self.rows.read(&block, first, end, thread)
             if self.seen[number]:
-                self.current_distances(&block, self.seen[number], self.stale + first, distances, thread)
+                self.current_distances(
+                    &block, self.seen[number], self.stale + first, distances, thread
+                )
                 memcpy(self.stale + first, distances, sizeof(distances))
             else:
                 self.search.measure(&block, NULL, self.stale + first, thread)
@@ -188,7 +190,7 @@ cdef class Sampler:
         if self.masses.total == 0:
             return 0
 
-        self.load()
+        self.load_chosen()
         cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted / rate + 2, <double>self.most_proposals)
         if count > BLOCK // 2:
             count = padded(count, BLOCK)

@@ -215,7 +215,9 @@ PRIMITIVE unsigned bits_of(vm m) {
 }
 #endif
 
-PRIMITIVE int any_nonzero(vd v) { return bits_of(equal_i((vi)v, splat_i(0))) != (1u << LANES) - 1; }
+PRIMITIVE int any_nonzero(vd v) {
+    return bits_of(equal_i((vi)v, splat_i(0))) != (1u << LANES) - 1;
+}
 
 #if defined(USE_AVX512)
 PRIMITIVE int all_above(vd a, vd b) { return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ) == 255; }
@@ -308,7 +310,10 @@ PRIMITIVE vi dot2(vi sum, vi row, vi center) {
 #elif defined(USE_AVX2)
     return wrapping_add(sum, (vi)_mm256_madd_epi16((__m256i)row, (__m256i)center));
 #else
-    EACH(2) sum = wrapping_add(sum, (shift_left(row, 16 * i) >> 16) * (shift_left(center, 16 * i) >> 16));
+    EACH(2) {
+        vi product = (shift_left(row, 16 * i) >> 16) * (shift_left(center, 16 * i) >> 16);
+        sum = wrapping_add(sum, product);
+    }
     return sum;
 #endif
 }

@@ -8,7 +8,7 @@ from .sparse_rows cimport SparseRows
 @cython.final
 cdef class SparseSearch(Search):
     cdef SparseRows sparse
-    cdef Columns columns
+    cdef Columns columns  # None where the centres are read in place
     cdef double* norms  # the centres' squared lengths, twofold: `n_padded` highs, then the lows
     cdef Py_ssize_t n_padded, n_normed, first_normed
     cdef double* scratch

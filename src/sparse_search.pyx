@@ -15,11 +15,24 @@ from .margins cimport lower_from_square, upper_from_square
 from .nearest cimport Found, Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, all_above, load_d, mul_add_d, padded, pieces, prefetch_bytes, splat_d, store_d, vd, vf,
+    HALF, LANES, all_above, load_d, mul_add_d, padded, pieces, prefetch_bytes, splat_d, store_d, vd,
+    vf,
 )
 from .sparse_rows cimport Entries, SparseRows, entries_of
 from .team cimport Task
 from .twofold cimport add_twofold, add_with_error
+
+cdef enum:
+    # With fewer centres, or few rows, transposing the centres takes longer than it saves.
+    LEAST_TRANSPOSED = 4
+
+
+cdef inline double dot_product(const Entries* row, const char* center, bint wide) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(row.count):
+        total += value_at(row.values, i, wide) * value_at(center, row.columns[i], wide)
+    return total
 
 
 cdef inline bint estimate_chunk(
@@ -54,19 +67,21 @@ cdef inline bint estimate_chunk(
 cdef class SparseSearch(Search):
     def __init__(self, SparseRows rows not None, centers):
         self.attach(rows, centers)
-        self.sparse, self.columns = rows, Columns(rows, self.capacity)
+        self.sparse = rows
+        if self.capacity >= LEAST_TRANSPOSED and rows.n * rows.mean_entries > rows.d / 2.0:
+            self.columns = Columns(rows, self.capacity)
         self.n_padded = padded(self.capacity, 4 * LANES)
         self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
         self.scratch = <double*>rows.arena.take(rows.team.size * self.n_padded * sizeof(double))
-        self.pair_cycles = 0.5 + rows.mean_entries * 4 / self.columns.lanes
+        self.pair_cycles = 0.5 + rows.mean_entries * (2 if self.columns is None else 4.0 / HALF)
         self.hides_copies = False
 
-    cdef int load(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
+    cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         self.centers.k = end
         if first == 0:
             self.n_normed = 0
         self.norm_up_to(end)
-        return self.columns.load(&self.centers, first)
+        return 0 if self.columns is None else self.columns.load_range(&self.centers, first)
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil:
         self.first_normed, self.n_normed = self.n_normed, max(end, self.n_normed)
@@ -124,8 +139,8 @@ cdef class SparseSearch(Search):
         """A row's distances, in the thread's scratch. Centres before `first` may be left out."""
         cdef Entries row = entries_of(self.sparse, index)
         cdef double* out = self.scratch + thread * self.n_padded
-        cdef Py_ssize_t i, c, start, size = self.columns.chunk_centers
-        cdef int width = self.columns.width
+        cdef int width = 0 if self.columns is None else self.columns.width
+        cdef Py_ssize_t i, c, start, size = self.columns.chunk_centers if width else 1
         cdef bint sound, wide = self.rows.wide
         cdef const char* chunk
         cdef const double* norms
@@ -133,9 +148,12 @@ cdef class SparseSearch(Search):
         for i in range(row.count):
             norm += value_at(row.values, i, wide) * value_at(row.values, i, wide)
         for i in range(first // size, pieces(self.centers.k, size)):
-            start, chunk, norms = i * size, chunk_at(self.columns, i), self.norms + i * size
+            start, norms = i * size, self.norms + i * size
+            chunk = chunk_at(self.columns, i) if width else center_at(&self.centers, i)
             # Each call compiles to its own loop.
-            if wide and width == 4:
+            if not width:
+                sound, out[i] = False, norm + norms[0] - 2 * dot_product(&row, chunk, wide)
+            elif wide and width == 4:
                 sound = estimate_chunk(&row, norm, share, chunk, norms, 4, True, out + start)
             elif wide and width == 2:
                 sound = estimate_chunk(&row, norm, share, chunk, norms, 2, True, out + start)

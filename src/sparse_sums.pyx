@@ -7,7 +7,8 @@ from .distances cimport value_at
 from .simd cimport first_lane_d, product_error, splat_d
 from .sparse_rows cimport Entries, entries_of
 from .sparse_search cimport SparseSearch
-from .sums cimport Sums, Tally, note_move, tally_of
+from .sums cimport Sums, tally_of
+from .tallies cimport Tally, note_move
 from .twofold cimport add_twofold
 
 

@@ -1,9 +1,7 @@
 """Converting rows of any real dtype and strides to floats or doubles."""
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport (
-    int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
-)
+from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
 
@@ -107,7 +105,10 @@ cdef char sized_code(char code, Py_ssize_t size) noexcept:
 
 
 cdef int describe(object array, bint wide, Source* source) except -1:
-    """Floats can take only dtypes that they hold exactly. The caller keeps the array alive."""
+    """Whether this is an aligned matrix of a native dtype that the rows' type holds.
+
+    The caller keeps the array alive.
+    """
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
     cdef char code = sized_code(view.format[0], view.itemsize)
@@ -118,9 +119,7 @@ cdef int describe(object array, bint wide, Source* source) except -1:
             view.strides[1] if view.shape[1] > 1 else view.itemsize, code,
         )
     PyBuffer_Release(&view)
-    if not readable:
-        raise TypeError("expected an aligned matrix of a native real dtype")
-    return 0
+    return readable
 
 
 cdef void copy_rows(

@@ -2,19 +2,7 @@ from libc.stdint cimport int32_t
 
 from .nearest cimport Search
 from .rows cimport Rows
-from .simd cimport vd
-from .twofold cimport add_twofold
-
-
-cdef struct Tally:
-    # One part's share of one cluster. Its sums follow in memory: high halves, then low halves.
-    Py_ssize_t count  # of rows with positive weight, at the last merge
-    double weight, weight_low  # kept only for weighted rows
-    # Since the last merge, for the rows that left [0] and came [1]:
-    Py_ssize_t moved[2]
-    double weight_lost
-    bint has_lows  # whether any low half may differ from zero
-    vd cost[2]  # lanes that add up to their weighted D^2
+from .tallies cimport Tally
 
 
 cdef struct Cluster:
@@ -57,10 +45,3 @@ cdef class Sums:
 
 cdef inline Tally* tally_of(Sums sums, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
     return <Tally*>(sums.tallies + (part * sums.k + cluster) * sums.tally_bytes)
-
-
-cdef inline void note_move(Tally* tally, bint arriving, double weight, bint weighted) noexcept nogil:
-    tally.moved[arriving] += 1
-    if weighted:
-        add_twofold(&tally.weight, &tally.weight_low, weight if arriving else -weight)
-        tally.weight_lost += 0 if arriving else weight

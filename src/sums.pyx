@@ -12,14 +12,15 @@ no sum depends on the number of threads.
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from .distances cimport center_at, doubles_at, last_doubles, value_at
+from .distances cimport center_at, last_doubles, value_at
 from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, any_nonzero, prefetch, bits_of, equal_i, first_bits, lane_numbers, load_i, mul_add_d, padded, pieces,
-    product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
+    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, mul_add_d, padded,
+    pieces, product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
+from .tallies cimport Tally, move_row
 from .team cimport TASK_CYCLES, Task
 from .twofold cimport add_twofold, add_with_error
 
@@ -30,47 +31,6 @@ cdef enum:
     WAVE_VALUES = 1 << 24  # the most that one task adds up, which bounds Ctrl-C's delay
 
 cdef double COLLAPSE = 2.0 ** -10  # a cost or weight at this share of its peak has lost 3 digits
-
-
-cdef inline vd add_lanes(
-    Tally* tally, vd* high, vd* low, vd value, vd center, vd weight, bint wide, bint weighted,
-    vd distance,
-) noexcept nogil:
-    cdef vd product = value * weight
-    cdef vd error = add_with_error(high, product)
-    if weighted:
-        error += product_error(value, weight, product)
-    if wide or weighted or any_nonzero(error):  # floats seldom round in a double's sum
-        low[0] += error
-        tally.has_lows = True
-    return mul_add_d(value - center, value - center, distance)
-
-
-cdef inline void move_row(
-    Tally* tally, bint arriving, const char* row, const char* next_row, const char* center,
-    Py_ssize_t d, bint wide, double weight, bint weighted,
-) noexcept nogil:
-    cdef vd* high = <vd*>(tally + 1)
-    cdef vd* low = high + pieces(d, HALF)
-    cdef vd factor = splat_d(weight if arriving else -weight)
-    cdef vd distance = splat_d(0), other = splat_d(0)
-    cdef Py_ssize_t j = 0
-    while j + HALF < d:
-        prefetch(next_row + j * (8 if wide else 4))
-        distance, other = other, add_lanes(
-            tally, high, low, doubles_at(row, j, wide), doubles_at(center, j, wide), factor, wide,
-            weighted, distance,
-        )
-        high += 1
-        low += 1
-        j += HALF
-    prefetch(next_row + d * (8 if wide else 4) - 1)
-    distance = other + add_lanes(
-        tally, high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide), factor,
-        wide, weighted, distance,
-    )
-    tally.cost[arriving] += distance * splat_d(weight) if weighted else distance
-    note_move(tally, arriving, weight, weighted)
 
 
 cdef inline void transfer_block(
@@ -171,7 +131,7 @@ cdef class Sums:
                 memcpy(<char*>center_at(&self.search.centers, c), self.means + c * size, size)
                 shift += cluster.shift
                 cluster.cost -= cluster.drop
-                cluster.shift = -1
+                cluster.shift, cluster.drop = -1, 0
         return shift
 
     def costs(self):
@@ -246,6 +206,7 @@ cdef class Sums:
         cdef const int32_t* labels
         cdef int32_t* counted
         cdef int32_t source, target
+        cdef unsigned same
         cdef int i, size, count, kept
         while first < end:
             size = min(end - first, <Py_ssize_t>STRETCH)
@@ -257,9 +218,9 @@ cdef class Sums:
                     count += self.clusters[labels[i]].worn
             else:
                 while i + LANES <= size:
+                    same = bits_of(equal_i(load_i(labels + i), load_i(counted + i)))
                     count += store_chosen(
-                        moved + count, lane_numbers() + splat_i(i),
-                        bits_of(equal_i(load_i(labels + i), load_i(counted + i))) ^ first_bits(LANES),
+                        moved + count, lane_numbers() + splat_i(i), same ^ first_bits(LANES)
                     )
                     i += LANES
                 while i < size:
@@ -347,7 +308,7 @@ cdef class Sums:
         )
 
     cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t c, part, first = task * self.task_clusters
+        cdef Py_ssize_t c, part, changes, first = task * self.task_clusters
         cdef Cluster* cluster
         cdef Tally* tally
         cdef double gained, lost, weight_lost
@@ -373,9 +334,9 @@ cdef class Sums:
                     tally.weight_lost = 0
                 cluster.count += tally.count
             if cluster.changes and cluster.count == 0:
-                part = cluster.changes
+                changes = cluster.changes
                 self.clear(c)
-                cluster.changes = part
+                cluster.changes = changes
                 continue
             cluster.peak_cost = max(cluster.peak_cost, cluster.cost + gained)
             cluster.cost += gained - lost
@@ -384,12 +345,16 @@ cdef class Sums:
                 rounded = self.means + c * self.rows.row_bytes
                 center = center_at(&self.search.centers, c)
                 if self.rows.wide:
-                    round_mean(cluster, mean, self.width, self.rows.d, <double*>center, <double*>rounded)
+                    round_mean(
+                        cluster, mean, self.width, self.rows.d, <double*>center, <double*>rounded
+                    )
                 else:
-                    round_mean(cluster, mean, self.width, self.rows.d, <float*>center, <float*>rounded)
+                    round_mean(
+                        cluster, mean, self.width, self.rows.d, <float*>center, <float*>rounded
+                    )
                 cluster.peak_weight = max(cluster.peak_weight, cluster.weight + weight_lost)
             cluster.worn = not self.recounting and (
-                cluster.cost - (cluster.drop if cluster.changes else 0) < COLLAPSE * cluster.peak_cost
+                cluster.cost - cluster.drop < COLLAPSE * cluster.peak_cost
                 or cluster.weight < COLLAPSE * cluster.peak_weight
             )
 

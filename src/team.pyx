@@ -34,7 +34,7 @@ cdef extern from *:
 
 cdef double POLL_SECONDS = 0.04  # Ctrl-C's delay, against the cost of taking the GIL
 cdef double POLL_CYCLES = 20000  # serial work between looks at the clock
-cdef double FORK_CYCLES = 15000  # work that pays for waking threads, per root of their number
+cdef double FORK_CYCLES = 25000  # work that pays for waking threads, per root of their number
 
 
 def openmp_threads():

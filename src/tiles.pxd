@@ -8,7 +8,9 @@ shape must be constants at each call, so that the loops unroll and the sums stay
 from libc.stdint cimport int32_t
 
 from .frame cimport FLOATS, SHORTS, Panel, Precision, words_of
-from .simd cimport LANES, as_int, dot2, dot4, wrapping_add, mul_sub, splat, splat_i, to_float, vf, vi
+from .simd cimport (
+    LANES, as_int, dot2, dot4, mul_sub, splat, splat_i, to_float, vf, vi, wrapping_add,
+)
 
 cdef enum:
     TILE_PANELS = 3  # panels of rows in a tile
@@ -134,7 +136,8 @@ cdef inline vf lane_tile(
     for j in range(0, n_words - 3, 4):
         for part in range(4):
             add_product(
-                &total[part], words_of(centers) + j + part, row, (j + part) * LANES, False, precision
+                &total[part], words_of(centers) + j + part, row, (j + part) * LANES, False,
+                precision,
             )
     for j in range(n_words - n_words % 4, n_words):
         add_product(&total[0], words_of(centers) + j, row, j * LANES, False, precision)

@@ -95,8 +95,10 @@ cdef class Transform:
         self.out = <char*>search.matrix_address(out)
         self.task_rows = rows_per_task(n, cycles)
         with nogil:
-            self.columns.load(&search.centers, 0)
-            search.rows.team.run(<Task>self.task, <void*>self, pieces(n, self.task_rows), n * cycles)
+            self.columns.load_range(&search.centers, 0)
+            search.rows.team.run(
+                <Task>self.task, <void*>self, pieces(n, self.task_rows), n * cycles
+            )
 
     cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block

@@ -42,7 +42,10 @@ def test_scikit_learn_checks(estimator, check):
 @pytest.mark.parametrize("name", [*NAMES, "k_means"])
 def test_parameters_and_defaults_are_scikit_learns(name):
     ours, theirs = (
-        {p.name: (p.kind, p.default) for p in inspect.signature(getattr(m, name)).parameters.values()}
+        {
+            p.name: (p.kind, p.default)
+            for p in inspect.signature(getattr(m, name)).parameters.values()
+        }
         for m in (kf, sklearn.cluster)
     )
     assert ours.items() >= theirs.items()

@@ -36,7 +36,9 @@ CASES = {
 def plant(middles, noise, dtype, n):
     rng = np.random.default_rng(0)
     truth = rng.permutation(n) % len(middles)
-    return (middles[truth] + noise * rng.standard_normal((n, middles.shape[1]))).astype(dtype), truth
+    return (middles[truth] + noise * rng.standard_normal((n, middles.shape[1]))).astype(
+        dtype
+    ), truth
 
 
 def assert_finds(X, truth):

@@ -12,7 +12,9 @@ import kmeanspp_fast as kf
 
 VALUES = np.random.default_rng(0).integers(0, 100, (1500, 6)).astype(np.float64)
 MIXED = dict(zip("abcdef", ["f4", "i8", "u1", "f8", "i2", "f2"], strict=True))
-NULLABLE = dict(zip("abcdef", ["Int64", "Float32", "UInt8", "int64[pyarrow]", "f8", "i4"], strict=True))
+NULLABLE = dict(
+    zip("abcdef", ["Int64", "Float32", "UInt8", "int64[pyarrow]", "f8", "i4"], strict=True)
+)
 
 
 class Tensor:
@@ -71,7 +73,10 @@ FORMS = {
     "Polars": (lambda X: pl.DataFrame(X.astype("f4")), "f4"),
     "Polars mixed": (lambda X: pl.DataFrame(X).cast({"column_1": pl.Int16}), "f8"),
     "Arrow": (lambda X: pa.Table.from_pandas(frame(X).astype(MIXED)), "f8"),
-    "Arrow in chunks": (lambda X: pa.concat_tables(map(pa.table, map(frame, np.split(X, 3)))), "f8"),
+    "Arrow in chunks": (
+        lambda X: pa.concat_tables(map(pa.table, map(frame, np.split(X, 3)))),
+        "f8",
+    ),
     "CSR, well filled": (sp.csr_array, "f8"),
 }
 

@@ -45,11 +45,23 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xfail(reason=reason))
 
 
-@pytest.mark.parametrize(("file", "least"), [("test_k_means.py", 200), ("test_bisect_k_means.py", 15)])
+@pytest.mark.parametrize(
+    ("file", "least"), [("test_k_means.py", 200), ("test_bisect_k_means.py", 15)]
+)
 def test_scikit_learns_tests_pass(file, least, tmp_path):
     path = Path(sklearn.cluster.__file__).parent / "tests" / file
     child = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-p", Path(__file__).stem, "-p", "no:cacheprovider", path],
+        [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            Path(__file__).stem,
+            "-p",
+            "no:cacheprovider",
+            path,
+        ],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": os.fspath(Path(__file__).parent)},
         capture_output=True,

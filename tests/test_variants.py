@@ -33,5 +33,7 @@ def test_show_config_reports_a_forced_variant(variant):
 
 
 def test_an_unknown_variant_is_refused_with_the_choices():
-    with pytest.raises(AssertionError, match="ImportError.*'avx9000' is not available.*choose from"):
+    with pytest.raises(
+        AssertionError, match=r"ImportError.*'avx9000' is not available.*choose from"
+    ):
         run_python("import kmeanspp_fast", KMEANSPP_FAST_ISA="avx9000")

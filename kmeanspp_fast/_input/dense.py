@@ -33,7 +33,9 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
     if shape and not shape[0]:
         raise ValueError(f"{name} has no rows: 0 sample(s) (shape={shape})")
     if len(shape) != 2:
-        advice = f"; to cluster its last axis, pass {name}.reshape(-1, {shape[-1]})" if shape else ""
+        advice = (
+            f"; to cluster its last axis, pass {name}.reshape(-1, {shape[-1]})" if shape else ""
+        )
         raise ValueError(f"{name} must be 2-D, rows by columns, but has shape {shape}{advice}")
     if not shape[1]:
         raise ValueError(
@@ -92,7 +94,7 @@ def _unwrap(X: MatrixLike, name: str) -> Array:
     if hasattr(X, "detach"):  # a PyTorch tensor; NumPy has no bfloat16
         X = X.detach().float() if str(X.dtype).endswith("bfloat16") else X.detach()
     if hasattr(X, "filled") and np.ndim(X) == 2 and np.ma.is_masked(X):
-        row, column = np.unravel_index(np.ma.getmaskarray(X).argmax(), X.shape)
+        row, column = divmod(int(np.ma.getmaskarray(X).argmax()), X.shape[1])
         raise ValueError(
             f"{name} has a masked value at row {row}, column {column}: {MISSING_ADVICE}"
         )

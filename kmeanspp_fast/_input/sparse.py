@@ -32,13 +32,13 @@ def as_csr(X: Any, name: str) -> Csr:
         csr.sum_duplicates()
         starts, columns = _structure(csr)
     values = as_numbers(csr.data[: len(columns), None], name)[:, 0]
-    values = np.require(values, CENTER_DTYPES[values.dtype], "CA")
+    values = np.require(values, CENTER_DTYPES[values.dtype], ["C", "A"])
     return Csr(starts, columns, values, X.shape[1])
 
 
 def _structure(csr: Any) -> tuple[Array, Array]:
-    starts = np.require(csr.indptr, np.int64, "CA")
-    return starts, np.require(csr.indices[: starts[-1]], np.int32, "CA")
+    starts = np.require(csr.indptr, np.int64, ["C", "A"])
+    return starts, np.require(csr.indices[: starts[-1]], np.int32, ["C", "A"])
 
 
 def _check_structure(X: Any, name: str) -> None:

@@ -33,7 +33,9 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array:
             f"sample_weight is {fault} at row {row}: weights must be finite and at least 0"
         )
     if not weights.any():
-        raise ValueError("sample_weight is zero for every row: at least one weight must be positive")
+        raise ValueError(
+            "sample_weight is zero for every row: at least one weight must be positive"
+        )
     return weights
 
 

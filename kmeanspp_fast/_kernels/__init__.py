@@ -10,8 +10,8 @@ from importlib.util import find_spec, module_from_spec, spec_from_file_location
 
 # In the order that they depend on each other.
 MODULES = (
-    "memory", "team", "storage", "rows", "nearest", "frame", "direct", "scoring", "assign",
-    "columns", "transform", "distinct", "sampling", "seeding", "greedy", "greedy_tiles",
+    "memory", "team", "storage", "small", "rows", "nearest", "frame", "direct", "scoring",
+    "assign", "columns", "transform", "distinct", "sampling", "seeding", "greedy", "greedy_tiles",
     "sums", "lloyd", "lloyd_bounds", "lloyd_groups", "morton", "lloyd_boxes", "minibatch",
     "sparse_rows", "sparse_search", "sparse_greedy", "sparse_sums",
 )  # fmt: skip

@@ -2,12 +2,14 @@
 # modules are linked into one library, which __init__.py loads.
 
 modules = [
-  'memory', 'team', 'storage', 'rows', 'nearest', 'frame', 'direct', 'scoring', 'assign',
-  'columns', 'transform', 'distinct', 'sampling', 'seeding', 'greedy', 'greedy_tiles',
+  'memory', 'team', 'storage', 'small', 'rows', 'nearest', 'frame', 'direct', 'scoring',
+  'assign', 'columns', 'transform', 'distinct', 'sampling', 'seeding', 'greedy', 'greedy_tiles',
   'sums', 'lloyd', 'lloyd_bounds', 'lloyd_groups', 'morton', 'lloyd_boxes', 'minibatch',
   'sparse_rows', 'sparse_search', 'sparse_greedy', 'sparse_sums',
 ]
-headers = ['simd', 'lanes', 'distances', 'copies', 'tiles', 'margins', 'rng', 'twofold']
+headers = [
+  'simd', 'lanes', 'distances', 'copies', 'tiles', 'margins', 'rng', 'twofold', 'tallies',
+]
 
 avx2 = ['-mavx2', '-mfma']
 avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']

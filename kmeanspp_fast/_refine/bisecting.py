@@ -75,7 +75,13 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
             pending += [(children[parent][side], 1), (children[parent][side], 0)]
     inertia = sum(cost for _, cost in members.values())
     centers += centers[-1:] * (k - len(centers))
-    return Tree(np.array(pairs), np.array(children)), np.array(centers), labels, inertia, len(members)
+    return (
+        Tree(np.array(pairs), np.array(children)),
+        np.array(centers),
+        labels,
+        inertia,
+        len(members),
+    )
 
 
 def descend(data: Data, tree: Tree, first_center: Array) -> Array:

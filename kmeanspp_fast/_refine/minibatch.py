@@ -64,7 +64,8 @@ class Stepper:
         most = min(len(present) // 2, len(counts) - 1)
         starved = starved[np.argsort(counts[starved], kind="stable")[:most]]
         rows = self.batch.take(np.random.default_rng(seed).choice(present, len(starved), False))
-        shift = np.square(rows - centers[starved], dtype=np.float64).sum()
+        gaps = rows - centers[starved]
+        shift = np.einsum("ij,ij->", gaps, gaps)
         centers[starved] = rows
         counts[starved] = np.inf
         counts[starved] = counts.min()

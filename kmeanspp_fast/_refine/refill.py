@@ -37,7 +37,8 @@ def refill(data: Data, strategy: Strategy, sums: Sums) -> float:
         far, numbers = far[numbers >= 0], numbers[numbers >= 0]
         firsts = np.empty(found, np.intp)
         firsts[numbers[::-1]] = far[::-1]
-        left, taken = counts.copy(), []
+        left = counts.copy()
+        taken: list[int] = []
         for number, copies in enumerate(np.bincount(numbers, minlength=found).tolist()):
             if len(taken) < len(empty) and left[source := labels[firsts[number]]] > copies:
                 left[source] -= copies

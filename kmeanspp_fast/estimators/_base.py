@@ -81,10 +81,10 @@ class CentersEstimator(
 
     def _finish(self, X: MatrixLike, data: Data, **fitted: Any) -> None:
         if type(X) is np.ndarray:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             validate_data(self, X, skip_check_array=True)
-        vars(self).update(fitted, n_features_in_=data.d)
+        self.__dict__.update(fitted, n_features_in_=data.d)
 
     def _seed(self) -> int:
         """Without a `random_state`, NumPy's global generator decides, as in scikit-learn."""

@@ -68,7 +68,10 @@ class BisectingKMeans(CentersEstimator):
         if not is_random(self.init):
             raise ValueError("init must be a method's name or a callable: each split needs its own")
         data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
-        n_init, max_iter = check_count(self.n_init, "n_init"), check_count(self.max_iter, "max_iter")
+        n_init, max_iter = (
+            check_count(self.n_init, "n_init"),
+            check_count(self.max_iter, "max_iter"),
+        )
         tol, seed, log = check_tolerance(self.tol), self._seed(), self._log()
 
         def fit_split(part: Data, n_parts: int, number: int) -> tuple[Clustering, list[float]]:

@@ -126,7 +126,7 @@ class MiniBatchKMeans(CentersEstimator):
         if first:
             self._finish(X, data, **fitted)
         else:
-            vars(self).update(fitted)
+            self.__dict__.update(fitted)
         return self
 
     def _batch_rows(self, data: Data) -> int:

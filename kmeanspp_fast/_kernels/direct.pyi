@@ -1,0 +1,3 @@
+from .nearest import Search
+
+class DirectSearch(Search): ...

@@ -1,0 +1,8 @@
+from .._types import Array
+from .greedy import Greedy
+from .seeding import Sampler
+
+class TileGreedy(Greedy):
+    def __init__(
+        self, sampler: Sampler, candidates: Array, trials: int | None, integers: bool
+    ) -> None: ...

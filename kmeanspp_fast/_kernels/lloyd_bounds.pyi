@@ -1,0 +1,3 @@
+from .lloyd import Strategy
+
+class OneBound(Strategy): ...

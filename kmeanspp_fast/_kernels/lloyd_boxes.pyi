@@ -1,0 +1,4 @@
+from .lloyd import Strategy
+
+class Boxes(Strategy):
+    in_range: bool

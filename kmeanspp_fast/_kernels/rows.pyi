@@ -1,0 +1,15 @@
+from .._types import Array
+
+class Rows:
+    n: int
+    d: int
+    wide: bool
+    def __init__(
+        self,
+        arrays: tuple[Array, ...],
+        wide: bool,
+        weights: Array | None,
+        selection: Array | None,
+        n_threads: int,
+    ) -> None: ...
+    def copy(self, indices: Array, out: Array) -> None: ...

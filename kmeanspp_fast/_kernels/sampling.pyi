@@ -1,0 +1,3 @@
+from .._types import Array
+
+def draw(masses: Array, seed: int, indices: Array) -> None: ...

@@ -1,0 +1,5 @@
+from typing import Any
+
+from .._types import Array
+
+def assign_if_small(X: Any, centers: Any, /) -> Array | None: ...

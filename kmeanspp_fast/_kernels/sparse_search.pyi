@@ -1,0 +1,5 @@
+from .._types import Array
+from .nearest import Search
+
+class SparseSearch(Search):
+    def transform(self, out: Array, /) -> None: ...

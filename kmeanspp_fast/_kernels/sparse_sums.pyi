@@ -1,0 +1,3 @@
+from .sums import Sums
+
+class SparseSums(Sums): ...

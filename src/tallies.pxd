@@ -1,0 +1,67 @@
+"""Adding a row to a cluster's sums, or taking it out."""
+
+from .distances cimport doubles_at, last_doubles
+from .simd cimport HALF, any_nonzero, mul_add_d, pieces, prefetch, product_error, splat_d, vd
+from .twofold cimport add_twofold, add_with_error
+
+
+cdef struct Tally:
+    # One part's share of one cluster. Its sums follow in memory: high halves, then low halves.
+    Py_ssize_t count  # of rows with positive weight, at the last merge
+    double weight, weight_low  # kept only for weighted rows
+    # Since the last merge, for the rows that left [0] and came [1]:
+    Py_ssize_t moved[2]
+    double weight_lost
+    bint has_lows  # whether any low half may differ from zero
+    vd cost[2]  # lanes that add up to their weighted D^2
+
+
+cdef inline void note_move(
+    Tally* tally, bint arriving, double weight, bint weighted
+) noexcept nogil:
+    tally.moved[arriving] += 1
+    if weighted:
+        add_twofold(&tally.weight, &tally.weight_low, weight if arriving else -weight)
+        tally.weight_lost += 0 if arriving else weight
+
+
+cdef inline vd add_lanes(
+    Tally* tally, vd* high, vd* low, vd value, vd center, vd weight, bint wide, bint weighted,
+    vd distance,
+) noexcept nogil:
+    cdef vd product = value * weight
+    cdef vd error = add_with_error(high, product)
+    if weighted:
+        error += product_error(value, weight, product)
+    if wide or weighted or any_nonzero(error):  # floats seldom round in a double's sum
+        low[0] += error
+        tally.has_lows = True
+    return mul_add_d(value - center, value - center, distance)
+
+
+cdef inline void move_row(
+    Tally* tally, bint arriving, const char* row, const char* next_row, const char* center,
+    Py_ssize_t d, bint wide, double weight, bint weighted,
+) noexcept nogil:
+    cdef vd* high = <vd*>(tally + 1)
+    cdef vd* low = high + pieces(d, HALF)
+    cdef vd factor = splat_d(weight if arriving else -weight)
+    cdef vd distance = splat_d(0), other = splat_d(0)
+    cdef Py_ssize_t j = 0
+    while j + HALF < d:
+        prefetch(next_row + j * (8 if wide else 4))
+        distance, other = other, add_lanes(
+            tally, high, low, doubles_at(row, j, wide), doubles_at(center, j, wide), factor, wide,
+            weighted, distance,
+        )
+        high += 1
+        low += 1
+        j += HALF
+    prefetch(next_row + d * (8 if wide else 4) - 1)
+    distance = other + add_lanes(
+        tally, high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide),
+        factor,
+        wide, weighted, distance,
+    )
+    tally.cost[arriving] += distance * splat_d(weight) if weighted else distance
+    note_move(tally, arriving, weight, weighted)
