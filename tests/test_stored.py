@@ -1,0 +1,38 @@
+"""What a release pickled opens whole in every later one.
+
+Each file in stored/ was written by the release that it is named for, by running this file. None
+is ever written again.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kmeanspp_fast as kf
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.pickle")), ids=lambda path: path.stem)
+def test_a_release_opens(path):
+    X, result, models = pickle.loads(path.read_bytes())
+    np.testing.assert_array_equal(kf.assign(X, result.centers), result.labels)
+    assert result.sizes.sum() == len(X)
+    assert "converged" in repr(result)
+    for model in models:
+        np.testing.assert_array_equal(model.predict(X), model.labels_)
+        assert model.get_params()["n_clusters"] == model.transform(X).shape[1] == 4
+    steps = models[1].n_steps_
+    assert models[1].partial_fit(X).n_steps_ == steps + 1
+    for model in models:
+        assert model.fit(X).inertia_ < 2 * result.inertia
+
+
+if __name__ == "__main__":
+    X = np.random.default_rng(0).random((40, 2))
+    kinds = kf.KMeans, kf.MiniBatchKMeans, kf.BisectingKMeans
+    stored = X, kf.kmeans(X, 4, random_state=0), [kind(4, random_state=0).fit(X) for kind in kinds]
+    with open(STORED / f"{kf.__version__}.pickle", "xb") as file:
+        pickle.dump(stored, file)
