@@ -13,6 +13,7 @@ from ._input.tables import column_names
 from ._input.values import as_weights, check_finite, raise_for_size
 from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
 from ._kernels.direct import DirectSearch
+from ._kernels.distinct import TopRows
 from ._kernels.nearest import Search
 from ._kernels.rows import Rows
 from ._kernels.sparse_rows import SparseRows
@@ -27,6 +28,10 @@ MOST_DIRECT_CENTERS = 16
 DIRECT_COLUMNS_PER_CENTER = 32
 # Sparse rows with this share of their values stored are filled in, a block at a time.
 DENSE_SHARE = 0.125
+LEAST_WEIGHT = 1e-280
+TINY_VALUE = np.float64(1e-140)  # larger values that differ at all have a distance above zero
+# A thread's scratch holds about this many rows. All of it may take half X's size, and this more.
+SCRATCH_ROWS, SPARE_SCRATCH = 128, 16 << 20
 
 
 class Data:
@@ -45,17 +50,26 @@ class Data:
 
     def _set_weights(self, weights: Array) -> None:
         heaviest = float(weights.max())
+        lightest = float(weights[weights > 0].min())
         exponent = math.frexp(heaviest)[1] - 1
         if weights.min() == heaviest:
             self.weights, self.weight_unit = None, self.weight_unit * heaviest
-        elif abs(exponent) > 64:  # keeps weight x distance from overflow and underflow
-            self.weights = np.ldexp(weights, -exponent)
+        elif abs(exponent) > 64 or lightest < LEAST_WEIGHT:
+            # Scaling keeps weight x distance from overflow and underflow.
+            exponent = max(exponent - 128 * (lightest < heaviest * LEAST_WEIGHT), -1022)
+            scaled = np.maximum(np.ldexp(weights, -exponent), LEAST_WEIGHT)
+            self.weights = scaled * (weights > 0)
             self.weight_unit *= math.ldexp(1, exponent)
         else:
             self.weights = weights
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         self.n_threads = thread_count(n_threads, self.n * self.d * n_centers)
+        if self.n_threads > 1 and not self.is_sparse:
+            room = (self.nbytes // 2 + SPARE_SCRATCH) // (
+                SCRATCH_ROWS * self.d * self.dtype.itemsize
+            )
+            self.n_threads = max(1, min(self.n_threads, room))
 
     def subset(self, indices: Array, weights: Array | None = None) -> "Data":
         """Some rows, not copied, with their own weights or with those given."""
@@ -87,7 +101,7 @@ class Data:
         matrix, wide = self.matrix, self.dtype is FLOAT64
         if isinstance(matrix, Csr):
             return SparseRows(
-                matrix.starts, matrix.columns, matrix.values.astype(self.dtype, copy=False),
+                matrix.starts, matrix.columns, matrix.values,
                 self.d, not self.is_sparse, wide, self.weights, self.selection, self.n_threads,
             )  # fmt: skip
         return Rows(matrix, wide, self.weights, self.selection, self.n_threads)
@@ -150,3 +164,16 @@ class Data:
         for name, matrix in suspects.items():
             check_finite(matrix, name, names)
         raise_for_size(suspects, names)
+
+    def count_distinct(self, limit: int) -> int:
+        """The number of distinct rows with weight, or `limit` if there are more."""
+        ranks = np.ones(self.n) if self.weights is None else np.sign(self.weights)
+        return len(TopRows(self.rows(), ranks, limit).found())
+
+    def check_underflow(self, centers: Array, n_found: int, k: int) -> None:
+        """Raise if rows seem fewer than k only because their distances round to zero."""
+        if n_found < k and np.abs(centers).max() < TINY_VALUE and self.count_distinct(k) > n_found:
+            raise ValueError(
+                "squared distances underflow float64: the rows of X differ by less than 1e-162; "
+                "scale the data up"
+            )

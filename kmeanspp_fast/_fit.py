@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ._data import Data
-from ._kernels.distinct import number_distinct
 from ._options import later_seed
 from ._refine.lloyd import Lloyd, Log
 from ._result import Clustering
@@ -54,7 +53,7 @@ def count_distinct(data: Data, result: Clustering) -> int:
     if data.weights is not None:
         sizes = np.bincount(result.labels, data.weights, k)
     filled = int(np.count_nonzero(sizes))
-    if filled == k or result.inertia == 0:
-        return filled
-    present = data.present_rows()
-    return number_distinct(data.rows(), present, k, np.empty(len(present), np.int32))
+    if filled < k and result.inertia:
+        return data.count_distinct(k)
+    data.check_underflow(result.centers, filled, k)
+    return filled

@@ -1,6 +1,8 @@
-"""Numbering rows by their values."""
+"""The distinct rows that rank highest, with their copies."""
 
-from libc.stdint cimport int32_t, int64_t
+cimport cython
+from libc.stdint cimport int32_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from .copies cimport fingerprint, same_values, slot_of
@@ -13,58 +15,111 @@ cdef enum:
     TASK_ROWS = 256
 
 
-cdef struct Numbering:
-    void* rows
-    const int64_t* indices
-    int32_t* numbers
-    int32_t* slots
-    double* keys
-    char* values
-    Py_ssize_t count, limit, found, task
+cdef struct Value:
+    double rank, key
+    Py_ssize_t first, copies
+    char* row
 
 
-cdef void number_task(Numbering* job, Py_ssize_t _task, int thread) noexcept nogil:
-    cdef Py_ssize_t i, d = (<Rows>job.rows).d, size = (<Rows>job.rows).row_bytes
-    cdef bint wide = (<Rows>job.rows).wide
-    cdef size_t slot, n_slots = 2 * job.limit + 1
-    cdef const char* row
-    cdef int32_t number
-    cdef double key
-    for i in range(job.task * TASK_ROWS, min((job.task + 1) * TASK_ROWS, job.count)):
-        row = (<Rows>job.rows).row(job.indices[i], thread)
-        key = fingerprint(row, d, wide)
-        slot = slot_of(key, n_slots)
-        number = job.slots[slot]
-        while number >= 0 and not (
-            job.keys[number] == key and same_values(row, job.values + number * size, d, wide)
-        ):
-            slot = (slot + 1) % n_slots
-            number = job.slots[slot]
-        if number < 0 and job.found < job.limit:
-            number = job.slots[slot] = job.found
-            job.keys[number] = key
-            memcpy(job.values + number * size, row, size)
-            job.found += 1
-        job.numbers[i] = number
+cdef int by_rank(const void* left, const void* right) noexcept nogil:
+    cdef const Value* a = <const Value*>left
+    cdef const Value* b = <const Value*>right
+    if a.rank != b.rank:
+        return -1 if a.rank > b.rank else 1
+    return (a.first > b.first) - (a.first < b.first)
 
 
-def number_distinct(Rows rows not None, indices, Py_ssize_t limit, numbers):
-    """Give the rows at `indices` the numbers 0, 1, ... as new values turn up; copies share one.
+@cython.final
+cdef class TopRows:
+    """Up to `limit` distinct rows, by falling rank and then by first index.
 
-    Values after the first `limit` get -1. Returns how many numbers were given.
+    Equal rows have equal ranks, or rank 0, which leaves a row out.
     """
-    cdef Arena arena = Arena()
-    cdef Numbering job
-    job.rows, job.count, job.limit, job.found = <void*>rows, len(indices), limit, 0
-    job.indices = <const int64_t*>address(indices, "lq", job.count)
-    job.numbers = <int32_t*>address(numbers, "il", job.count)
-    job.keys = <double*>arena.take(limit * sizeof(double))
-    job.values = <char*>arena.take(limit * rows.row_bytes)
-    job.slots = <int32_t*>arena.take((2 * limit + 1) * sizeof(int32_t))
-    memset(job.slots, -1, (2 * limit + 1) * sizeof(int32_t))
-    cdef Py_ssize_t task
-    with nogil:
-        for task in range(pieces(job.count, TASK_ROWS)):  # in order, but open to Ctrl-C
-            job.task = task
-            rows.team.run(<Task>number_task, &job, 1, TASK_ROWS * (60 + rows.read_cycles))
-    return job.found
+
+    cdef Rows rows
+    cdef Arena arena
+    cdef object rank_array
+    cdef const double* ranks
+    cdef Value* values  # room for twice the limit; when it is full, the lower half goes
+    cdef int32_t* slots
+    cdef const int32_t* targets
+    cdef int32_t* labels
+    cdef Py_ssize_t limit, count, start
+    cdef double least  # a new value must rank above this
+
+    def __cinit__(self, Rows rows not None, ranks, Py_ssize_t limit):
+        self.rows, self.rank_array, self.limit, self.arena = rows, ranks, limit, Arena()
+        self.ranks = <const double*>address(ranks, "d", rows.n)
+        self.values = <Value*>self.arena.take(2 * limit * sizeof(Value))
+        self.slots = <int32_t*>self.arena.take(4 * limit * sizeof(int32_t))
+        cdef char* room = <char*>self.arena.take(2 * limit * rows.row_bytes)
+        cdef Py_ssize_t i
+        for i in range(2 * limit):
+            self.values[i].row = room + i * rows.row_bytes
+        with nogil:
+            self.trim()
+            self.walk()
+            self.trim()
+
+    def found(self):
+        """Each one's first index and number of copies."""
+        return [(self.values[i].first, self.values[i].copies) for i in range(self.count)]
+
+    def relabel(self, targets, labels):
+        """Give the copies of the i-th row found the label targets[i]."""
+        self.targets = <const int32_t*>address(targets, "il", self.count)
+        self.labels = <int32_t*>address(labels, "il", self.rows.n)
+        with nogil:
+            self.walk()
+
+    cdef int walk(self) except -1 nogil:
+        """In order, but open to Ctrl-C."""
+        cdef Py_ssize_t task
+        for task in range(pieces(self.rows.n, TASK_ROWS)):
+            self.start = task * TASK_ROWS
+            self.rows.team.run(<Task>self.task, <void*>self, 1, TASK_ROWS * self.rows.read_cycles)
+        return 0
+
+    cdef void task(self, Py_ssize_t _task, int thread) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef const char* row
+        cdef int32_t* slot
+        cdef Value* value
+        cdef double key
+        for i in range(self.start, min(self.start + TASK_ROWS, self.rows.n)):
+            if self.ranks[i] == 0 or self.ranks[i] < self.least:
+                continue
+            row = self.rows.row(i, thread)
+            key = fingerprint(row, self.rows.d, self.rows.wide)
+            slot = self.slot_for(row, key)
+            if slot[0] >= 0 and self.labels:
+                self.labels[i] = self.targets[slot[0]]
+            elif slot[0] >= 0:
+                self.values[slot[0]].copies += 1
+            elif self.ranks[i] > self.least and not self.labels:
+                slot[0], value = self.count, self.values + self.count
+                value[0] = Value(self.ranks[i], key, i, 1, value.row)
+                memcpy(value.row, row, self.rows.row_bytes)
+                self.count += 1
+                if self.count == 2 * self.limit:
+                    self.trim()
+
+    cdef int32_t* slot_for(self, const char* row, double key) noexcept nogil:
+        """The slot that holds this row's number, or the empty one where it would go."""
+        cdef size_t n_slots = 4 * self.limit, slot = slot_of(key, n_slots)
+        cdef const Value* value
+        while self.slots[slot] >= 0:
+            value = self.values + self.slots[slot]
+            if value.key == key and same_values(row, value.row, self.rows.d, self.rows.wide):
+                break
+            slot = (slot + 1) % n_slots
+        return self.slots + slot
+
+    cdef void trim(self) noexcept nogil:
+        cdef Py_ssize_t i
+        qsort(self.values, self.count, sizeof(Value), by_rank)
+        if self.count >= self.limit:
+            self.count, self.least = self.limit, self.values[self.limit - 1].rank
+        memset(self.slots, -1, 4 * self.limit * sizeof(int32_t))
+        for i in range(self.count):
+            self.slot_for(self.values[i].row, self.values[i].key)[0] = i

@@ -18,6 +18,11 @@ from .simd cimport (
 from .team cimport Task
 from .tiles cimport TILE_PANELS
 
+cdef enum:
+    # The packed sample is kept if it fits either of these.
+    SPARE_BYTES = 32 << 20
+    KEPT_ROWS_PER_CENTER = 48
+
 cdef float COARSE = 0.05  # a row is scored precisely if rounding could hide this share of its D^2
 cdef double MOST_BLUR = 0.01  # a tier gives way to a finer one if it could hide this share of all
 
@@ -28,7 +33,7 @@ cdef class TileGreedy(Greedy):
 
     cdef TileSearch tiles
     cdef const Tier* tier
-    cdef char* panels
+    cdef char* panels  # the packed sample; NULL if it is packed again at each step
     cdef vf* scores  # [thread][candidate][panel]
     cdef Py_ssize_t thread_vectors
 
@@ -38,13 +43,20 @@ cdef class TileGreedy(Greedy):
         )
         self.prepare(sampler, self.tiles, trials)
         self.tier = &self.tiles.tiers[<int>self.tiles.coarsest]
-        self.panels = <char*>self.rows.arena.take(
-            padded(self.capacity, BLOCK) // LANES * self.tiles.tiers[0].panel_bytes
-        )
+        cdef Py_ssize_t size = padded(
+            self.capacity, BLOCK
+        ) // LANES * self.tiles.tiers[0].panel_bytes
+        if size <= max(
+            <Py_ssize_t>SPARE_BYTES, KEPT_ROWS_PER_CENTER * sampler.k * self.rows.row_bytes
+        ):
+            self.panels = <char*>self.rows.arena.take(size)
         self.thread_vectors = TILE_PANELS * padded(self.tiles.capacity, LANES)
         self.scores = <vf*>self.rows.arena.take(
             self.rows.team.size * self.thread_vectors * sizeof(vf)
         )
+
+    cdef Panel* kept_panel(self, Py_ssize_t row) noexcept nogil:
+        return panel_at(self.tier, self.panels, row // LANES)
 
     cdef int pack(self) except -1 nogil:
         cdef Py_ssize_t number, n_batches = pieces(self.size, BLOCK)
@@ -74,9 +86,8 @@ cdef class TileGreedy(Greedy):
         batch.blur = 0
         for r from 0 <= r < BLOCK by LANES:
             panel = self.tiles.pack_rows(tier, &block, r, 0, thread)
-            memcpy(
-                panel_at(tier, self.panels, (number * BLOCK + r) // LANES), panel, tier.panel_bytes
-            )
+            if self.panels:
+                memcpy(self.kept_panel(number * BLOCK + r), panel, tier.panel_bytes)
             cost = load(&batch.cost[r])
             worth = narrow(
                 load_d(&batch.worth[r]) / to_frame, load_d(&batch.worth[r + HALF]) / to_frame
@@ -113,8 +124,14 @@ cdef class TileGreedy(Greedy):
     cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
         cdef const Panel* rows[TILE_PANELS]
         cdef vf* scores = self.scores + thread * self.thread_vectors
+        cdef Block block
         cdef int p
+        if not self.panels:
+            self.read_batch(batch, &block, thread)
         for p in range(TILE_PANELS):
-            rows[p] = panel_at(self.tier, self.panels, (batch * BLOCK + tile) // LANES + p)
+            if self.panels:
+                rows[p] = self.kept_panel(batch * BLOCK + tile + p * LANES)
+            else:
+                rows[p] = self.tiles.pack_rows(self.tier, &block, tile + p * LANES, p, thread)
         score_centers(self.tier, rows, self.trials + 1, scores)
         return scores

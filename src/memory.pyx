@@ -9,6 +9,24 @@ from .simd cimport padded
 cdef object empty, uint8
 from numpy import empty, uint8
 
+
+cdef extern from *:
+    """
+    #if defined(__SANITIZE_ADDRESS__)
+    #include <sanitizer/asan_interface.h>
+    #define FENCE 256
+    #else
+    #define ASAN_POISON_MEMORY_REGION(start, size)
+    #define ASAN_UNPOISON_MEMORY_REGION(start, size) (void)(size)
+    #define FENCE 0
+    #endif
+    """
+    # AddressSanitizer sees whole chunks, unless it is told of the pieces and the gaps between.
+    const Py_ssize_t FENCE
+    void forbid "ASAN_POISON_MEMORY_REGION"(void* start, size_t size)
+    void allow "ASAN_UNPOISON_MEMORY_REGION"(void* start, size_t size)
+
+
 cdef enum:
     ALIGNMENT = 64  # a cache line, and the widest vector
     CHUNK = 1 << 16  # small requests share one allocation
@@ -26,14 +44,17 @@ cdef class Arena:
 
     cdef void* take(self, Py_ssize_t size) except NULL:
         cdef char* start
-        size = padded(max(size, 1), ALIGNMENT)
+        cdef Py_ssize_t wanted = size
+        size = padded(max(size, 1) + FENCE, ALIGNMENT)
         if size > self.free_bytes:
             self.free_bytes = max(size, <Py_ssize_t>CHUNK)
             chunk = empty(self.free_bytes + ALIGNMENT, uint8)
             self.chunks.append(chunk)
             start = <char*>address(chunk, "B", self.free_bytes + ALIGNMENT)
             self.free_start = start + (-<size_t>start) % ALIGNMENT
+            forbid(start, self.free_bytes + ALIGNMENT)
         start = self.free_start
+        allow(start, wanted)
         self.free_start += size
         self.free_bytes -= size
         return start

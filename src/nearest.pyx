@@ -219,6 +219,11 @@ cdef class Search:
             totals[0] += totals[r]
         self.pass_totals[task] = totals[0]
 
+    def reload(self):
+        """Take note that the centres have changed."""
+        with nogil:
+            self.load_all()
+
     def assign(self, labels):
         """Write each row's nearest centre to `labels`."""
         cdef int32_t* out = <int32_t*>address(labels, "il", self.rows.n)

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
+from .distances cimport value_at
 from .rows cimport Rows, stored_index
 
 
@@ -10,6 +11,7 @@ cdef struct Entries:
     Py_ssize_t lead  # `columns` can be read this far past the row, into the next ones
     const int32_t* columns
     const char* values
+    bint wide  # whether those are doubles, whatever the rows are handed out as
 
 
 @cython.final
@@ -17,6 +19,7 @@ cdef class SparseRows(Rows):
     cdef const int64_t* starts
     cdef const int32_t* columns
     cdef const char* values
+    cdef bint wide_values
     cdef Py_ssize_t n_entries
     cdef double mean_entries
 
@@ -25,5 +28,9 @@ cdef inline Entries entries_of(SparseRows rows, Py_ssize_t index) noexcept nogil
     cdef const int64_t* start = rows.starts + stored_index(rows, index)
     return Entries(
         start[1] - start[0], min(rows.n_entries - start[1], 32), rows.columns + start[0],
-        rows.values + start[0] * (8 if rows.wide else 4),
+        rows.values + start[0] * (8 if rows.wide_values else 4), rows.wide_values,
     )
+
+
+cdef inline double entry_at(const Entries* row, Py_ssize_t i) noexcept nogil:
+    return value_at(row.values, i, row.wide)

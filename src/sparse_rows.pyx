@@ -4,14 +4,13 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from .distances cimport value_at
 from .memory cimport Arena, address
 from .rows cimport Block, Rows
 
 
 @cython.final
 cdef class SparseRows(Rows):
-    """A checked CSR matrix, with no column twice in a row, in the centres' dtype.
+    """A checked CSR matrix, with no column twice in a row, and float values.
 
     With `dense`, blocks are filled in for the dense kernels. Without, they hold only indices.
     """
@@ -24,7 +23,8 @@ cdef class SparseRows(Rows):
         self.n, self.d, self.dense = len(starts) - 1, d, dense
         self.starts = <const int64_t*>address(starts, "lq", self.n + 1)
         self.columns = <const int32_t*>address(columns, "il", self.starts[self.n])
-        self.values = <const char*>address(values, "d" if wide else "f", self.starts[self.n])
+        self.wide_values = values.itemsize == 8
+        self.values = <const char*>address(values, "df" if wide else "f", self.starts[self.n])
         self.n_entries = self.starts[self.n]
         self.mean_entries = <double>self.starts[self.n] / self.n
         self.owners = starts, columns, values
@@ -40,9 +40,9 @@ cdef class SparseRows(Rows):
             row = entries_of(self, index[r])
             for i in range(row.count):
                 if self.wide:
-                    (<double*>out)[r * self.d + row.columns[i]] = (<const double*>row.values)[i]
+                    (<double*>out)[r * self.d + row.columns[i]] = entry_at(&row, i)
                 else:
-                    (<float*>out)[r * self.d + row.columns[i]] = (<const float*>row.values)[i]
+                    (<float*>out)[r * self.d + row.columns[i]] = entry_at(&row, i)
 
     cdef void add_to(
         self, const Block* block, int r, double weight, double* sums
@@ -50,7 +50,7 @@ cdef class SparseRows(Rows):
         cdef Entries row = entries_of(self, block.index[r])
         cdef Py_ssize_t i
         for i in range(row.count):
-            sums[row.columns[i]] += weight * value_at(row.values, i, self.wide)
+            sums[row.columns[i]] += weight * entry_at(&row, i)
 
 
 def has_repeats(starts, columns, Py_ssize_t d):

@@ -18,7 +18,7 @@ from .simd cimport (
     HALF, LANES, all_above, load_d, mul_add_d, padded, pieces, prefetch_bytes, splat_d, store_d, vd,
     vf,
 )
-from .sparse_rows cimport Entries, SparseRows, entries_of
+from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 from .team cimport Task
 from .twofold cimport add_twofold, add_with_error
 
@@ -31,7 +31,7 @@ cdef inline double dot_product(const Entries* row, const char* center, bint wide
     cdef double total = 0
     cdef Py_ssize_t i
     for i in range(row.count):
-        total += value_at(row.values, i, wide) * value_at(center, row.columns[i], wide)
+        total += entry_at(row, i) * value_at(center, row.columns[i], wide)
     return total
 
 
@@ -51,7 +51,7 @@ cdef inline bint estimate_chunk(
     for i in range(row.count):
         column = chunk + <Py_ssize_t>row.columns[i + row.lead] * width * sizeof(vf)
         prefetch_bytes(column, width * sizeof(vf))
-        value = splat_d(value_at(row.values, i, wide))
+        value = splat_d(entry_at(row, i))
         column = chunk + <Py_ssize_t>row.columns[i] * width * sizeof(vf)
         for v in range(count):
             dots[v] = mul_add_d(value, doubles_at(column, v * HALF, wide), dots[v])
@@ -124,7 +124,7 @@ cdef class SparseSearch(Search):
         cdef Py_ssize_t i
         for i in range(row.count):
             value = value_at(center, row.columns[i], wide)
-            gap = value_at(row.values, i, wide) - value
+            gap = entry_at(&row, i) - value
             total += gap * gap
             add_twofold(&rest, &low, -(value * value))
         rest += low
@@ -146,7 +146,7 @@ cdef class SparseSearch(Search):
         cdef const double* norms
         cdef double norm = 0, share = (row.count + 8) * 3e-4
         for i in range(row.count):
-            norm += value_at(row.values, i, wide) * value_at(row.values, i, wide)
+            norm += entry_at(&row, i) * entry_at(&row, i)
         for i in range(first // size, pieces(self.centers.k, size)):
             start, norms = i * size, self.norms + i * size
             chunk = chunk_at(self.columns, i) if width else center_at(&self.centers, i)

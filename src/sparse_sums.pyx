@@ -3,9 +3,8 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .distances cimport value_at
 from .simd cimport first_lane_d, product_error, splat_d
-from .sparse_rows cimport Entries, entries_of
+from .sparse_rows cimport Entries, entries_of, entry_at
 from .sparse_search cimport SparseSearch
 from .sums cimport Sums, tally_of
 from .tallies cimport Tally, note_move
@@ -41,7 +40,7 @@ cdef class SparseSums(Sums):
         cdef bint weighted = self.rows.weights != NULL
         cdef Py_ssize_t i
         for i in range(row.count):
-            value = value_at(row.values, i, self.rows.wide)
+            value = entry_at(&row, i)
             error = 0
             if weighted:
                 error = first_lane_d(

@@ -185,3 +185,14 @@ def test_bad_centers(n):
 def test_an_init_that_float32_cannot_hold():
     with pytest.raises(ValueError, match=r"float32.* at row 1, column 0"):
         kf.kmeans(GOOD.astype(np.float32), 2, init=[[0, 0, 0], [1e60, 0, 0]])
+
+
+@pytest.mark.parametrize("init", ["auto", "random"])
+def test_distances_that_underflow(init):
+    with pytest.raises(ValueError, match=r"underflow.*scale the data up"):
+        kf.kmeans(GOOD * 1e-170, 3, init=init)
+
+
+def test_weights_that_overflow():
+    with pytest.raises(ValueError, match="scale sample_weight down"):
+        kf.kmeans(GOOD, 3, sample_weight=np.full(700, 1e308))

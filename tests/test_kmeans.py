@@ -190,3 +190,11 @@ def test_rows_too_wide_for_tiles():
     result = kf.kmeans(X, 18, random_state=0)
     nearest = [np.square(result.centers - row, dtype=float).sum(axis=1).argmin() for row in X]
     np.testing.assert_array_equal(result.labels, nearest)
+
+
+@pytest.mark.parametrize("weight", [1e-200, 1e-310, 5e-324])
+def test_a_cluster_of_the_lightest_weights_still_moves(weight):
+    X = np.array([[0.0], [1], [100], [101]])
+    result = kf.kmeans(X, 2, init=X[[0, 2]], sample_weight=[1, 1, weight, weight])
+    assert result.centers.tolist() == [[0.5], [100.5]]
+    assert result.inertia == 0.5

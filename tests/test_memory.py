@@ -57,3 +57,21 @@ def test_an_allocation_that_fails_is_a_memory_error():
     for call in (kf.kmeans, kf.kmeans_plusplus):
         with pytest.raises(MemoryError):
             call(X, 2)
+
+
+def test_very_wide_rows():
+    X = pixels(200, 400_000)
+    peak = peak_bytes(lambda: kf.kmeans(X, 2, max_iter=2, random_state=0, n_threads=8))
+    assert peak < X.nbytes + 64 * MB + 80 * 2 * X.shape[1] * 4
+
+
+def test_refilling_among_many_copies():
+    X = pixels(6_000_000, 3) & 128
+    start = np.random.default_rng(0).random((32, 3)) * 255
+    with pytest.warns(kf.FewDistinctRowsWarning):
+        assert peak_bytes(lambda: kf.kmeans(X, 32, init=start)) < X.nbytes + 48 * len(X) + 64 * MB
+
+
+def test_sparse_values_are_not_widened_to_float64():
+    X = scipy.sparse.csr_array(pixels(20_000, 1000) // 240)
+    assert peak_bytes(lambda: kf.assign(X, np.full((2, 1000), 0.1))) < 5 * X.nnz

@@ -19,8 +19,8 @@ def as_matrix(X: MatrixLike, name: str = "X") -> tuple[Matrix, int, int, np.dtyp
     if type(X) is not np.ndarray:
         sparse = sys.modules.get("scipy.sparse")  # loaded already, if X is sparse
         if sparse and sparse.issparse(X):
-            csr = as_csr(X, name)
-            return csr, len(csr.starts) - 1, csr.d, csr.values.dtype
+            csr, dtype = as_csr(X, name)
+            return csr, len(csr.starts) - 1, csr.d, dtype
         if parts := table_parts(X, name):
             wide = any(CENTER_DTYPES[part.dtype] is FLOAT64 for part in parts)
             n_columns = sum(part.shape[1] for part in parts)

@@ -16,11 +16,12 @@ class Csr(NamedTuple):
 
     starts: Array  # int64
     columns: Array  # int32
-    values: Array  # float32 or float64
+    values: Array  # float32 where that holds them, else float64
     d: int
 
 
-def as_csr(X: Any, name: str) -> Csr:
+def as_csr(X: Any, name: str) -> tuple[Csr, np.dtype[Any]]:
+    """The matrix, and the dtype of its centres."""
     check_shape(X.shape, name)
     if X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"{name} has {X.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
@@ -32,8 +33,8 @@ def as_csr(X: Any, name: str) -> Csr:
         csr.sum_duplicates()
         starts, columns = _structure(csr)
     values = as_numbers(csr.data[: len(columns), None], name)[:, 0]
-    values = np.require(values, CENTER_DTYPES[values.dtype], ["C", "A"])
-    return Csr(starts, columns, values, X.shape[1])
+    floats = np.require(values, np.result_type(values.dtype, np.float32), ["C", "A"])
+    return Csr(starts, columns, floats, X.shape[1]), CENTER_DTYPES[values.dtype]
 
 
 def _structure(csr: Any) -> tuple[Array, Array]:

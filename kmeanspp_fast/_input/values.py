@@ -62,6 +62,8 @@ def raise_for_size(matrices: dict[str, Matrix], names: list[Any] | None) -> NoRe
         for cell in [_cell(matrix, values, start, np.abs(values, dtype=np.float64).argmax())]
     ]
     _, name, (row, column, value) = max(largest)
+    if abs(value) < 1e100:
+        raise ValueError("the weighted inertia overflows float64: scale sample_weight down")
     raise ValueError(
         f"squared distances overflow float64: {name} has the value {value:g} at row {row}, column "
         f"{repr(names[column]) if names else column}; scale the data or the weights down"

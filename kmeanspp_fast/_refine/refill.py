@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._data import Data
-from .._kernels.distinct import number_distinct
+from .._kernels.distinct import TopRows
 from .._kernels.lloyd import Strategy
 from .._kernels.sums import Sums
 
@@ -27,36 +27,26 @@ def refill(data: Data, strategy: Strategy, sums: Sums) -> float:
 
     # Each distinct row is either taken or the last of its cluster, so k of them settle it. Rows
     # on their centre would only ever be the last.
-    depth = 2 * len(empty) + 8
-    while True:
-        cutoff = np.partition(distances, -depth)[-depth] if depth < data.n else 0.0
-        far = np.flatnonzero(distances >= cutoff if cutoff else distances)
-        far = far[np.argsort(-distances[far], kind="stable")]
-        numbers = np.empty(len(far), np.int32)
-        found = number_distinct(search.rows, far, min(k, len(far)), numbers)
-        far, numbers = far[numbers >= 0], numbers[numbers >= 0]
-        firsts = np.empty(found, np.intp)
-        firsts[numbers[::-1]] = far[::-1]
-        left = counts.copy()
-        taken: list[int] = []
-        for number, copies in enumerate(np.bincount(numbers, minlength=found).tolist()):
-            if len(taken) < len(empty) and left[source := labels[firsts[number]]] > copies:
-                left[source] -= copies
-                taken.append(number)
-        if len(taken) == len(empty) or not cutoff:
-            break
-        depth = 8 * max(depth, len(far))
+    farthest = TopRows(search.rows, distances, k)
+    del distances
+    targets: list[int] = []
+    taken: list[int] = []
+    for row, copies in farthest.found():
+        label = labels[row]
+        if len(taken) < len(empty) and counts[label] > copies:
+            counts[label] -= copies
+            label = empty[len(taken)]
+            taken.append(row)
+        targets.append(label)
     if not taken:
         return 0.0
 
-    filled = empty[: len(taken)]
-    targets = labels[firsts]
-    targets[taken] = filled
     moved = labels.copy()
-    moved[far] = targets[numbers]
-    rows = data.take(firsts[taken])
+    farthest.relabel(np.array(targets, np.int32), moved)
+    filled, rows = empty[: len(taken)], data.take(np.array(taken))
     with np.errstate(over="ignore"):
         shift = float(np.square(rows.astype(np.float64) - centers[filled]).sum())
     centers[filled] = rows
+    search.reload()
     sums.follow(moved if order is None else moved[order], order)
     return shift

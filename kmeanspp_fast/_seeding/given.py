@@ -43,7 +43,7 @@ def _as_floats(data: Data) -> MatrixLike:
 
         container = csr_matrix if isinstance(data.source, spmatrix) else csr_array
         shape = len(matrix.starts) - 1, data.d
-        X = container((matrix.values, matrix.columns, matrix.starts), shape, copy=True)
+        X = container((matrix.values, matrix.columns, matrix.starts), shape, data.dtype, True)
         return X if data.selection is None else X[data.selection]
     if len(matrix) > 1 or matrix[0].dtype != data.dtype or data.selection is not None:
         return data.take(np.arange(data.n))

@@ -32,6 +32,7 @@ def plusplus(data: Data, k: int, seed: int, trials: int | None = None) -> tuple[
             found = TileGreedy(sampler, candidates, trials, _suits_integers(data, k)).draw_all()
     data.check(search)
     if found < k:
+        data.check_underflow(centers[:found], found, k)
         # Every row now equals a centre. Unused rows keep the indices distinct while they last.
         present = data.present_rows()
         unused = np.setdiff1d(present[:k], indices[:found], assume_unique=True)

@@ -121,7 +121,7 @@ class MiniBatchKMeans(CentersEstimator):
         minibatch.Stepper(data, stream, self._starved_share()).step(later_seed(seed, n_steps))
         stream.centers = stream.centers.astype(dtype, copy=False)
         if not np.isfinite(stream.centers).all():
-            raise ValueError(f"X has values too large for the centers' dtype, {dtype}")
+            raise ValueError(f"X or sample_weight is too large for the centers' dtype, {dtype}")
         fitted = self._fitted(data, stream, seed, n_steps)
         if first:
             self._finish(X, data, **fitted)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from support import DTYPES, KINDS, problems
@@ -117,3 +118,16 @@ def test_steps_give_the_reference_centers(name, source, weighted):
         allowed += 1e-27 * np.abs(X).max(axis=0)  # what rows that have left a twofold sum leave
         assert (np.abs(ours.centers.astype(np.float64) - expected) <= allowed).all()
         before = ours.centers.copy()
+
+
+@given(problems(), st.booleans())
+def test_sparse_steps_keep_the_inertia(problem, far_start):
+    """Far starts leave clusters empty, and refilling moves centres outside a step."""
+    X, start, _ = problem
+    X, start = (np.pad(part, ((0, 0), (0, 9 * X.shape[1]))) for part in (X, start))
+    if far_start:
+        start[::2, -1] = 3 * np.abs(X).max()
+    data = Data(scipy.sparse.csr_array(X))
+    result = Lloyd(data, len(start)).run(start, 3, 0.0)
+    assert data.is_sparse
+    assert result.inertia == pytest.approx(reference.nearest(X, result.centers)[1].sum(), 1e-9, 0)

@@ -26,7 +26,7 @@ def centers_after(X, weights, labellings, k, sparse):
     search = data.search(centers := np.zeros((k, data.d), data.dtype))
     sums = make_sums(search)
     for labels in labellings:
-        search.assign(np.empty(data.n, np.int32))  # loads the centres, as a strategy would
+        search.reload()
         sums.follow(labels.astype(np.int32), None)
         sums.move_centers()
     return centers[:, :-200] if sparse else centers
