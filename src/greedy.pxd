@@ -10,12 +10,12 @@ cdef struct Batch:
     float cost[BLOCK]
     float offset[BLOCK]
     float slope[BLOCK]
-    # Scores are too coarse for the rows in `coarse`, which get a precise distance to each
-    # candidate that scores under their `reach`.
+    # If scores are too `coarse` for a row, it gets a precise distance to each candidate that
+    # scores under its `reach`. For other rows, that is -infinity.
     float reach[BLOCK]
     double worth[BLOCK]
     Py_ssize_t index[BLOCK]
-    unsigned long long coarse
+    Py_ssize_t coarse
     double blur  # the share of all cost that rounding to integers could hide in these rows
     char padding[48]  # to whole cache lines
 

@@ -12,7 +12,7 @@ from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .seeding cimport Proposal, Sampler
 from .simd cimport (
-    LANES, at_most, bits_of, first_bits, load, lowest_bit, maximum, minimum, mul_add, mul_sub,
+    LANES, at_most, bits_of, choose, less, vm, load, lowest_bit, maximum, minimum, mul_add, mul_sub,
     pieces, splat, store, sum_lanes, vf,
 )
 from .team cimport TASK_CYCLES, Task
@@ -174,7 +174,7 @@ cdef class Greedy:
                 scores = self.score(number, tile, thread)
                 for p in range(TILE_PANELS):
                     r = tile + p * LANES
-                    if batch.coarse >> r & first_bits(LANES):
+                    if batch.coarse:
                         sharpen(self, batch, r, scores + p, thread)
                     slope[p] = load(&batch.slope[r])
                     cost = maximum(mul_add(scores[p], slope[p], load(&batch.offset[r])), splat(0))
@@ -226,19 +226,18 @@ cdef void sharpen(
     Greedy greedy, const Batch* batch, int first, vf* scores, int thread
 ) noexcept nogil:
     """Turn the scores of a panel's coarse rows into costs: their slope is 1, their offset 0."""
-    cdef unsigned near, coarse = batch.coarse >> first & first_bits(LANES)
-    cdef unsigned lanes
-    cdef float* score
+    cdef vm coarse = less(splat(-INFINITY), load(&batch.reach[first]))
+    cdef vm uncovered = coarse & less(splat(0), load(&batch.cost[first]))
+    cdef unsigned near
+    cdef vf* score
     cdef int c, lane
     for c in range(greedy.trials + 1):
-        near = coarse & ~bits_of(at_most(load(&batch.reach[first]), scores[c * TILE_PANELS]))
-        score = <float*>(scores + c * TILE_PANELS)
-        lanes = coarse
-        while lanes:
-            lane = lowest_bit(lanes)
-            lanes &= lanes - 1
-            score[lane] = INFINITY
-            if near >> lane & 1 and batch.cost[first + lane] > 0:
-                score[lane] = batch.worth[first + lane] * greedy.candidates.distance(
-                    batch.index[first + lane], c, thread
-                )
+        score = scores + c * TILE_PANELS
+        near = bits_of(uncovered) & ~bits_of(at_most(load(&batch.reach[first]), score[0]))
+        score[0] = choose(coarse, splat(INFINITY), score[0])
+        while near:
+            lane = lowest_bit(near)
+            near &= near - 1
+            (<float*>score)[lane] = batch.worth[first + lane] * greedy.candidates.distance(
+                batch.index[first + lane], c, thread
+            )

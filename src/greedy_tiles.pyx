@@ -1,7 +1,7 @@
 """Scoring greedy candidates on dense rows, in tiles."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
 from .assign cimport TileSearch
@@ -29,7 +29,7 @@ cdef double MOST_BLUR = 0.01  # a tier gives way to a finer one if it could hide
 
 @cython.final
 cdef class TileGreedy(Greedy):
-    """`candidates` has a row for each trial and one more. `integers` allows 8-bit scores."""
+    """`candidates` has a row for each trial and one more. Scores start at `bits` bits."""
 
     cdef TileSearch tiles
     cdef const Tier* tier
@@ -37,9 +37,9 @@ cdef class TileGreedy(Greedy):
     cdef vf* scores  # [thread][candidate][panel]
     cdef Py_ssize_t thread_vectors
 
-    def __init__(self, Sampler sampler not None, candidates, trials, bint integers):
+    def __init__(self, Sampler sampler not None, candidates, trials, int bits):
         self.tiles = TileSearch(
-            sampler.rows, candidates, 8 if integers and INTEGER_TILES != 0 else 32
+            sampler.rows, candidates, bits if INTEGER_TILES != 0 else 32
         )
         self.prepare(sampler, self.tiles, trials)
         self.tier = &self.tiles.tiers[<int>self.tiles.coarsest]
@@ -79,8 +79,10 @@ cdef class TileGreedy(Greedy):
         cdef Block block
         cdef int r
         cdef vd to_frame = splat_d(self.tiles.scale * self.tiles.scale)
-        cdef vf worth, cost, square, blur, error
-        cdef vm sharp
+        cdef vf worth, cost, square, blur, error, reach
+        # Estimates need no proof, so this is a likely error and not the worst.
+        cdef vf rounding = splat((12 + 4 * sqrt(self.rows.d)) / (1 << 24))
+        cdef vm sharp, in_range
         self.read_batch(number, &block, thread)
         batch.coarse = 0
         batch.blur = 0
@@ -94,19 +96,18 @@ cdef class TileGreedy(Greedy):
             )
             square = cost / worth
             blur = panel.radius * panel.radius * splat(4) if tier.precision != FLOATS else splat(0)
-            error = blur + panel.norm * splat(3 * tier.slack)
+            error = blur + panel.norm * rounding
+            in_range = at_most(panel.norm, splat(ROW_NORM_LIMIT))
             sharp = (
-                at_most(panel.norm, splat(ROW_NORM_LIMIT))
-                & at_most(error, square * splat(COARSE))
+                in_range & at_most(error, square * splat(COARSE))
                 & less(splat(1e-30), worth) & less(worth, splat(1e10))
             )
             store(&batch.offset[r], choose(sharp, panel.norm * worth, splat(0)))
             store(&batch.slope[r], choose(sharp, worth + worth, splat(1)))
-            store(&batch.reach[r], choose(
-                at_most(panel.norm, splat(ROW_NORM_LIMIT)),
-                (square + error * splat(4) - panel.norm) * splat(0.5), splat(INFINITY),
-            ))
-            batch.coarse |= <unsigned long long>(first_bits(LANES) & ~bits_of(sharp)) << r
+            reach = (square + error * splat(4) - panel.norm) * splat(0.5)
+            reach = choose(in_range & less(reach, splat(INFINITY)), reach, splat(INFINITY))
+            store(&batch.reach[r], choose(sharp, splat(-INFINITY), reach))
+            batch.coarse |= bits_of(sharp) != first_bits(LANES)
             batch.blur += sum_lanes(minimum(blur * worth, cost))
 
     cdef int load_candidates(self) except -1 nogil:

@@ -24,7 +24,7 @@ from .nearest cimport Search
 from .rows cimport BLOCK, Block, point_at
 from .simd cimport (
     LANES, as_int, at_most, bits_of, choose, choose_i, first_bits, greatest_lane, lane_numbers,
-    least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add, padded, pieces, prefetch,
+    least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add, padded, pieces,
     prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
 )
 from .team cimport Task
@@ -198,11 +198,11 @@ cdef class Boxes(Strategy):
                 boxes[node].low[j], boxes[node].high[j] = INFINITY, -INFINITY
         for leaf in range(task * TASK_LEAVES, end // LEAF):
             self.rows.gather(&block, 0, self.row_of, leaf * LEAF, end, thread)
-            for r in range(BLOCK, 2 * BLOCK):
-                prefetch(block.row[r])
             points = self.points + leaf * (LEAF // LANES) * d
             for r in range(LEAF // LANES):
-                self.frame.pack(&block.row[r * LANES], NULL, <Panel*>&panel)
+                self.frame.pack(
+                    &block.row[r * LANES], &block.row[BLOCK + r * LANES], <Panel*>&panel
+                )
                 for j in range(d):
                     points[r * d + j] = panel.column[j]
             node = 1 + FAN_OUT + leaf % TASK_LEAVES

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 
 from .distances cimport value_at
 from .memory cimport Arena, address
-from .simd cimport prefetch_bytes
+from .simd cimport prefetch, prefetch_bytes
 from .storage cimport Source, copy_rows, describe
 from .team cimport Team
 
@@ -142,6 +142,8 @@ cdef class Rows:
             data, stride = self.sources.data, self.sources.row_stride
             for r in range(BLOCK, min(count, <Py_ssize_t>2 * BLOCK)):
                 block.row[r] = data + stored_index(self, base + offsets[r]) * stride
+            for r in range(BLOCK, 2 * BLOCK if self.row_bytes <= 16 else 0):  # kernels leave these
+                prefetch(block.row[r])
             for r in range(0 if done else min(block.count, self.lead)):  # nothing led up to these
                 prefetch_bytes(block.row[r], self.row_bytes)
 

@@ -4,5 +4,5 @@ from .seeding import Sampler
 
 class TileGreedy(Greedy):
     def __init__(
-        self, sampler: Sampler, candidates: Array, trials: int | None, integers: bool
+        self, sampler: Sampler, candidates: Array, trials: int | None, bits: int
     ) -> None: ...

@@ -20,6 +20,7 @@ LEAST_BOUNDED_ROWS = 600
 # By columns: the centres from which sorting the rows into boxes pays over a fit, and in one pass.
 LEAST_BOX_CENTERS = {1: 24, 2: 24, 3: 24, 4: 48, 5: 192, 6: 384}
 LEAST_BOX_CENTERS_ONCE = {1: 768, 2: 768, 3: 1024, 4: 2048}
+LEAST_BOX_ROWS_PER_CENTER = {5: 100, 6: 300}  # with fewer, a leaf's box meets too many centres
 LEAST_BOX_ROWS_ONCE = 5000
 MOST_BOX_ROWS = 2**31 - 1
 # From these columns on, half as many centres make groups pay, and the least group hides the cost
@@ -36,7 +37,10 @@ def choose_strategy(data: Data, centers: Array) -> Strategy:
     search, labels = data.search(centers), np.empty(data.n, np.int32)
     if data.n < LEAST_BOUNDED_ROWS:
         return Strategy(search, labels)
-    if k >= LEAST_BOX_CENTERS.get(data.d, k + 1) and (boxes := _boxes(data, search, labels)):
+    most_boxed = data.n // LEAST_BOX_ROWS_PER_CENTER.get(data.d, 1)
+    if most_boxed >= k >= LEAST_BOX_CENTERS.get(data.d, k + 1) and (
+        boxes := _boxes(data, search, labels)
+    ):
         return boxes
     wide = data.d >= WIDE_COLUMNS
     if isinstance(search, TileSearch) and k >= LEAST_GROUPED_CENTERS >> wide:

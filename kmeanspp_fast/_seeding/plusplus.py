@@ -11,7 +11,7 @@ from .._types import Array
 
 MOST_TRIALS = 1 << 16
 # Scoring in integers pays for rounding the sample from about here.
-LEAST_INTEGER_COLUMNS = 24
+LEAST_SHORT_COLUMNS, LEAST_BYTE_COLUMNS = 7, 24
 LEAST_INTEGER_CENTERS = 64
 PROBED_ROWS = 32
 
@@ -29,7 +29,7 @@ def plusplus(data: Data, k: int, seed: int, trials: int | None = None) -> tuple[
         if data.is_sparse:
             found = SparseGreedy(sampler, candidates, trials).draw_all()
         else:
-            found = TileGreedy(sampler, candidates, trials, _suits_integers(data, k)).draw_all()
+            found = TileGreedy(sampler, candidates, trials, _score_bits(data, k)).draw_all()
     data.check(search)
     if found < k:
         data.check_underflow(centers[:found], found, k)
@@ -41,9 +41,11 @@ def plusplus(data: Data, k: int, seed: int, trials: int | None = None) -> tuple[
     return centers, indices, found
 
 
-def _suits_integers(data: Data, k: int) -> bool:
+def _score_bits(data: Data, k: int) -> int:
     """Rows that are mostly zeros keep to floats, and so get the seeds of their sparse form."""
-    if data.d < LEAST_INTEGER_COLUMNS or k < LEAST_INTEGER_CENTERS:
-        return False
+    if data.d < LEAST_SHORT_COLUMNS or k < LEAST_INTEGER_CENTERS:
+        return 32
     rows = data.take(np.arange(PROBED_ROWS) * data.n // PROBED_ROWS)
-    return bool(np.count_nonzero(rows) > 1.5 * DENSE_SHARE * rows.size)
+    if np.count_nonzero(rows) < 1.5 * DENSE_SHARE * rows.size:
+        return 32
+    return 8 if data.d >= LEAST_BYTE_COLUMNS else 16
