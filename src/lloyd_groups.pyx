@@ -57,6 +57,7 @@ cdef struct Stretch:
     Py_ssize_t word_stride
     vf* scores  # [row of a batch][panel of a group]
     Py_ssize_t close_calls
+    float least[MOST_TASK_ROWS]  # of each row's lower bounds
     float reach[MOST_TASK_ROWS]  # the upper bound of rows in doubt, and -infinity for the others
     double held[MOST_TASK_ROWS]  # their quick distance to their own centre
     Packed packed[MOST_TASK_ROWS]
@@ -171,9 +172,8 @@ cdef class GroupBounds(BoundedStrategy):
         cdef int r, count = self.list_doubtful(s, listed)
         if count < 0:
             self.first_task(task, thread)
-        if count <= 0:
+        if count <= 0 or not self.tighten(s, listed, count):
             return
-        self.pack(s, listed, count)
         cdef Py_ssize_t g, pairs = 0
         cdef const float* lower
         for g in range(self.n_groups):
@@ -192,17 +192,17 @@ cdef class GroupBounds(BoundedStrategy):
         self.tiles.account(&s.tier, pairs * self.group_size, s.close_calls, thread)
 
     cdef int list_doubtful(self, Stretch* s, int32_t* listed) noexcept nogil:
-        """Loosen all bounds, and list the rows still in doubt once their own distance is known.
+        """Loosen all bounds, and list the rows whose label may have changed.
 
         Returns -1 if starting from scratch would be quicker.
         """
-        cdef float least[MOST_TASK_ROWS]
+        cdef float* least = s.least
         cdef float* upper = self.upper + s.first
         cdef const int32_t* labels = self.labels + s.first
         cdef float* lower
         cdef vf bound, drift
         cdef Py_ssize_t g
-        cdef int i, r, row, size = s.size, count = 0, kept = 0, lead = self.rows.lead
+        cdef int r, size = s.size, count = 0
         cdef vf pairs = splat(0)
         for r from 0 <= r < size by LANES:
             bound = splat(INFINITY)
@@ -231,19 +231,30 @@ cdef class GroupBounds(BoundedStrategy):
         ):
             return -1
 
+        return count
+
+    cdef int tighten(self, Stretch* s, int32_t* listed, int count) noexcept nogil:
+        """Measure the listed rows' own distances, and pack and count those still in doubt."""
         cdef Block block
         cdef Centers centers = self.search.centers
+        cdef float* upper = self.upper + s.first
+        cdef const int32_t* labels = self.labels + s.first
+        cdef int i, r, row, kept = 0, packed = 0, lead = self.rows.lead
         for i from 0 <= i < count by BLOCK:
             self.rows.gather(&block, s.first, listed, i, count, s.thread)
             for r in range(block.count):
                 row = listed[i + r]
                 prefetch_bytes(block.row[r + lead], centers.row_bytes)
                 s.held[row] = quick_distance(&centers, block.row[r], labels[row])
-        for i in range(count):
-            row = listed[i]
-            upper[row] = upper_from_square(&centers, s.held[row], self.search.scale)
-            listed[kept] = row
-            kept += not upper[row] < least[row]
+            for r in range(block.count):
+                row = listed[i + r]
+                upper[row] = upper_from_square(&centers, s.held[row], self.search.scale)
+                listed[kept] = row
+                kept += not upper[row] < s.least[row]
+            r = kept - packed  # packed while they are in the cache, in whole panels until the end
+            r -= r % LANES if i + BLOCK < count else 0
+            self.pack(s, listed + packed, r)
+            packed += r
         return kept
 
     cdef void pack(self, Stretch* s, const int32_t* listed, int count) noexcept nogil:
@@ -255,7 +266,10 @@ cdef class GroupBounds(BoundedStrategy):
         cdef Py_ssize_t j
         cdef int i, r, lane, row
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, s.first, listed, i, count, s.thread)
+            block.count = min(count - i, <int>BLOCK)
+            for r in range(block.count):
+                block.index[r] = s.first + listed[i + r]
+            self.rows.fetch(&block, s.thread)
             for r from 0 <= r < block.count by LANES:
                 panel = self.tiles.pack_rows(&s.tier, &block, r, 0, s.thread)
                 for j from 0 <= j < s.tier.n_words by LANES:
