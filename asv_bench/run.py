@@ -17,6 +17,7 @@ GROUPS = {
     "core": r"^core\.",
     "estimators": r"^estimators\.",
     "peers": r"^peers\.",
+    "scaling": r"^scaling\.",
 }
 TASKS = {
     "plain": "seeding, one trial",

@@ -2,16 +2,7 @@ from libc.stdint cimport int32_t
 
 from .nearest cimport Search
 from .rows cimport Rows
-from .tallies cimport Tally
-
-
-cdef struct Cluster:
-    Py_ssize_t count, changes
-    double weight
-    double cost  # weighted D^2 of its rows to its centre
-    double peak_cost, peak_weight  # the most since it was last added up from nothing
-    double shift, drop  # what moving to its mean would do: squared distance, and cost saved
-    bint worn  # to be added up again
+from .tallies cimport Cluster, Tally
 
 
 cdef class Sums:
@@ -31,8 +22,10 @@ cdef class Sums:
     cdef readonly Py_ssize_t n_empty
 
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil
+    cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int scan(self) except -1 nogil
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef int commit(self) except -1 nogil
     cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void transfer(
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,

@@ -12,15 +12,15 @@ no sum depends on the number of threads.
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from .distances cimport center_at, last_doubles, value_at
+from .distances cimport center_at, value_at
 from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, mul_add_d, padded,
+    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded,
     pieces, product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
-from .tallies cimport Tally, move_row
+from .tallies cimport Cluster, Tally, move_row, round_mean
 from .team cimport TASK_CYCLES, Task
 from .twofold cimport add_twofold, add_with_error
 
@@ -86,11 +86,13 @@ cdef class Sums:
 
     def restart(self):
         """Forget all rows."""
-        cdef Py_ssize_t c
+        self.labels = NULL
         with nogil:
-            memset(self.counted, -1, self.rows.n * sizeof(int32_t))
-            for c in range(self.k):
-                self.clear(c)
+            self.commit()
+            self.rows.team.run(
+                <Task>self.clear_task, <void*>self, pieces(self.k, self.task_clusters),
+                self.k * self.n_parts * self.tally_bytes / 16.0,
+            )
 
     def follow(self, labels, order):
         """Bring everything up to date with `labels`. Returns whether a row with weight moved.
@@ -179,6 +181,11 @@ cdef class Sums:
         memset(self.clusters + cluster, 0, sizeof(Cluster))
         self.clusters[cluster].shift = -1
 
+    cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(task * self.task_clusters, min((task + 1) * self.task_clusters, self.k)):
+            self.clear(c)
+
     cdef int scan(self) except -1 nogil:
         cdef Py_ssize_t n = self.rows.n
         cdef Py_ssize_t wave = self.n_parts * max(WAVE_VALUES // (self.rows.d + 16), 1)
@@ -191,9 +198,7 @@ cdef class Sums:
                 <Task>self.scan_task, <void*>self, self.n_parts * self.n_classes,
                 (self.wave_end - self.wave_first) * cycles,
             )
-        if self.n_classes > 1 and not self.recounting:
-            self.rows.team.run(<Task>self.commit_task, <void*>self, pieces(n, 4 * STRETCH), n / 8.0)
-        return 0
+        return self.commit() if self.n_classes > 1 and not self.recounting else 0
 
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef unsigned n_classes = self.n_classes, own_class = task % n_classes
@@ -242,12 +247,18 @@ cdef class Sums:
             self.transfer(part, 0 if self.order else first, moved, kept, sources, targets, thread)
             first += size
 
+    cdef int commit(self) except -1 nogil:
+        """Set `counted` to the labels, or to -1 if there are none."""
+        cdef Py_ssize_t n = self.rows.n
+        return self.rows.team.run(<Task>self.commit_task, <void*>self, pieces(n, STRETCH), n / 8.0)
+
     cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t first = task * 4 * STRETCH
-        memcpy(
-            self.counted + first, self.labels + first,
-            min(self.rows.n - first, <Py_ssize_t>4 * STRETCH) * sizeof(int32_t),
-        )
+        cdef Py_ssize_t first = task * STRETCH
+        cdef size_t size = min(self.rows.n - first, <Py_ssize_t>STRETCH) * sizeof(int32_t)
+        if self.labels:
+            memcpy(self.counted + first, self.labels + first, size)
+        else:
+            memset(self.counted + first, -1, size)
 
     cdef void transfer(
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
@@ -345,47 +356,11 @@ cdef class Sums:
                 rounded = self.means + c * self.rows.row_bytes
                 center = center_at(&self.search.centers, c)
                 if self.rows.wide:
-                    round_mean(
-                        cluster, mean, self.width, self.rows.d, <double*>center, <double*>rounded
-                    )
+                    round_mean(cluster, mean, self.width, self.rows.d, center, rounded, True)
                 else:
-                    round_mean(
-                        cluster, mean, self.width, self.rows.d, <float*>center, <float*>rounded
-                    )
+                    round_mean(cluster, mean, self.width, self.rows.d, center, rounded, False)
                 cluster.peak_weight = max(cluster.peak_weight, cluster.weight + weight_lost)
             cluster.worn = not self.recounting and (
                 cluster.cost - cluster.drop < COLLAPSE * cluster.peak_cost
                 or cluster.weight < COLLAPSE * cluster.peak_weight
             )
-
-
-ctypedef fused Real:
-    float
-    double
-
-
-cdef inline void round_mean(
-    Cluster* cluster, const double* mean, Py_ssize_t width, Py_ssize_t d, const Real* center,
-    Real* rounded,
-) noexcept nogil:
-    """Round a mean into the next centre, and work out what moving there would do."""
-    cdef Py_ssize_t j
-    cdef bint wide = Real is double
-    cdef vd old, new, step, shift = splat_d(0), drop = splat_d(0)
-    cdef const vd* halves = <const vd*>mean
-    for j in range(d):
-        rounded[j] = <Real>(mean[j] + mean[width + j])
-    for j from 0 <= j < d by HALF:
-        old = last_doubles(<const char*>center, j, min(d - j, <Py_ssize_t>HALF), wide)
-        new = last_doubles(<const char*>rounded, j, min(d - j, <Py_ssize_t>HALF), wide)
-        step = new - old
-        shift = mul_add_d(step, step, shift)
-        # |mean - old|^2 - |mean - new|^2, factored so that nothing large cancels.
-        drop = mul_add_d(
-            step,
-            (halves[j // HALF] - old) + (halves[j // HALF] - new)
-            + halves[(width + j) // HALF] * splat_d(2),
-            drop,
-        )
-    cluster.shift = sum_lanes_d(shift)
-    cluster.drop = cluster.weight * sum_lanes_d(drop)

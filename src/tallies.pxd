@@ -1,7 +1,9 @@
-"""Adding a row to a cluster's sums, or taking it out."""
+"""The arithmetic on one cluster: adding a row, taking one out, and rounding the mean."""
 
 from .distances cimport doubles_at, last_doubles
-from .simd cimport HALF, any_nonzero, mul_add_d, pieces, prefetch, product_error, splat_d, vd
+from .simd cimport (
+    HALF, any_nonzero, mul_add_d, pieces, prefetch, product_error, splat_d, sum_lanes_d, vd,
+)
 from .twofold cimport add_twofold, add_with_error
 
 
@@ -14,6 +16,15 @@ cdef struct Tally:
     double weight_lost
     bint has_lows  # whether any low half may differ from zero
     vd cost[2]  # lanes that add up to their weighted D^2
+
+
+cdef struct Cluster:
+    Py_ssize_t count, changes
+    double weight
+    double cost  # weighted D^2 of its rows to its centre
+    double peak_cost, peak_weight  # the most since it was last added up from nothing
+    double shift, drop  # what moving to its mean would do: squared distance, and cost saved
+    bint worn  # to be added up again
 
 
 cdef inline void note_move(
@@ -65,3 +76,32 @@ cdef inline void move_row(
     )
     tally.cost[arriving] += distance * splat_d(weight) if weighted else distance
     note_move(tally, arriving, weight, weighted)
+
+
+cdef inline void round_mean(
+    Cluster* cluster, const double* mean, Py_ssize_t width, Py_ssize_t d, const char* center,
+    char* rounded, bint wide,
+) noexcept nogil:
+    """Round a mean into the next centre, and work out what moving there would do."""
+    cdef Py_ssize_t j
+    cdef vd old, new, step, shift = splat_d(0), drop = splat_d(0)
+    cdef const vd* halves = <const vd*>mean
+    for j in range(d):
+        if wide:
+            (<double*>rounded)[j] = mean[j] + mean[width + j]
+        else:
+            (<float*>rounded)[j] = mean[j] + mean[width + j]
+    for j from 0 <= j < d by HALF:
+        old = last_doubles(center, j, min(d - j, <Py_ssize_t>HALF), wide)
+        new = last_doubles(rounded, j, min(d - j, <Py_ssize_t>HALF), wide)
+        step = new - old
+        shift = mul_add_d(step, step, shift)
+        # |mean - old|^2 - |mean - new|^2, factored so that nothing large cancels.
+        drop = mul_add_d(
+            step,
+            (halves[j // HALF] - old) + (halves[j // HALF] - new)
+            + halves[(width + j) // HALF] * splat_d(2),
+            drop,
+        )
+    cluster.shift = sum_lanes_d(shift)
+    cluster.drop = cluster.weight * sum_lanes_d(drop)

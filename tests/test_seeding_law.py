@@ -193,3 +193,14 @@ def test_final_cost_is_distributed_as_the_reference(reference_costs):
 @pytest.mark.parametrize("sampler", BIASED)
 def test_final_cost_check_catches_bias(sampler, reference_costs):
     assert ks_2samp(final_costs(sampler, range(2000)), reference_costs).pvalue < LEVEL
+
+
+def test_random_rows_are_drawn_by_weight_without_replacement():
+    X, weights = np.arange(4.0)[:, None], np.array([1, 2, 0, 5])
+    pairs = list(itertools.permutations([0, 1, 3], 2))
+    seen = Counter(
+        tuple(kf.init_centers(X, 2, "random", sample_weight=weights, random_state=seed)[:, 0])
+        for seed in range(4000)
+    )
+    expected = [4000 * weights[a] / 8 * weights[b] / (8 - weights[a]) for a, b in pairs]
+    assert chisquare([seen[pair] for pair in pairs], expected).pvalue > LEVEL
