@@ -249,8 +249,12 @@ PRIMITIVE vf maximum(vf a, vf b) { return choose(a > b, a, b); }
 PRIMITIVE vf root(vf a) { EACH(LANES) a[i] = sqrtf(a[i]); return a; }
 #endif
 #if defined(X86)
+PRIMITIVE vd minimum_d(vd a, vd b) { return X86(min_pd)(a, b); }
+PRIMITIVE vd maximum_d(vd a, vd b) { return X86(max_pd)(a, b); }
 PRIMITIVE vd root_d(vd a) { return X86(sqrt_pd)(a); }
 #else
+PRIMITIVE vd minimum_d(vd a, vd b) { return (vd)choose((vi)(a < b), (vf)a, (vf)b); }
+PRIMITIVE vd maximum_d(vd a, vd b) { return (vd)choose((vi)(a > b), (vf)a, (vf)b); }
 PRIMITIVE vd root_d(vd a) { EACH(HALF) a[i] = sqrt(a[i]); return a; }
 #endif
 PRIMITIVE vf magnitude(vf a) { return (vf)((vi)a & 0x7fffffff); }

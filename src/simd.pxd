@@ -55,6 +55,8 @@ cdef extern from "simd.h" nogil:
     vf minimum(vf a, vf b)
     vf maximum(vf a, vf b)
     vf root(vf a)
+    vd minimum_d(vd a, vd b)
+    vd maximum_d(vd a, vd b)
     vd root_d(vd a)
     vf magnitude(vf a)
     vf mul_add(vf a, vf b, vf c)

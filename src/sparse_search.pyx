@@ -12,10 +12,11 @@ from libc.stdint cimport int32_t
 from .columns cimport Columns, chunk_at
 from .distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
 from .margins cimport lower_from_square, upper_from_square
-from .nearest cimport Found, Search, rows_per_task
+from .nearest cimport Found, Leaders, Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, all_above, load_d, mul_add_d, padded, pieces, prefetch_bytes, splat_d, store_d, vd,
+    HALF, LANES, all_above, load_d, maximum_d, minimum_d, mul_add_d, padded, pieces, prefetch_bytes,
+    splat_d, store_d, vd,
     vf,
 )
 from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
@@ -63,6 +64,30 @@ cdef inline bint estimate_chunk(
     return sound
 
 
+cdef inline Leaders least_two(double* values, Py_ssize_t count) noexcept nogil:
+    """`values` has room for one more vector, and loses what is there."""
+    cdef vd best = splat_d(INFINITY), second = best
+    cdef double lanes[LANES]
+    cdef Leaders leaders = Leaders(0, INFINITY, INFINITY)
+    cdef Py_ssize_t i
+    store_d(values + count, best)
+    for i from 0 <= i < count by HALF:
+        second = minimum_d(second, maximum_d(best, load_d(values + i)))
+        best = minimum_d(best, load_d(values + i))
+    store_d(lanes, best)
+    store_d(lanes + HALF, second)
+    for i in range(LANES):
+        leaders.second = min(leaders.second, max(leaders.best, lanes[i]))
+        leaders.best = min(leaders.best, lanes[i])
+    while leaders.label + HALF < count and all_above(
+        load_d(values + leaders.label), splat_d(leaders.best)
+    ):
+        leaders.label += HALF
+    while leaders.label + 1 < count and values[leaders.label] > leaders.best:
+        leaders.label += 1
+    return leaders
+
+
 @cython.final
 cdef class SparseSearch(Search):
     def __init__(self, SparseRows rows not None, centers):
@@ -70,7 +95,7 @@ cdef class SparseSearch(Search):
         self.sparse = rows
         if self.capacity >= LEAST_TRANSPOSED and rows.n * rows.mean_entries > rows.d / 2.0:
             self.columns = Columns(rows, self.capacity)
-        self.n_padded = padded(self.capacity, 4 * LANES)
+        self.n_padded = padded(self.capacity, 4 * LANES) + LANES
         self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
         self.scratch = <double*>rows.arena.take(rows.team.size * self.n_padded * sizeof(double))
         self.pair_cycles = 0.5 + rows.mean_entries * (2 if self.columns is None else 4.0 / HALF)
@@ -175,23 +200,19 @@ cdef class SparseSearch(Search):
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        cdef const double* distances
-        cdef double best, second
-        cdef int32_t r, c, label
+        cdef Leaders leaders
+        cdef int r
         for r in range(BLOCK):
             found.label[r] = 0
         for r in range(block.count):
-            distances = self.distances(block.index[r], first, thread)
-            label, best, second = first, INFINITY, INFINITY
-            for c in range(first, self.centers.k):
-                if distances[c] < second:
-                    second = max(best, distances[c])
-                    if distances[c] < best:
-                        label, best = c, distances[c]
-            found.label[r] = label
+            leaders = least_two(
+                <double*>self.distances(block.index[r], first, thread) + first,
+                self.centers.k - first,
+            )
+            found.label[r] = first + leaders.label
             if bounds:
-                found.upper[r] = upper_from_square(&self.centers, best, 1)
-                found.lower[r] = lower_from_square(&self.centers, second, 1)
+                found.upper[r] = upper_from_square(&self.centers, leaders.best, 1)
+                found.lower[r] = lower_from_square(&self.centers, leaders.second, 1)
 
     cdef void measure(
         self, const Block* block, const int32_t* labels, double* out, int thread

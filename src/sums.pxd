@@ -22,6 +22,7 @@ cdef class Sums:
     cdef readonly Py_ssize_t n_empty
 
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil
+    cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int scan(self) except -1 nogil
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil

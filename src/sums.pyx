@@ -124,16 +124,15 @@ cdef class Sums:
 
     def move_centers(self):
         """Move each centre that has rows to their mean. Returns the total squared shift."""
-        cdef Py_ssize_t c, size = self.rows.row_bytes
+        cdef Py_ssize_t c
         cdef double shift = 0
-        cdef Cluster* cluster
         for c in range(self.k):
-            cluster = self.clusters + c
-            if cluster.shift >= 0:
-                memcpy(<char*>center_at(&self.search.centers, c), self.means + c * size, size)
-                shift += cluster.shift
-                cluster.cost -= cluster.drop
-                cluster.shift, cluster.drop = -1, 0
+            shift += max(self.clusters[c].shift, 0.0)
+        with nogil:
+            self.rows.team.run(
+                <Task>self.move_task, <void*>self, pieces(self.k, self.task_clusters),
+                self.k * self.rows.read_cycles,
+            )
         return shift
 
     def costs(self):
@@ -180,6 +179,16 @@ cdef class Sums:
             memset(tally_of(self, part, cluster), 0, self.tally_bytes)
         memset(self.clusters + cluster, 0, sizeof(Cluster))
         self.clusters[cluster].shift = -1
+
+    cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t c, size = self.rows.row_bytes
+        cdef Cluster* cluster
+        for c in range(task * self.task_clusters, min((task + 1) * self.task_clusters, self.k)):
+            cluster = self.clusters + c
+            if cluster.shift >= 0:
+                memcpy(<char*>center_at(&self.search.centers, c), self.means + c * size, size)
+                cluster.cost -= cluster.drop
+                cluster.shift, cluster.drop = -1, 0
 
     cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t c

@@ -92,6 +92,14 @@ def test_same_bits_on_any_number_of_threads_when_sparse():
     assert_same_result(one, other)
 
 
+def test_sparse_rows_with_bounds_follow_the_dense_run():
+    X = scipy.sparse.random_array((5000, 200), density=0.04, rng=0)
+    dense = X.toarray()
+    ours, expected = (kf.kmeans(form, 7, init=dense[:7], tol=0) for form in (X, dense))
+    np.testing.assert_array_equal(ours.labels, expected.labels)
+    assert ours.n_iter == expected.n_iter > 10
+
+
 def test_empty_clusters_take_the_farthest_rows_in_index_order():
     X = np.array([[0.0], [1], [2], [10], [10], [-20]])
     result = kf.kmeans(X, 3, init=[[1e3], [1], [2e3]], max_iter=1)

@@ -65,9 +65,10 @@ class Lloyd:
         return Clustering(centers, labels, inertia, sizes, n_iter, settled or not changed)
 
     def _relabel(self, start: Array) -> bool:
-        self.strategy.relabel()
-        changed = self.sums.follow(self.strategy.label_array, self.strategy.order)
-        self.data.check(self.search, self.sums.inertia, start)
+        strategy, sums = self.strategy, self.sums
+        strategy.relabel()
+        changed = sums.follow(strategy.label_array, strategy.order)
+        self.data.check(self.search, sums.inertia, start)
         return changed
 
     def _is_small(self, shift: float, tol: float) -> bool:

@@ -35,7 +35,8 @@ SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
 def choose_strategy(data: Data, centers: Array) -> Strategy:
     k = len(centers)
     search, labels = data.search(centers), np.empty(data.n, np.int32)
-    if data.n < LEAST_BOUNDED_ROWS:
+    # Bounds take a pass over the centres, which may outweigh all of a sparse X.
+    if data.n < LEAST_BOUNDED_ROWS or (data.is_sparse and centers.nbytes > data.nbytes):
         return Strategy(search, labels)
     most_boxed = data.n // LEAST_BOX_ROWS_PER_CENTER.get(data.d, 1)
     if most_boxed >= k >= LEAST_BOX_CENTERS.get(data.d, k + 1) and (
