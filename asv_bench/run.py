@@ -81,7 +81,7 @@ def draw_chart(results, path):
     figure, panels = plt.subplots(1, len(TASKS), sharey=True, figsize=(11, 3), layout="constrained")
     for ax, (task, title) in zip(panels, TASKS.items(), strict=True):
         bars = ax.barh(list(ratios[task]), list(ratios[task].values()), log=True)
-        ax.bar_label(bars, lambda ratio: f" {ratio:.{int(ratio < 10)}f}x", fontsize=8)
+        ax.bar_label(bars, fmt=lambda ratio: f" {ratio:.{int(ratio < 10)}f}x", fontsize=8)
         ax.set(title=title, xlim=(1, 5000), xticks=[1, 10, 100, 1000])
         ax.set_xticklabels(["1", "10", "100", "1000"])
         ax.spines[["top", "right"]].set_visible(False)

@@ -2,7 +2,15 @@
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t
+from libc.stdlib cimport llabs
 from libc.string cimport memcpy
+
+from .simd cimport prefetch
+
+cdef enum:
+    # How far ahead to prefetch.
+    LEAD_ROWS = 12
+    LEAD_LINES = 8
 
 
 cdef struct Half:
@@ -54,16 +62,27 @@ cdef void copy_values(
     cdef Py_ssize_t down = source.row_stride // <Py_ssize_t>sizeof(Stored)
     cdef Py_ssize_t across = source.column_stride // <Py_ssize_t>sizeof(Stored)
     cdef const Stored* start
-    if across == 1 and d >= 8:
+    cdef Py_ssize_t line, per_line = max(64 // max(llabs(source.column_stride), 1), 1)
+    if d >= 8 and llabs(across) < llabs(down):
         for r in range(count):
+            start = data + index[min(r + LEAD_ROWS, count - 1)] * down
+            for line from 0 <= line < min(d, LEAD_LINES * per_line) by per_line:
+                prefetch(start + line * across)
             start = data + index[r] * down
-            for j in range(d):
-                put(start + j, out + r * width + j)
+            if across == 1:  # a loop of its own, for the compiler to vectorise
+                for j in range(d):
+                    put(start + j, out + r * width + j)
+            else:
+                for j in range(d):
+                    put(start + j * across, out + r * width + j)
     else:
         for j in range(d):
             start = data + j * across
             for r in range(count):
                 put(start + index[r] * down, out + r * width + j)
+            # Columns are too many streams for the hardware to follow.
+            for line in range(1, LEAD_LINES if down == 1 else 0):
+                prefetch(start + index[count - 1] * down + line * 64 // <Py_ssize_t>sizeof(Stored))
 
 
 cdef void copy_as(

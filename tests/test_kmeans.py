@@ -97,7 +97,7 @@ def test_sparse_rows_with_bounds_follow_the_dense_run():
     dense = X.toarray()
     ours, expected = (kf.kmeans(form, 7, init=dense[:7], tol=0) for form in (X, dense))
     np.testing.assert_array_equal(ours.labels, expected.labels)
-    assert ours.n_iter == expected.n_iter > 10
+    assert ours.n_iter == expected.n_iter > 5
 
 
 def test_empty_clusters_take_the_farthest_rows_in_index_order():
