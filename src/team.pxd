@@ -19,7 +19,7 @@ cdef class Team:
     cdef bint interrupted
     cdef Share* shares
     cdef char before_poll[64]  # these change often, and the threads all read the rest
-    cdef double last_poll, unpolled
+    cdef double last_poll, unpolled, own_seconds, alone_until
 
     cdef int run(
         self, Task task, void* job, Py_ssize_t n_tasks, double cycles

@@ -34,6 +34,9 @@ cdef extern from *:
 
 cdef double POLL_SECONDS = 0.04  # Ctrl-C's delay, against the cost of taking the GIL
 cdef double POLL_CYCLES = 20000  # serial work between looks at the clock
+# Waiting this long for another thread means that its core is taken. Short jobs then stay serial
+# for some multiple of the wait, since each would sit out a time slice.
+cdef double STALL_SECONDS = 0.0015, STALL_PENALTY = 8, SHORT_CYCLES = 2e7
 cdef double FORK_CYCLES = 25000  # work that pays for waking threads, per root of their number
 
 
@@ -66,7 +69,11 @@ cdef class Team:
         """
         cdef Py_ssize_t i
         cdef int thread
-        if self.size == 1 or n_tasks == 1 or cycles < FORK_CYCLES * sqrt(self.size):
+        cdef double began, waited
+        if (
+            self.size == 1 or n_tasks == 1 or cycles < FORK_CYCLES * sqrt(self.size)
+            or (cycles < SHORT_CYCLES and now() < self.alone_until)
+        ):
             for i in range(n_tasks):
                 task(job, i, 0)
                 self.unpolled += cycles / n_tasks
@@ -78,8 +85,12 @@ cdef class Team:
             for i in range(self.size):
                 self.shares[i].next = n_tasks * i // self.size
                 self.shares[i].end = n_tasks * (i + 1) // self.size
+            began = now()
             for thread in prange(self.size, num_threads=self.size, schedule="static"):
                 self.work(task, job, thread)
+            waited = now() - began - self.own_seconds
+            if cycles < SHORT_CYCLES and waited > max(STALL_SECONDS, self.own_seconds):
+                self.alone_until = now() + STALL_PENALTY * min(waited, POLL_SECONDS)
         return -1 if self.interrupted else 0
 
     cdef void work(self, Task task, void* job, int thread) noexcept nogil:
@@ -87,6 +98,7 @@ cdef class Team:
         cdef Share* share
         cdef Py_ssize_t i
         cdef int turn
+        cdef double began = now()
         for turn in range(self.size):
             share = self.shares + (thread + turn) % self.size
             while not self.interrupted:
@@ -96,6 +108,8 @@ cdef class Team:
                 task(job, i, thread)
                 if thread == 0:
                     self.poll()
+        if thread == 0:
+            self.own_seconds = now() - began
 
     cdef void poll(self) noexcept nogil:
         """Run Python's signal handlers when it is time. One that raises leaves its error set."""
