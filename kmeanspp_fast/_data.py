@@ -109,7 +109,7 @@ class Data:
     def search(self, centers: Array) -> Search:
         """The quickest way to find the nearest of these centres, which it reads in place."""
         rows, k = self.rows(), len(centers)
-        if type(rows) is SparseRows and self.is_sparse:
+        if self.is_sparse:
             return SparseSearch(rows, centers)
         if self.n < LEAST_FILTERED_ROWS:
             return Search(rows, centers)

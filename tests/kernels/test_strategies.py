@@ -59,17 +59,21 @@ def disturb(centers, X, rng):
         centers[rng.integers(k)] = centers[rng.integers(k)]
 
 
+def assert_labels_follow(strategy, X, rng, steps):
+    centers = strategy.search.center_array
+    restart(strategy)
+    for _ in range(steps):
+        strategy.relabel()
+        np.testing.assert_array_equal(strategy.row_labels(), reference.assign(X, centers))
+        disturb(centers, X, rng)
+
+
 @pytest.mark.parametrize("name", STRATEGIES)
 @given(st.data())
 def test_labels_follow_any_movement(name, source):
     X, centers, rng = source.draw(problems_for(name))
     if strategy := make_strategy(name, Data(X), centers):
-        centers = strategy.search.center_array
-        restart(strategy)
-        for _ in range(6):
-            strategy.relabel()
-            np.testing.assert_array_equal(strategy.row_labels(), reference.assign(X, centers))
-            disturb(centers, X, rng)
+        assert_labels_follow(strategy, X, rng, steps=6)
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
@@ -81,12 +85,7 @@ def test_many_rows_on_several_threads(name, kind):
     data = Data(X := KINDS[kind](rng, 20_011, 3).astype(dtype))
     data.use_threads(3, 20)
     if strategy := make_strategy(name, data, X[rng.integers(len(X), size=20)]):
-        centers = strategy.search.center_array
-        restart(strategy)
-        for _ in range(5):
-            strategy.relabel()
-            np.testing.assert_array_equal(strategy.row_labels(), reference.assign(X, centers))
-            disturb(centers, X, rng)
+        assert_labels_follow(strategy, X, rng, steps=5)
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
