@@ -24,6 +24,7 @@ install_subdir(
   exclude_directories: [
     '__pycache__',
     '_kernels/__pycache__',
+    '_chunked/__pycache__',
     '_input/__pycache__',
     '_refine/__pycache__',
     'estimators/__pycache__',

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from . import reference
 from ._api import assign, init_centers, kmeans, kmeans_plusplus
 from ._config import show_config
+from ._progress import ProgressEvent
 from ._result import Clustering, FewDistinctRowsWarning
 
 __version__ = "0.1.0"
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Clustering",
     "FewDistinctRowsWarning",
+    "ProgressEvent",
     "assign",
     "init_centers",
     "kmeans",

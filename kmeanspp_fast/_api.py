@@ -1,18 +1,30 @@
 """The public functions: they check what they are given, and hand over."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Literal, overload
 
-import numpy as np
-
-from ._data import Data
-from ._fit import count_distinct, fit
+from ._chunked import open_source
+from ._data import Data, adopt_centers
+from ._distinct import count_distinct, count_distinct_after
+from ._fit import Fit, Plan, fit, make_plan, sample_for
 from ._kernels.small import assign_if_small
-from ._measure import check_values, label
-from ._options import check_choice, check_count, check_n_clusters, check_tolerance, seed_from
+from ._measure import NO_DISTANCES, NO_LABELS, check_values, labels_of, nearest
+from ._options import (
+    check_choice,
+    check_count,
+    check_n_clusters,
+    check_tolerance,
+    is_cosine,
+    seed_from,
+)
+from ._progress import ProgressOption, open_progress
 from ._result import Clustering, FewDistinctRowsWarning
-from ._seeding import METHODS
-from ._seeding.plusplus import MOST_TRIALS, plusplus
+from ._seeding import METHODS, PARTIAL_READERS, any_plusplus, needs_memory
+from ._seeding.metrics import called_plusplus, manhattan_plusplus
+from ._seeding.parallel import OVERSAMPLING, ROUNDS, parallel
+from ._seeding.plusplus import MOST_TRIALS
+from ._source import Source
 from ._types import Array, MatrixLike, RandomState
 
 
@@ -24,6 +36,7 @@ def kmeans_plusplus(
     x_squared_norms: Any = None,
     sample_weight: Any = None,
     random_state: RandomState = None,
+    metric: str | Callable[[Array, Array], float] = "euclidean",
     n_threads: int | None = None,
 ) -> tuple[Array, Array]:
     """Choose rows of X as starting centres, by k-means++.
@@ -33,7 +46,7 @@ def kmeans_plusplus(
 
     Parameters
     ----------
-    X : array, table or sparse matrix of shape (n_rows, n_columns)
+    X : array, table, sparse matrix or larger source of shape (n_rows, n_columns)
     n_clusters : int
     n_local_trials : int, optional
         Draws for each centre, of which the one that lowers the cost most is kept. 1 is the
@@ -43,6 +56,9 @@ def kmeans_plusplus(
     sample_weight : array of shape (n_rows,), optional
         A row of weight zero is never chosen.
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
+    metric : {"euclidean", "cosine", "manhattan"} or callable, default "euclidean"
+        With "cosine", rows count as scaled to unit length, and so are the centres. A function
+        takes two rows and returns their distance, not squared, as SciPy's do.
     n_threads : int, optional
         By default, as many as OpenMP and the system allow. The result does not depend on it.
 
@@ -57,7 +73,9 @@ def kmeans_plusplus(
     FewDistinctRowsWarning
         If there are fewer distinct rows than clusters. Some centres then repeat.
     """
-    data, k = prepare(X, n_clusters, sample_weight, n_threads)
+    if not callable(metric):
+        check_choice(metric, "metric", ("euclidean", "cosine", "manhattan"))
+    data, k = prepare(X, n_clusters, sample_weight, n_threads, metric == "cosine")
     if n_local_trials is not None:
         n_local_trials = check_count(n_local_trials, "n_local_trials", most=MOST_TRIALS)
     if x_squared_norms is not None and len(x_squared_norms) != data.n:
@@ -65,7 +83,15 @@ def kmeans_plusplus(
             f"The length of x_squared_norms ({len(x_squared_norms)}) should be equal to the "
             f"length of n_samples ({data.n})"
         )
-    centers, indices, found = plusplus(data, k, seed_from(random_state), n_local_trials)
+    seed = seed_from(random_state)
+    if metric in ("euclidean", "cosine"):
+        centers, indices, found = any_plusplus(data, k, seed, n_local_trials)
+    elif not isinstance(data, Data):
+        raise ValueError(f"metric={metric!r} needs X in memory or in a memory map: load it first")
+    elif callable(metric):
+        centers, indices, found = called_plusplus(data, k, seed, n_local_trials, metric)
+    else:
+        centers, indices, found = manhattan_plusplus(data, k, seed, n_local_trials)
     _warn_if_few(found, k)
     return centers, indices
 
@@ -75,27 +101,56 @@ def init_centers(
     n_clusters: int,
     method: str = "k-means++",
     *,
+    oversampling_factor: float | None = None,
+    n_rounds: int | None = None,
     sample_weight: Any = None,
     random_state: RandomState = None,
+    metric: str = "euclidean",
     n_threads: int | None = None,
 ) -> Array:
-    """Starting centres by a named method: ``"k-means++"`` or ``"random"``.
+    """Starting centres by a named method.
 
-    The other parameters are those of `kmeans_plusplus`.
+    Parameters
+    ----------
+    X, n_clusters, sample_weight, random_state, metric, n_threads
+        As in `kmeans`.
+    method : str, default "k-means++"
+        Or "k-means||", "ostrovsky", "random", "random-partition", "first", "furthest-first",
+        "subset-furthest-first", "density", "intelligent" or "lbg".
+    oversampling_factor : float, default 2
+    n_rounds : int, default 5
+        For "k-means||" alone: each round makes `oversampling_factor` x `n_clusters` draws, on
+        average. More rounds follow while there are fewer candidates than clusters.
 
     Returns
     -------
     centers : ndarray of shape (n_clusters, n_columns)
+
+    Warns
+    -----
+    FewDistinctRowsWarning
+        If centres repeat because there are fewer distinct rows than clusters.
     """
     check_choice(method, "method", METHODS)
-    data, k = prepare(X, n_clusters, sample_weight, n_threads)
+    if method != "k-means||" and (oversampling_factor is not None or n_rounds is not None):
+        raise ValueError(f"oversampling_factor and n_rounds are for 'k-means||', not {method!r}")
+    factor = OVERSAMPLING if oversampling_factor is None else oversampling_factor
+    if not check_tolerance(factor, "oversampling_factor"):
+        raise ValueError("oversampling_factor must be above 0")
+    n_rounds = ROUNDS if n_rounds is None else check_count(n_rounds, "n_rounds")
+    source, k = prepare(X, n_clusters, sample_weight, n_threads, is_cosine(metric))
     seed = seed_from(random_state)
-    if method == "k-means++":
-        centers, _, found = plusplus(data, k, seed)
-        _warn_if_few(found, k)
-        return centers
-    check_values(data)
-    return METHODS[method](data, k, seed)
+    if method == "k-means||":
+        centers = parallel(source, k, seed, factor, n_rounds)
+    elif needs_memory(method) and not isinstance(source, Data):
+        centers = METHODS[method](sample_for(source, k, seed), k, seed)
+    else:
+        if method in PARTIAL_READERS:
+            check_values(source)
+        centers = METHODS[method](source, k, seed)
+    if count_distinct(Data(centers), k) < k:
+        _warn_if_few(count_distinct(source, k), k)
+    return centers
 
 
 def kmeans(
@@ -103,22 +158,31 @@ def kmeans(
     n_clusters: int,
     *,
     init: Any = "auto",
+    effort: str = "standard",
+    algorithm: str = "lloyd",
     n_init: int = 1,
     max_iter: int = 300,
     tol: float = 1e-4,
+    progress: ProgressOption = False,
     sample_weight: Any = None,
     random_state: RandomState = None,
+    metric: str = "euclidean",
     n_threads: int | None = None,
 ) -> Clustering:
-    """Cluster the rows of X: seed, then run Lloyd's algorithm.
+    """Cluster the rows of X: seed, then refine.
 
     Parameters
     ----------
-    X : array, table or sparse matrix of shape (n_rows, n_columns)
+    X : array, table, sparse matrix or larger source of shape (n_rows, n_columns)
     n_clusters : int
     init : str, array of shape (n_clusters, n_columns) or callable, default "auto"
-        A method of `init_centers` ("auto" is greedy k-means++), the centres themselves, or a
-        function ``init(X, n_clusters, random_state)`` that returns them.
+        A method of `init_centers` ("auto" is greedy k-means++, or k-means|| on Dask), the centres
+        themselves, or a function ``init(X, n_clusters, random_state)`` that returns them.
+    effort : {"fast", "standard", "best"}, default "standard"
+        "fast" seeds cheaply and takes few steps, on a sample if there are many rows for each
+        centre. "best" searches on from where "standard" ends, and is never worse.
+    algorithm : {"lloyd", "hartigan", "macqueen"}, default "lloyd"
+        The last two move one row at a time. "hartigan" ends only when no move lowers the cost.
     n_init : int, default 1
         Starts, of which the best result is kept. An array `init` is run once.
     max_iter : int, default 300
@@ -126,9 +190,15 @@ def kmeans(
         A run ends when no label changes, or when a step both moves the centres by at most `tol`
         times the columns' mean variance (in total squared shift) and lowers the inertia by at
         most `tol` of itself.
+    progress : bool or callable, default False
+        True shows a bar. A function gets a `ProgressEvent` at each step, and ends the run early
+        by returning true.
     sample_weight : array of shape (n_rows,), optional
         A row of weight zero gets a label, and has no other effect.
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
+    metric : {"euclidean", "cosine"}, default "euclidean"
+        With "cosine", rows count as scaled to unit length, and so are the centres. A squared
+        distance is then 2 - 2 cos.
     n_threads : int, optional
         By default, as many as OpenMP and the system allow. The result does not depend on it.
 
@@ -141,12 +211,11 @@ def kmeans(
     FewDistinctRowsWarning
         If there are fewer distinct rows than clusters. Some clusters are then empty.
     """
-    data, k = prepare(X, n_clusters, sample_weight, n_threads)
-    result, _ = fit(
-        data, k, init, check_count(n_init, "n_init"), check_count(max_iter, "max_iter"),
-        check_tolerance(tol), seed_from(random_state),
-    )  # fmt: skip
-    _warn_if_few(count_distinct(data, result), k)
+    plan = make_plan(init, n_init, max_iter, tol, effort, algorithm)
+    source, k = prepare(X, n_clusters, sample_weight, n_threads, is_cosine(metric))
+    result, _, n_filled = fit_with_progress(source, k, plan, seed_from(random_state), progress)
+    if n_filled < k:
+        _warn_if_few(count_distinct_after(source, result, n_filled), k)
     return result
 
 
@@ -156,6 +225,7 @@ def assign(
     centers: MatrixLike,
     *,
     return_distances: Literal[False] = ...,
+    metric: str = ...,
     n_threads: int | None = ...,
 ) -> Array: ...
 @overload
@@ -164,6 +234,7 @@ def assign(
     centers: MatrixLike,
     *,
     return_distances: Literal[True],
+    metric: str = ...,
     n_threads: int | None = ...,
 ) -> tuple[Array, Array]: ...
 def assign(
@@ -171,45 +242,57 @@ def assign(
     centers: MatrixLike,
     *,
     return_distances: bool = False,
+    metric: str = "euclidean",
     n_threads: int | None = None,
 ) -> Array | tuple[Array, Array]:
     """Label each row of X with its nearest centre, exactly; the lowest index wins a tie.
 
     Parameters
     ----------
-    X : array, table or sparse matrix of shape (n_rows, n_columns)
+    X : array, table, sparse matrix or larger source of shape (n_rows, n_columns)
     centers : array of shape (n_clusters, n_columns)
         Its dtype need not be that of X: neither is rounded to the other's.
     return_distances : bool, default False
-    n_threads : int, optional
+    metric, n_threads
+        As in `kmeans`.
 
     Returns
     -------
     labels : ndarray of shape (n_rows,), int32
     distances : ndarray of shape (n_rows,), float64
         The squared distances to those centres, if `return_distances` is set.
+        For a Dask array, both are lazy Dask arrays.
     """
-    plain = n_threads is None and not return_distances
+    plain = n_threads is None and not return_distances and metric == "euclidean"
     if plain and (labels := assign_if_small(X, centers)) is not None:
         return labels
-    data = Data(X)
-    centers = data.adopt_centers(centers)
-    data.use_threads(n_threads, len(centers))
-    labels, search = label(data, centers)
-    if not return_distances:
-        return labels
-    distances = np.empty(data.n)
-    search.inertia(labels, distances)
-    return labels, distances
+    source = open_source(X, None, is_cosine(metric))
+    centers = adopt_centers(source, centers)
+    source.use_threads(n_threads, len(centers))
+    if return_distances:
+        return source.per_row(nearest, (NO_LABELS, NO_DISTANCES), centers)
+    return labels_of(source, centers)  # type: ignore[no-any-return]
 
 
 def prepare(
-    X: MatrixLike, n_clusters: int, sample_weight: Any, n_threads: int | None
-) -> tuple[Data, int]:
-    data = Data(X, sample_weight)
-    k = check_n_clusters(n_clusters, data.n)
-    data.use_threads(n_threads, 4 * k)  # a fit makes several passes
-    return data, k
+    X: MatrixLike, n_clusters: int, sample_weight: Any, n_threads: int | None, unit: bool = False
+) -> tuple[Source, int]:
+    source = open_source(X, sample_weight, unit)
+    return source, ready(source, n_clusters, n_threads)
+
+
+def ready(source: Source, n_clusters: int, n_threads: int | None) -> int:
+    """Check the number of clusters, and give the source threads for a fit."""
+    k = check_n_clusters(n_clusters, source.n)
+    source.use_threads(n_threads, 4 * k)  # a fit makes several passes
+    return k
+
+
+def fit_with_progress(source: Source, k: int, plan: Plan, seed: int, option: ProgressOption) -> Fit:
+    if option is False or not (progress := open_progress(option)):
+        return fit(source, k, plan, seed)
+    with progress:
+        return fit(source, k, plan._replace(progress=progress), seed)
 
 
 def _warn_if_few(n_distinct: int, k: int) -> None:

@@ -1,7 +1,9 @@
-"""One call's checked input, and the kernels that suit it."""
+"""Checked input in memory, and the kernels that suit it."""
 
 import copy
 import math
+import mmap
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,15 +12,15 @@ from ._input import Matrix, as_matrix
 from ._input.dense import FLOAT32, FLOAT64
 from ._input.sparse import Csr
 from ._input.tables import column_names
-from ._input.values import as_weights, check_finite, raise_for_size
+from ._input.values import check_directions, check_finite, raise_for_size
+from ._input.weights import as_weights, scale_weights
 from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
 from ._kernels.direct import DirectSearch
-from ._kernels.distinct import TopRows
 from ._kernels.nearest import Search
 from ._kernels.rows import Rows
-from ._kernels.sparse_rows import SparseRows
+from ._kernels.sparse_rows import SparseRows, find_scales
 from ._kernels.sparse_search import SparseSearch
-from ._threads import thread_count
+from ._source import Source, Summary
 from ._types import Array, MatrixLike
 
 # With fewer rows, getting the centres ready takes longer than comparing with each.
@@ -28,59 +30,45 @@ MOST_DIRECT_CENTERS = 16
 DIRECT_COLUMNS_PER_CENTER = 32
 # Sparse rows with this share of their values stored are filled in, a block at a time.
 DENSE_SHARE = 0.125
-LEAST_WEIGHT = 1e-280
-TINY_VALUE = np.float64(1e-140)  # larger values that differ at all have a distance above zero
-# A thread's scratch holds about this many rows. All of it may take half X's size, and this more.
+# A thread's scratch holds about this many rows. All of it may take half the room, and this more.
 SCRATCH_ROWS, SPARE_SCRATCH = 128, 16 << 20
+MAPPED_ROOM = 96 << 20  # stands in for X's size where X may be larger than memory
 
 
-class Data:
+class Data(Source):
     """X, or some of its rows, with weights. The first pass checks the values: see `check`."""
 
     selection: Array | None = None
-    weights: Array | None = None  # None when they are all equal
-    weight_unit = 1.0  # what a weight of 1 stands for
-    n_threads = 1
+    scales: Array | None = None  # what gives each sparse row unit length
+    # For a chunk of a larger source:
+    first_row = 0
+    earlier: Any = None  # the pass's summary so far, where chunks take turns
+    memo: dict[str, Any] | None = None  # notes that last from pass to pass, where they can
 
-    def __init__(self, X: MatrixLike, sample_weight: Any = None, name: str = "X") -> None:
-        self.source = X
+    def __init__(
+        self, X: MatrixLike, sample_weight: Any = None, name: str = "X", unit: bool = False
+    ) -> None:
+        self.source, self.unit = X, unit
         self.matrix, self.n, self.d, self.dtype = as_matrix(X, name)
         if sample_weight is not None:
-            self._set_weights(as_weights(sample_weight, self.n))
-
-    def _set_weights(self, weights: Array) -> None:
-        heaviest = float(weights.max())
-        lightest = float(weights[weights > 0].min())
-        exponent = math.frexp(heaviest)[1] - 1
-        if weights.min() == heaviest:
-            self.weights, self.weight_unit = None, self.weight_unit * heaviest
-        elif abs(exponent) > 64 or lightest < LEAST_WEIGHT:
-            # Scaling keeps weight x distance from overflow and underflow.
-            exponent = max(exponent - 128 * (lightest < heaviest * LEAST_WEIGHT), -1022)
-            scaled = np.maximum(np.ldexp(weights, -exponent), LEAST_WEIGHT)
-            self.weights = scaled * (weights > 0)
-            self.weight_unit *= math.ldexp(1, exponent)
-        else:
-            self.weights = weights
+            self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
-        self.n_threads = thread_count(n_threads, self.n * self.d * n_centers)
+        Source.use_threads(self, n_threads, n_centers)
         if self.n_threads > 1 and not self.is_sparse:
-            room = (self.nbytes // 2 + SPARE_SCRATCH) // (
-                SCRATCH_ROWS * self.d * self.dtype.itemsize
-            )
+            room = (self.room // 2 + SPARE_SCRATCH) // (SCRATCH_ROWS * self.d * self.dtype.itemsize)
             self.n_threads = max(1, min(self.n_threads, room))
 
     def subset(self, indices: Array, weights: Array | None = None) -> "Data":
         """Some rows, not copied, with their own weights or with those given."""
         part = copy.copy(self)
-        part.n = len(indices)
+        part.n, part.memo, part.progress = len(indices), None, None
         part.selection = indices if self.selection is None else self.selection[indices]
         if weights is not None:
-            part.weight_unit = 1.0
-            part._set_weights(weights)
+            part.weights, part.weight_unit = scale_weights(weights)
         elif self.weights is not None:
-            part._set_weights(self.weights[indices])
+            part.weights, unit = scale_weights(self.weights[indices])
+            part.weight_unit *= unit
         return part
 
     @property
@@ -96,15 +84,32 @@ class Data:
         """The size of X as stored."""
         return sum(part.nbytes for part in self.matrix if isinstance(part, np.ndarray))
 
+    @property
+    def is_mapped(self) -> bool:
+        owner: Any = self.matrix[0]
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        return isinstance(owner, mmap.mmap)
+
+    @property
+    def room(self) -> int:
+        """The memory that may be spent to save time."""
+        return min(self.nbytes, MAPPED_ROOM) if self.is_mapped else self.nbytes
+
     def rows(self) -> Rows:
         """A new reader. The scratch memory of the kernels that use it is freed with it."""
-        matrix, wide = self.matrix, self.dtype is FLOAT64
-        if isinstance(matrix, Csr):
-            return SparseRows(
-                matrix.starts, matrix.columns, matrix.values,
-                self.d, not self.is_sparse, wide, self.weights, self.selection, self.n_threads,
-            )  # fmt: skip
-        return Rows(matrix, wide, self.weights, self.selection, self.n_threads)
+        matrix, wide = self.matrix, self.dtype.itemsize == 8
+        if not isinstance(matrix, Csr):
+            return Rows(matrix, wide, self.weights, self.selection, self.n_threads, self.unit)
+        if self.unit and self.scales is None:
+            self.scales = np.empty(len(matrix.starts) - 1)
+            find_scales(matrix.starts, matrix.values, wide, self.scales)
+            if not np.isfinite(self.scales).all():
+                self._raise_for_values(None)
+        return SparseRows(
+            matrix.starts, matrix.columns, matrix.values, self.d, not self.is_sparse, wide,
+            self.weights, self.selection, self.n_threads, self.scales,
+        )  # fmt: skip
 
     def search(self, centers: Array) -> Search:
         """The quickest way to find the nearest of these centres, which it reads in place."""
@@ -119,61 +124,86 @@ class Data:
             return DirectSearch(rows, centers)
         return TileSearch(rows, centers)
 
+    def scan(
+        self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
+    ) -> Summary:
+        if self.memo is None:
+            self.memo = {}
+        return task(self, *args)
+
+    def per_row(
+        self, task: Callable[..., tuple[Array, ...]], samples: tuple[Array, ...], *args: Any
+    ) -> tuple[Any, ...]:
+        return task(self, *args)
+
+    def forget(self) -> None:
+        self.memo = None
+
     def present_rows(self) -> Array:
         """The indices of the rows with positive weight."""
         return np.arange(self.n) if self.weights is None else np.flatnonzero(self.weights)
 
-    def take(self, indices: Array) -> Array:
-        """Some rows, dense and in the centres' dtype."""
-        out = np.empty((len(indices), self.d), self.dtype)
-        self.rows().copy(np.ascontiguousarray(indices, np.intp), out)
-        return out
+    def weights_of(self, indices: Array) -> Array:
+        return np.ones(len(indices)) if self.weights is None else self.weights[indices]
 
-    def adopt_centers(self, centers: MatrixLike) -> Array:
-        """Centres that kernels can read. Rows are read as float64 if the centres need it."""
-        if not (
-            type(centers) is np.ndarray
-            and centers.dtype is self.dtype
-            and centers.ndim == 2
-            and centers.size
-            and centers.flags.c_contiguous
-            and centers.flags.aligned
-        ):
-            given = Data(centers, name="centers")
-            centers = given.take(np.arange(given.n))
-            if self.dtype is FLOAT32 and given.dtype is FLOAT64:
-                with np.errstate(all="ignore"):
-                    if (centers.astype(FLOAT32) != centers).any():
-                        self.dtype = FLOAT64
-            centers = centers.astype(self.dtype, copy=False)
-        if centers.shape[1] != self.d:
-            raise ValueError(f"X has {self.d} columns, but the centers have {centers.shape[1]}")
-        return centers  # type: ignore[no-any-return]
+    def take(self, indices: Array | None = None) -> Array:
+        """Some rows or all, dense and in the centres' dtype."""
+        chosen = np.arange(self.n) if indices is None else np.ascontiguousarray(indices, np.intp)
+        out = np.empty((len(chosen), self.d), self.dtype)
+        self.rows().copy(chosen, out)
+        return out
 
     def check(self, search: Search, total: float = 0.0, centers: Array | None = None) -> None:
         """Raise if a pass has met a value that is not finite, or has summed to one.
 
         `centers` are those that came from the user, and so may be to blame.
         """
-        if search.finite and math.isfinite(total):
-            return
+        if not (search.finite and math.isfinite(total)):
+            self._raise_for_values(centers)
+
+    def _raise_for_values(self, centers: Array | None) -> None:
         names = column_names(self.source)
         suspects: dict[str, Matrix] = {"X": self.matrix}
+        check_finite(self.matrix, "X", names, self.first_row)
+        if self.unit:
+            check_directions(self.matrix, "X", self.first_row)
         if centers is not None:
             suspects["centers"] = (centers,)
-        for name, matrix in suspects.items():
-            check_finite(matrix, name, names)
-        raise_for_size(suspects, names)
+            check_finite((centers,), "centers", names)
+        raise_for_size(suspects, names, self.first_row)
 
-    def count_distinct(self, limit: int) -> int:
-        """The number of distinct rows with weight, or `limit` if there are more."""
-        ranks = np.ones(self.n) if self.weights is None else np.sign(self.weights)
-        return len(TopRows(self.rows(), ranks, limit).found())
 
-    def check_underflow(self, centers: Array, n_found: int, k: int) -> None:
-        """Raise if rows seem fewer than k only because their distances round to zero."""
-        if n_found < k and np.abs(centers).max() < TINY_VALUE and self.count_distinct(k) > n_found:
-            raise ValueError(
-                "squared distances underflow float64: the rows of X differ by less than 1e-162; "
-                "scale the data up"
-            )
+def rows_like(source: Source, rows: Array, weights: Array | None = None) -> Data:
+    """Rows that came out of a source, as data with its metric and threads."""
+    data = Data(rows, weights, unit=source.unit)
+    data.n_threads = source.n_threads
+    return data
+
+
+def to_unit(centers: Array, name: str) -> Array:
+    """Centres from the user, scaled to unit length."""
+    check_finite((centers,), name)
+    check_directions((centers,), name)
+    return Data(centers, unit=True).take()
+
+
+def adopt_centers(source: Source, centers: MatrixLike) -> Array:
+    """Centres that kernels can read. Rows are read as float64 if the centres need it."""
+    if not (
+        type(centers) is np.ndarray
+        and not source.is_remote  # whose lazy results need a copy
+        and centers.dtype is source.dtype
+        and centers.ndim == 2
+        and centers.size
+        and centers.flags.c_contiguous
+        and centers.flags.aligned
+    ):
+        centers = Data(centers, name="centers").take()
+        if source.dtype is FLOAT32 and centers.dtype == FLOAT64:
+            with np.errstate(all="ignore"):
+                if (centers.astype(FLOAT32) != centers).any():
+                    source.dtype = FLOAT64
+        centers = centers.astype(source.dtype, copy=False)
+    if centers.shape[1] != source.d:
+        raise ValueError(f"X has {source.d} columns, but the centers have {centers.shape[1]}")
+    return to_unit(centers, "centers") if source.unit else centers

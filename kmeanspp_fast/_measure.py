@@ -1,40 +1,85 @@
 """Passes over the data with fixed centres."""
 
+import operator
+from typing import Any
+
 import numpy as np
 
 from ._data import Data
 from ._kernels.nearest import Search
 from ._kernels.sparse_search import SparseSearch
+from ._kernels.sums import Sums
 from ._kernels.transform import Transform
 from ._refine.strategies import boxes_for_one_pass, make_sums
+from ._source import Source
 from ._types import Array
 
 INT32 = np.dtype(np.int32)
+NO_LABELS, NO_DISTANCES = np.empty(0, INT32), np.empty(0)
 
 
-def label(data: Data, centers: Array) -> tuple[Array, Search]:
-    """Each row's nearest centre, and the search, which can then measure the distances."""
+def label(data: Data, centers: Array) -> Array:
+    """Each row's nearest centre."""
     search, labels = data.search(centers), np.empty(data.n, INT32)
+    if not _label_by_boxes(data, search, labels):
+        search.assign(labels)
+    data.check(search, 0.0, centers)
+    return labels
+
+
+def label_and_cost(
+    data: Data, centers: Array, distances: Array | None = None
+) -> tuple[Array, float]:
+    """The labels, and the inertia in the data's unit of weight. Fills in `distances`, if given."""
+    search, labels = data.search(centers), np.empty(data.n, INT32)
+    if _label_by_boxes(data, search, labels):
+        cost = search.inertia(labels, distances)
+    else:
+        cost = search.assign_and_measure(labels, distances)
+    data.check(search, cost * data.weight_unit, centers)
+    return labels, cost
+
+
+def _label_by_boxes(data: Data, search: Search, labels: Array) -> bool:
     boxes = boxes_for_one_pass(data, search, labels)
     if boxes:
         boxes.relabel()
         boxes.row_labels()
-    else:
-        search.assign(labels)
-    data.check(search, 0.0, centers)
-    return labels, search
+    return bool(boxes)
 
 
-def check_values(data: Data) -> None:
+def nearest(data: Data, centers: Array) -> tuple[Array, Array]:
+    """The labels, and the squared distances to those centres."""
+    distances = np.empty(data.n)
+    return label_and_cost(data, centers, distances)[0], distances
+
+
+def labels_of(source: Source, centers: Array) -> Any:
+    """`label` for any source. Those of a Dask array are lazy."""
+    if isinstance(source, Data):
+        return label(source, centers)
+    return source.per_row(_labels_alone, (NO_LABELS,), centers)[0]
+
+
+def _labels_alone(chunk: Data, centers: Array) -> tuple[Array]:
+    return (label(chunk, centers),)
+
+
+def inertia_of(source: Source, centers: Array) -> float:
+    return float(source.scan(_cost, operator.add, centers)) * source.weight_unit
+
+
+def _cost(chunk: Data, centers: Array) -> float:
+    return label_and_cost(chunk, centers)[1]
+
+
+def check_values(source: Source) -> None:
     """For calls that would otherwise not pass over all of X."""
-    label(data, data.take(np.zeros(1, np.intp)))
+    source.scan(_check_chunk, lambda left, right: None)
 
 
-def label_and_cost(data: Data, centers: Array) -> tuple[Array, float]:
-    labels, search = label(data, centers)
-    inertia = search.inertia(labels) * data.weight_unit
-    data.check(search, inertia, centers)
-    return labels, inertia
+def _check_chunk(chunk: Data) -> None:
+    label(chunk, chunk.take(np.zeros(1, np.intp)))
 
 
 def all_distances(data: Data, centers: Array) -> Array:
@@ -51,10 +96,36 @@ def all_distances(data: Data, centers: Array) -> Array:
     return out
 
 
-def mean_variance(data: Data) -> float:
-    """The columns' mean weighted variance."""
-    labels, search = label(data, data.take(data.present_rows()[:1]))
+def distances_of(source: Source, centers: Array) -> Any:
+    """`all_distances` for any source."""
+    return source.per_row(_distances_alone, (np.empty((0, len(centers)), source.dtype),), centers)[
+        0
+    ]
+
+
+def _distances_alone(chunk: Data, centers: Array) -> tuple[Array]:
+    return (all_distances(chunk, centers),)
+
+
+def add_up(data: Data, centers: Array, labels: Array) -> Sums:
+    """The clusters' sums, which can then move these centres to the means."""
+    search = data.search(centers)
+    search.reload()
     sums = make_sums(search)
     sums.follow(labels, None)
     data.check(search, sums.inertia)
-    return sums.mean_variance()
+    return sums
+
+
+def means_of(data: Data, labels: Array, k: int) -> tuple[Array, Sums]:
+    """The means of k clusters, and their sums. An empty cluster's centre is some row."""
+    first = 0 if data.weights is None else int((data.weights > 0).argmax())
+    centers = data.take(np.array([first])).repeat(k, axis=0)
+    sums = add_up(data, centers, labels)
+    sums.move_centers()
+    return centers, sums
+
+
+def overall_mean(data: Data) -> tuple[Array, Sums]:
+    """As a matrix of one row."""
+    return means_of(data, np.zeros(data.n, INT32), 1)

@@ -74,3 +74,16 @@ def seed_from(random_state: RandomState) -> int:
 def later_seed(seed: int, number: int) -> int:
     """The seed of a restart. The step keeps it away from other small seeds' restarts."""
     return (seed + number * 0xD1B54A32D192ED03) % SEEDS
+
+
+def is_cosine(metric: Any) -> bool:
+    check_choice(metric, "metric", ("euclidean", "cosine"))
+    return bool(metric == "cosine")
+
+
+def missing_extra(feature: str, package: str, extra: str) -> ModuleNotFoundError:
+    return ModuleNotFoundError(
+        f"kmeanspp_fast's {feature} need {package}, from the extra [{extra}]: "
+        f'run `pip install ".[{extra}]"` in the repository, or `pip install {package}`',
+        name=package.replace("scikit-learn", "sklearn"),
+    )

@@ -62,11 +62,11 @@ cdef class Greedy:
         )
         return 0
 
-    def draw_all(self):
-        """Returns the centres found: fewer than k if rows run out."""
+    def draw_until(self, Py_ssize_t count):
+        """Returns the centres so far: fewer if rows run out."""
         with nogil:
             self.sampler.start()
-            while self.sampler.chosen < self.sampler.k and self.step():
+            while self.sampler.chosen < min(count, self.sampler.k) and self.step():
                 pass
         return self.sampler.chosen
 
@@ -197,10 +197,12 @@ cdef class Greedy:
             if not self.resample():
                 return 0
         cdef int c, winner = 1, count = self.trials + 1
-        self.drawn[0] = self.sampler.indices[self.sampler.chosen - 1]
-        for c in range(count):
-            if c:
-                self.drawn[c] = self.sampler.draw(self.trials)
+        memcpy(
+            <char*>center_at(&self.candidates.centers, 0),
+            center_at(&self.sampler.search.centers, self.sampler.chosen - 1), self.rows.row_bytes,
+        )
+        for c in range(1, count):
+            self.drawn[c] = self.sampler.draw(self.trials)
             if self.drawn[c] < 0:
                 return 0
             self.rows.convert(self.drawn + c, 1, <char*>center_at(&self.candidates.centers, c))

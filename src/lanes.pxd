@@ -4,8 +4,8 @@
 """
 
 from .simd cimport (
-    held, held_d, load, load_d, load_first, load_first_d, mul_add, mul_add_d, splat, splat_d, store,
-    store_d, sum_lanes, sum_lanes_d, vd, vf,
+    doubles_as_float, held, held_d, load, load_d, load_first, load_first_d, mul_add, mul_add_d,
+    splat, splat_d, store, store_d, store_first, sum_lanes, sum_lanes_d, vd, vf,
 )
 
 
@@ -56,6 +56,21 @@ cdef inline void store_lanes(char* out, Lanes lanes, bint wide) noexcept nogil:
         store(<float*>out, lanes.floats)
 
 
+cdef inline void store_first_lanes(
+    char* out, Lanes lanes, Py_ssize_t size, bint wide
+) noexcept nogil:
+    """Only the first `size` bytes."""
+    store_first(<float*>out, doubles_as_float(lanes.doubles) if wide else lanes.floats, size >> 2)
+
+
+cdef inline Lanes times(Lanes a, Lanes b, bint wide) noexcept nogil:
+    if wide:
+        a.doubles *= b.doubles
+    else:
+        a.floats *= b.floats
+    return a
+
+
 cdef inline void add_squared_gap(Lanes* total, Lanes a, Lanes b, bint wide) noexcept nogil:
     if wide:
         total.doubles = mul_add_d(a.doubles - b.doubles, a.doubles - b.doubles, total.doubles)
@@ -65,3 +80,23 @@ cdef inline void add_squared_gap(Lanes* total, Lanes a, Lanes b, bint wide) noex
 
 cdef inline double lane_total(Lanes lanes, bint wide) noexcept nogil:
     return sum_lanes_d(lanes.doubles) if wide else sum_lanes(lanes.floats)
+
+
+cdef inline void gap_tile(
+    const char* const* rows, int height, const char* chunk, int width, Py_ssize_t d, bint wide,
+    Lanes* totals,
+) noexcept nogil:
+    """Squared distances from `height` rows to a chunk: `width` vectors for each column in turn."""
+    cdef Lanes column[4]
+    cdef Lanes value
+    cdef Py_ssize_t j
+    cdef int r, v
+    for r in range(height * width):
+        totals[r] = same_lanes(0)
+    for j in range(d):
+        for v in range(width):
+            column[v] = lanes_at(chunk + (j * width + v) * sizeof(vf), wide)
+        for r in range(height):
+            value = repeated_value(rows[r], j, wide)
+            for v in range(width):
+                add_squared_gap(totals + r * width + v, value, column[v], wide)

@@ -1,6 +1,7 @@
 """One update of mini-batch k-means (Sculley 2010)."""
 
 cimport cython
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t
 
 from .distances cimport center_at, value_at
@@ -108,10 +109,16 @@ ctypedef fused Real:
 
 cdef double move(RunningMeans means, Py_ssize_t label, Real* center) noexcept nogil:
     cdef const double* sums = means.sums + label * means.rows.d
-    cdef double count = means.counts[label]
+    cdef double length = 0, count = means.counts[label]
     cdef double shifts[8]
     cdef Py_ssize_t j, i, d = means.rows.d
     cdef Real mean
+    if means.rows.unit:  # the sum's length stands in for the count
+        for j in range(d):
+            length += (sums[j] / count) ** 2
+        if not length:
+            return 0
+        count *= sqrt(length)
     shifts[:] = [0, 0, 0, 0, 0, 0, 0, 0]
     for j in range(0, d, 8):
         for i in range(8 if j + 8 <= d else d - j):

@@ -31,7 +31,8 @@ cdef class Search:
     cdef int32_t* pass_labels
     cdef double* pass_distances
     cdef double* pass_totals
-    cdef Py_ssize_t task_rows
+    cdef Py_ssize_t task_rows, n_totals
+    cdef bint pass_finds
 
     cdef int attach(self, Rows rows, object centers) except -1
     cdef void* matrix_address(self, object matrix) except NULL
@@ -45,6 +46,10 @@ cdef class Search:
         self, const Block* block, const int32_t* labels, double* out, int thread
     ) noexcept nogil
     cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil
+    cdef const double* distances(
+        self, Py_ssize_t index, Py_ssize_t first, int thread
+    ) noexcept nogil
+    cdef void note_moved(self, Py_ssize_t label) noexcept nogil
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
     ) except -1 nogil
@@ -52,6 +57,7 @@ cdef class Search:
     cdef int label_rows(self, int32_t* labels) except -1 nogil
     cdef void label_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void measure_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef double measure_rows(self, labels, distances, bint finds) except? -1
 
 
 cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil

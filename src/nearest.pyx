@@ -162,6 +162,15 @@ cdef class Search:
             self.centers.wide,
         )
 
+    cdef const double* distances(
+        self, Py_ssize_t index, Py_ssize_t first, int thread
+    ) noexcept nogil:
+        """For searches without tiles: a row's distances to the centres from `first` on."""
+        return NULL
+
+    cdef void note_moved(self, Py_ssize_t label) noexcept nogil:
+        """Keep `distance` true after one centre has changed. `find` needs them loaded again."""
+
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
     ) except -1 nogil:
@@ -200,17 +209,21 @@ cdef class Search:
 
     cdef void measure_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
-        cdef int32_t labels[BLOCK]
+        cdef Found found
         cdef double distances[BLOCK]
         cdef double totals[BLOCK]
         cdef const double* weights = self.rows.weights
         cdef Py_ssize_t r, first, end = min((task + 1) * self.task_rows, self.rows.n)
-        memset(labels, 0, sizeof(labels))
+        memset(found.label, 0, sizeof(found.label))
         memset(totals, 0, sizeof(totals))
         for first from task * self.task_rows <= first < end by BLOCK:
             self.rows.read(&block, first, end, thread)
-            memcpy(labels, self.pass_labels + first, block.count * sizeof(int32_t))
-            self.measure(&block, labels, distances, thread)
+            if self.pass_finds:
+                self.find(&block, 0, False, &found, thread)
+                memcpy(self.pass_labels + first, found.label, block.count * sizeof(int32_t))
+            else:
+                memcpy(found.label, self.pass_labels + first, block.count * sizeof(int32_t))
+            self.measure(&block, found.label, distances, thread)
             if self.pass_distances:
                 memcpy(self.pass_distances + first, distances, block.count * sizeof(double))
             for r in range(block.count):
@@ -233,13 +246,24 @@ cdef class Search:
 
     def inertia(self, labels, distances=None):
         """The weighted sum of the distances to the labelled centres, which `distances` receives."""
-        cdef double total = 0, cycles = self.rows.read_cycles
+        return self.measure_rows(labels, distances, False)
+
+    def assign_and_measure(self, labels, distances=None):
+        """`assign` and `inertia` in one pass."""
+        self.reload()
+        return self.measure_rows(labels, distances, True)
+
+    cdef double measure_rows(self, labels, distances, bint finds) except? -1:
+        cdef double total = 0
+        cdef double cycles = self.row_cycles(self.centers.k) if finds else self.rows.read_cycles
+        self.pass_finds = finds
         self.pass_labels = <int32_t*>address(labels, "il", self.rows.n)
         self.pass_distances = <double*>address(distances, "d", self.rows.n)
         self.task_rows = rows_per_task(self.rows.n, cycles)
         cdef Py_ssize_t task, n_tasks = pieces(self.rows.n, self.task_rows)
-        if not self.pass_totals:
+        if n_tasks > self.n_totals:
             self.pass_totals = <double*>self.rows.arena.take(n_tasks * sizeof(double))
+            self.n_totals = n_tasks
         with nogil:
             self.rows.team.run(<Task>self.measure_task, <void*>self, n_tasks, self.rows.n * cycles)
         for task in range(n_tasks):

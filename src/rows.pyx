@@ -7,6 +7,7 @@ from .memory cimport Arena, address
 from .simd cimport prefetch, prefetch_bytes
 from .storage cimport Source, copy_rows, describe
 from .team cimport Team
+from .unit cimport to_unit
 
 cdef enum:
     LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back
@@ -17,10 +18,13 @@ cdef class Rows:
 
     `arrays` are aligned matrices that stand side by side: one, or a table's columns. `selection`
     lists the rows to use, which may change between passes; `weights` follow it. Another storage
-    needs only its own `convert`. What a thread has read stays valid until it reads again.
+    needs only its own `copy_stored`. What a thread has read stays valid until it reads again.
+    With `unit`, each row is scaled to length 1 on the way.
     """
 
-    def __init__(self, tuple arrays not None, bint wide, weights, selection, int n_threads):
+    def __init__(
+        self, tuple arrays not None, bint wide, weights, selection, int n_threads, bint unit=False
+    ):
         self.arena = Arena()
         self.n_sources = len(arrays)
         self.sources = <Source*>self.arena.take(self.n_sources * sizeof(Source))
@@ -33,23 +37,25 @@ cdef class Rows:
         self.owners = arrays
         self.dense = True
         if self.n_sources == 1 and wide:
-            self.direct = self.sources.code == b"d" and self.sources.column_stride == 8
+            self.contiguous = self.sources.code == b"d" and self.sources.column_stride == 8
         elif self.n_sources == 1:
-            self.direct = self.sources.code == b"f" and self.sources.column_stride == 4
-        self.prepare(wide, weights, selection, n_threads)
+            self.contiguous = self.sources.code == b"f" and self.sources.column_stride == 4
+        self.prepare(wide, weights, selection, n_threads, unit)
 
-    cdef int prepare(self, bint wide, weights, selection, int n_threads) except -1:
+    cdef int prepare(self, bint wide, weights, selection, int n_threads, bint unit) except -1:
         if selection is not None:
             self.n = len(selection)
             self.selection = <const Py_ssize_t*>address(selection, "lq", self.n)
         self.weights = <const double*>address(weights, "d", self.n)
         self.owners = self.owners, weights, selection
-        self.wide = wide
+        self.wide, self.unit = wide, unit
         self.row_bytes = self.d * (8 if wide else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
         self.lead = min(1 + LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)
+        if unit and self.contiguous:  # a block is scaled at once, so kernels must fetch the next
+            self.lead = BLOCK
         self.team = Team(n_threads, self.arena)
-        if not self.direct:
+        if unit or not self.contiguous:
             self.scratch = <char*>self.arena.take(
                 self.team.size * (BLOCK if self.dense else 1) * self.row_bytes
             )
@@ -73,6 +79,22 @@ cdef class Rows:
 
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
         """Write up to BLOCK rows, one after another, to `out`."""
+        cdef const char* rows[BLOCK]
+        cdef int r
+        self.copy_stored(index, count, out)
+        if self.unit and self.dense:
+            for r in range(count):
+                rows[r] = out + r * self.row_bytes
+            self.scale_to_unit(rows, count, out)
+
+    cdef void scale_to_unit(self, const char* const* rows, int count, char* out) noexcept nogil:
+        # Each call compiles to its own loops.
+        if self.wide:
+            to_unit(rows, count, self.d, True, out)
+        else:
+            to_unit(rows, count, self.d, False, out)
+
+    cdef void copy_stored(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
         cdef Py_ssize_t stored[BLOCK]
         cdef Py_ssize_t i
         if self.selection:
@@ -98,7 +120,7 @@ cdef class Rows:
         cdef Py_ssize_t r, stride, last = block.count - 1
         cdef const Py_ssize_t* selection = self.selection
         cdef const char* data
-        if self.direct:
+        if self.contiguous:
             data, stride = self.sources.data, self.sources.row_stride
             if selection:
                 for r in range(BLOCK):
@@ -108,6 +130,12 @@ cdef class Rows:
                 for r in range(BLOCK):
                     block.row[r] = data + block.index[r] * stride
                     block.row[BLOCK + r] = block.row[r] + step * stride
+            if self.unit:
+                stride = self.row_bytes
+                data = self.scratch + thread * BLOCK * stride
+                self.scale_to_unit(block.row, block.count, <char*>data)
+                for r in range(BLOCK):
+                    block.row[r] = data + min(r, last) * stride
         elif self.dense:
             stride = self.row_bytes
             data = self.scratch + thread * BLOCK * stride
@@ -138,7 +166,7 @@ cdef class Rows:
         for r in range(block.count):
             block.index[r] = base + offsets[r]
         self.fetch(block, thread)
-        if self.direct:
+        if self.contiguous:
             data, stride = self.sources.data, self.sources.row_stride
             for r in range(BLOCK, min(count, <Py_ssize_t>2 * BLOCK)):
                 block.row[r] = data + stored_index(self, base + offsets[r]) * stride
@@ -155,7 +183,7 @@ cdef class Rows:
         self.point(block, 0, thread)
 
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
-        if self.direct:
+        if self.contiguous and not self.unit:
             return self.sources.data + stored_index(self, index) * self.sources.row_stride
         cdef char* scratch = self.scratch + thread * (BLOCK if self.dense else 1) * self.row_bytes
         self.convert(&index, 1, scratch)

@@ -21,6 +21,9 @@ cdef class Sampler:
     cdef object index_array
     cdef Py_ssize_t* indices
     cdef Py_ssize_t k, chosen, loaded
+    cdef object envelope_array
+    cdef const double* envelopes  # see `follow`
+    cdef Py_ssize_t next_row
     cdef uint64_t state
 
     cdef double* stale  # each row's D^2 when its block was last refreshed
@@ -46,5 +49,7 @@ cdef class Sampler:
     cdef int refresh(self) except -1 nogil
     cdef void refresh_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int propose(self, double wanted, double ahead, bint stratified) except -1 nogil
+    cdef int propose_in_order(self, double wanted) except -1 nogil
+    cdef double test_batch(self, double wanted, bint stratified, bint in_order) except -1 nogil
     cdef void proposal_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef Py_ssize_t draw(self, int per_center) except -2 nogil

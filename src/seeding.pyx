@@ -41,12 +41,12 @@ cdef class Sampler:
     """Chooses rows as centres, into the search's array, and their numbers into `indices`.
 
     Its plans depend on the data's values and shape alone, never on threads or storage, because
-    they decide which random numbers go where.
+    they decide which random numbers go where. The first `n_given` centres are there already.
     """
 
-    def __cinit__(self, Search search not None, indices, uint64_t seed):
+    def __cinit__(self, Search search not None, indices, uint64_t seed, Py_ssize_t n_given=0):
         self.search, self.rows, self.k = search, search.rows, search.capacity
-        self.index_array = indices
+        self.index_array, self.chosen = indices, n_given
         self.indices = <Py_ssize_t*>address(indices, "lq", self.k)
         self.state = next_bits(&seed)
         cdef Py_ssize_t n = self.rows.n, d = self.rows.d
@@ -60,12 +60,21 @@ cdef class Sampler:
         self.row_cycles = 12 + self.rows.row_bytes / 8.0
         self.pair_cycles = (3 + min(d, 8 + d / 4.0)) / 32
 
-    def draw_all(self):
-        """The published k-means++. Returns the centres found: fewer than k if rows run out."""
+    def follow(self, envelopes, Py_ssize_t first_row):
+        """Take the rows from `first_row` on as the proposals, each once and in order.
+
+        They were drawn independently from a larger set, in proportion to weight x `envelopes`,
+        which are their D^2 to the given centres. Draws then follow the larger set's exact law.
+        """
+        self.envelopes = <const double*>address(envelopes, "d", self.rows.n)
+        self.envelope_array, self.next_row = envelopes, first_row
+
+    def draw_until(self, Py_ssize_t count):
+        """The published k-means++. Returns the centres so far: fewer if rows run out."""
         cdef Py_ssize_t index
         with nogil:
             self.start()
-            while self.chosen < self.k:
+            while self.chosen < min(count, self.k):
                 index = self.draw(1)
                 if index < 0:
                     break
@@ -74,14 +83,17 @@ cdef class Sampler:
 
     cdef int start(self) except -1 nogil:
         """Choose the first centre, and make the pass that also finds NaN and infinity."""
+        if self.n_refreshes:
+            return 0
         cdef double share = uniform(&self.state)
         cdef Py_ssize_t index = min(<Py_ssize_t>(share * self.rows.n), self.rows.n - 1)
-        if self.rows.weights:
-            self.masses.sum_spans(0, self.rows.n)
-            self.masses.accumulate()
-            self.masses.locate(&share, 1, &index)
+        if not self.chosen:
+            if self.rows.weights:
+                self.masses.sum_spans(0, self.rows.n)
+                self.masses.accumulate()
+                self.masses.locate(&share, 1, &index)
+            self.choose(index)
         self.masses.values = self.stale
-        self.choose(index)
         self.refresh()
         if not isfinite(self.masses.total):
             self.search.finite = False
@@ -102,7 +114,10 @@ cdef class Sampler:
     cdef void current_distances(
         self, const Block* block, Py_ssize_t seen, const double* stale, double* out, int thread
     ) noexcept nogil:
-        """D^2 for a block's rows, from BLOCK stale values that cover the first `seen` centres."""
+        """D^2 for a block's rows, from BLOCK stale values that cover the first `seen` centres.
+
+        If that is none, they are not read.
+        """
         cdef Found found
         cdef int r
         if seen == self.loaded:
@@ -114,7 +129,7 @@ cdef class Sampler:
         else:
             self.search.find(block, seen, False, &found, thread)
         self.search.measure(block, found.label, out, thread)
-        for r in range(block.count):
+        for r in range(block.count if seen else 0):
             out[r] = min(out[r], stale[r])
 
     cdef double block_mass(self, Py_ssize_t block) noexcept nogil:
@@ -159,7 +174,7 @@ cdef class Sampler:
             if self.seen[number] and self.block_mass(number) <= self.negligible:
                 continue
             self.rows.read(&block, first, end, thread)
-            if self.seen[number]:
+            if self.loaded > 1:
                 self.current_distances(
                     &block, self.seen[number], self.stale + first, distances, thread
                 )
@@ -189,18 +204,34 @@ cdef class Sampler:
             rate = 1
         if self.masses.total == 0:
             return 0
+        self.waste += self.test_batch(wanted / rate, stratified, False) * cycles
+        return 1
 
+    cdef int propose_in_order(self, double wanted) except -1 nogil:
+        """`propose`, from the rows given to `follow`. Returns 0 once they are used up."""
+        self.n_proposals = self.next_proposal = 0
+        if self.next_row == self.rows.n:
+            return 0
+        self.test_batch(wanted / min(self.expected / self.proposed, 1.0), False, True)
+        return 1
+
+    cdef double test_batch(self, double wanted, bint stratified, bint in_order) except -1 nogil:
+        """Make about `wanted` proposals, and keep those accepted. Returns the expected rejections."""
         self.load_chosen()
-        cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted / rate + 2, <double>self.most_proposals)
+        cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted + 2, <double>self.most_proposals)
         if count > BLOCK // 2:
             count = padded(count, BLOCK)
+        if in_order:
+            count = min(count, self.rows.n - self.next_row)
         cdef Proposal* proposals = self.proposals
         for i in range(count):
+            proposals[i].index = self.next_row + i if in_order else -1
             proposals[i].distance = uniform(&self.state)
             proposals[i].threshold = uniform(&self.state)
             if stratified:
                 proposals[i].distance = (i + proposals[i].distance) / count
         self.n_proposals = count
+        self.next_row += count * in_order
         self.rows.team.run(
             <Task>self.proposal_task, <void*>self, pieces(count, BLOCK),
             count * (PROPOSAL_CYCLES + self.search.row_cycles(self.chosen)),
@@ -215,8 +246,7 @@ cdef class Sampler:
         self.n_proposals, self.batch_centers = accepted, self.chosen
         self.expected = self.expected * remembered + expected
         self.proposed = self.proposed * remembered + count
-        self.waste += (count - expected) * cycles
-        return 1
+        return max(count - expected, 0.0)
 
     cdef void proposal_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Proposal* proposals = self.proposals + task * BLOCK
@@ -226,15 +256,19 @@ cdef class Sampler:
         cdef Py_ssize_t seen = self.loaded
         cdef int r
         block.count = min(self.n_proposals - task * BLOCK, <Py_ssize_t>BLOCK)
+        cdef bint in_order = proposals.index >= 0
         for r in range(block.count):
-            values[r] = proposals[r].distance
-        self.masses.locate(values, block.count, block.index)
+            values[r], block.index[r] = proposals[r].distance, proposals[r].index
+        if not in_order:
+            self.masses.locate(values, block.count, block.index)
         self.rows.fetch(&block, thread)
         for r in range(BLOCK):
             stale[r] = self.stale[block.index[r]]
             seen = min(seen, self.seen[<size_t>block.index[r] // BLOCK])
         self.current_distances(&block, seen, stale, values, thread)
         for r in range(block.count):
+            if in_order:
+                stale[r] = self.envelopes[block.index[r]]
             proposals[r] = Proposal(
                 block.index[r], values[r], proposals[r].threshold * stale[r], values[r] / stale[r]
             )
@@ -257,8 +291,9 @@ cdef class Sampler:
                     return proposal.index
             left = self.k - self.chosen
             batch = max(LEAST_BATCH, min(self.chosen / 16.0, MOST_BATCH)) / per_center ** 0.5
-            if not self.propose(
-                min(left, batch, <double>self.chosen) * per_center,
-                min(left, HORIZON * self.chosen) * per_center, False,
-            ):
+            batch = min(left, batch, <double>self.chosen) * per_center
+            if self.envelopes:
+                if not self.propose_in_order(batch):
+                    return -1
+            elif not self.propose(batch, min(left, HORIZON * self.chosen) * per_center, False):
                 return -1

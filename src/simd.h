@@ -95,6 +95,7 @@ PRIMITIVE void store_i(int32_t *p, vi v) { memcpy(p, &v, sizeof v); }
 PRIMITIVE void store_d(double *p, vd v) { memcpy(p, &v, sizeof v); }
 PRIMITIVE vi as_int(vf v) { return (vi)v; }
 PRIMITIVE vf as_float(vi v) { return (vf)v; }
+PRIMITIVE vf doubles_as_float(vd v) { return (vf)v; }
 PRIMITIVE vf to_float(vi v) { return __builtin_convertvector(v, vf); }
 PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
 PRIMITIVE vi wrapping_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
@@ -124,6 +125,9 @@ PRIMITIVE vd load_first_d(const double *p, int count) {
         return _mm512_zextpd256_pd512(_mm256_maskz_loadu_pd((1u << count) - 1, p));
     return _mm512_maskz_loadu_pd((1u << count) - 1, p);
 }
+PRIMITIVE void store_first(float *p, vf v, int count) {
+    _mm512_mask_storeu_ps(p, (1u << count) - 1, v);
+}
 PRIMITIVE vd widen(const float *p) { return _mm512_cvtps_pd(_mm256_loadu_ps(p)); }
 PRIMITIVE vd widen_first(const float *p, int count) {
     if (SURELY(count <= 4))
@@ -140,6 +144,9 @@ PRIMITIVE vf load_first(const float *p, int count) {
 }
 PRIMITIVE vd load_first_d(const double *p, int count) {
     return _mm256_maskload_pd(p, (__m256i)((vi){0, 0, 1, 1, 2, 2, 3, 3} < count));
+}
+PRIMITIVE void store_first(float *p, vf v, int count) {
+    _mm256_maskstore_ps(p, (__m256i)(lane_numbers() < count), v);
 }
 PRIMITIVE vd widen(const float *p) { return _mm256_cvtps_pd(_mm_loadu_ps(p)); }
 PRIMITIVE vd widen_first(const float *p, int count) {
@@ -160,6 +167,7 @@ PRIMITIVE vd load_first_d(const double *p, int count) {
     EACH(HALF) if (i < count) v[i] = p[i];
     return v;
 }
+PRIMITIVE void store_first(float *p, vf v, int count) { EACH(LANES) if (i < count) p[i] = v[i]; }
 PRIMITIVE vd widen(const float *p) {
     half_vf v;
     memcpy(&v, p, sizeof v);

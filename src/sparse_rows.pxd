@@ -12,6 +12,8 @@ cdef struct Entries:
     const int32_t* columns
     const char* values
     bint wide  # whether those are doubles, whatever the rows are handed out as
+    double scale  # each is multiplied by this
+    bint rounded  # and then rounded to a float
 
 
 @cython.final
@@ -19,18 +21,24 @@ cdef class SparseRows(Rows):
     cdef const int64_t* starts
     cdef const int32_t* columns
     cdef const char* values
+    cdef const double* scales  # by stored row; NULL for all ones
     cdef bint wide_values
     cdef Py_ssize_t n_entries
     cdef double mean_entries
 
 
 cdef inline Entries entries_of(SparseRows rows, Py_ssize_t index) noexcept nogil:
-    cdef const int64_t* start = rows.starts + stored_index(rows, index)
+    index = stored_index(rows, index)
+    cdef const int64_t* start = rows.starts + index
     return Entries(
         start[1] - start[0], min(rows.n_entries - start[1], 32), rows.columns + start[0],
         rows.values + start[0] * (8 if rows.wide_values else 4), rows.wide_values,
+        rows.scales[index] if rows.scales else 1, not rows.wide,
     )
 
 
 cdef inline double entry_at(const Entries* row, Py_ssize_t i) noexcept nogil:
-    return value_at(row.values, i, row.wide)
+    cdef double value = value_at(row.values, i, row.wide)
+    if row.scale == 1:
+        return value
+    return <double><float>(value * row.scale) if row.rounded else value * row.scale

@@ -1,11 +1,14 @@
 """Reading a CSR matrix."""
 
 cimport cython
+from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from .memory cimport Arena, address
 from .rows cimport Block, Rows
+from .simd cimport sum_lanes_d
+from .unit cimport careful_inverse, has_inverse, is_unit, square_lanes
 
 
 @cython.final
@@ -13,11 +16,12 @@ cdef class SparseRows(Rows):
     """A checked CSR matrix, with no column twice in a row, and float values.
 
     With `dense`, blocks are filled in for the dense kernels. Without, they hold only indices.
+    `scales`, from `find_scales`, give the rows unit length.
     """
 
     def __init__(
         self, starts, columns, values, Py_ssize_t d, bint dense, bint wide, weights, selection,
-        int n_threads,
+        int n_threads, scales=None,
     ):
         self.arena = Arena()
         self.n, self.d, self.dense = len(starts) - 1, d, dense
@@ -27,12 +31,14 @@ cdef class SparseRows(Rows):
         self.values = <const char*>address(values, "df" if wide else "f", self.starts[self.n])
         self.n_entries = self.starts[self.n]
         self.mean_entries = <double>self.starts[self.n] / self.n
-        self.owners = starts, columns, values
-        self.prepare(wide, weights, selection, n_threads)
+        if not dense:
+            self.scales = <const double*>address(scales, "d", self.n)
+        self.owners = starts, columns, values, scales
+        self.prepare(wide, weights, selection, n_threads, scales is not None)
         if not dense:
             self.read_cycles = 10 + 4 * self.mean_entries
 
-    cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
+    cdef void copy_stored(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
         cdef Entries row
         cdef Py_ssize_t r, i
         memset(out, 0, count * self.row_bytes)
@@ -47,10 +53,35 @@ cdef class SparseRows(Rows):
     cdef void add_to(
         self, const Block* block, int r, double weight, double* sums
     ) noexcept nogil:
+        if self.dense and self.unit:
+            Rows.add_to(self, block, r, weight, sums)
+            return
         cdef Entries row = entries_of(self, block.index[r])
         cdef Py_ssize_t i
         for i in range(row.count):
             sums[row.columns[i]] += weight * entry_at(&row, i)
+
+
+def find_scales(starts, values, bint wide, scales):
+    """Write what gives each row unit length, as `to_unit` would; not finite for a row of zeros."""
+    cdef Py_ssize_t row, count, n = len(starts) - 1
+    cdef const int64_t* start = <const int64_t*>address(starts, "lq", n + 1)
+    cdef const char* stored = <const char*>address(values, "df", start[n])
+    cdef double* out = <double*>address(scales, "d", n)
+    cdef bint wide_values = values.itemsize == 8
+    cdef const char* own
+    cdef double square
+    with nogil:
+        for row in range(n):
+            own = stored + start[row] * (8 if wide_values else 4)
+            count = start[row + 1] - start[row]
+            square = sum_lanes_d(square_lanes(own, count, wide_values))
+            if not has_inverse(square, wide):
+                out[row] = careful_inverse(own, count, wide_values)
+            elif is_unit(square, count, wide):
+                out[row] = 1
+            else:
+                out[row] = 1 / sqrt(square) if wide else <double><float>(1 / sqrt(square))
 
 
 def has_repeats(starts, columns, Py_ssize_t d):

@@ -16,7 +16,4 @@ cdef class SparseSearch(Search):
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil
     cdef void norm_task(self, Py_ssize_t task, int thread) noexcept nogil
-    cdef const double* distances(
-        self, Py_ssize_t index, Py_ssize_t first, int thread
-    ) noexcept nogil
     cdef void transform_task(self, Py_ssize_t task, int thread) noexcept nogil

@@ -116,7 +116,10 @@ cdef class SparseSearch(Search):
         )
 
     cdef void norm_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t j = 0, label = self.first_normed + task, d = self.rows.d
+        self.note_moved(self.first_normed + task)
+
+    cdef void note_moved(self, Py_ssize_t label) noexcept nogil:
+        cdef Py_ssize_t j = 0, d = self.rows.d
         cdef const char* center = center_at(&self.centers, label)
         cdef bint wide = self.rows.wide
         cdef vd value, high = splat_d(0), low = splat_d(0)

@@ -6,7 +6,7 @@ from .tallies cimport Cluster, Tally
 
 
 cdef class Sums:
-    cdef Search search
+    cdef readonly Search search
     cdef Rows rows
     cdef Py_ssize_t k, width, tally_bytes, n_parts, n_classes
     cdef char* tallies  # [part][cluster]
@@ -32,7 +32,10 @@ cdef class Sums:
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
         const int32_t* sources, const int32_t* targets, int thread,
     ) noexcept nogil
+    cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil
     cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil
+    cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil
+    cdef void add_up(self) noexcept nogil
     cdef int merge(self) except -1 nogil
     cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil
 

@@ -9,6 +9,7 @@ own sums, which take rows in order. More threads than parts share the clusters o
 no sum depends on the number of threads.
 """
 
+from libc.math cimport isfinite
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -20,7 +21,7 @@ from .simd cimport (
     HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded,
     pieces, product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
-from .tallies cimport Cluster, Tally, move_row, round_mean
+from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
 from .team cimport TASK_CYCLES, Task
 from .twofold cimport add_twofold, add_with_error
 
@@ -97,6 +98,7 @@ cdef class Sums:
     def follow(self, labels, order):
         """Bring everything up to date with `labels`. Returns whether a row with weight moved.
 
+        A label of -1 leaves a row out.
         `order`, which is always the same, gives the row behind each label, or is None.
         """
         self.order = <const int32_t*>address(order, "il", self.rows.n)
@@ -116,11 +118,40 @@ cdef class Sums:
                 self.scan()
                 self.merge()
                 self.recounting = False
-            self.inertia = self.n_empty = 0
-            for c in range(self.k):
-                self.inertia += self.clusters[c].cost
-                self.n_empty += self.clusters[c].count == 0
+            self.add_up()
         return changes > 0
+
+    def export(self, totals):
+        """Write k lines: twofold, the d sums and the weight; then the rows' count and cost."""
+        cdef Py_ssize_t c, d = self.rows.d
+        cdef double* line = <double*>address(totals, "d", self.k * (2 * d + 4))
+        cdef const double* sums
+        cdef double weight[2]
+        for c in range(self.k):
+            sums = self.sum_of(c, 0, weight)
+            memcpy(line, sums, d * sizeof(double))
+            memcpy(line + d + 1, sums + self.width, d * sizeof(double))
+            line[d], line[2 * d + 1] = weight[0], weight[1]
+            line[2 * d + 2], line[2 * d + 3] = self.clusters[c].count, self.clusters[c].cost
+            line += 2 * d + 4
+
+    def adopt(self, totals):
+        """Stand for rows elsewhere, of which `totals` are what `export` would write."""
+        cdef Py_ssize_t c, d = self.rows.d
+        cdef const double* line = <const double*>address(totals, "d", self.k * (2 * d + 4))
+        cdef Tally* tally
+        for c in range(self.k):
+            self.clear(c)
+            tally = tally_of(self, 0, c)
+            memcpy(tally + 1, line, d * sizeof(double))
+            memcpy(<double*>(tally + 1) + self.width, line + d + 1, d * sizeof(double))
+            tally.weight, tally.weight_low, tally.has_lows = line[d], line[2 * d + 1], True
+            self.clusters[c].count = <Py_ssize_t>line[2 * d + 2]
+            self.clusters[c].cost = line[2 * d + 3]
+            if self.clusters[c].count:
+                self.plan_move(c, 0)
+            line += 2 * d + 4
+        self.add_up()
 
     def move_centers(self):
         """Move each centre that has rows to their mean. Returns the total squared shift."""
@@ -138,6 +169,10 @@ cdef class Sums:
     def costs(self):
         """Each cluster's share of the inertia."""
         return [self.clusters[c].cost for c in range(self.k)]
+
+    def weights(self):
+        """Each cluster's total weight."""
+        return [self.clusters[c].weight for c in range(self.k)]
 
     def sizes(self, out):
         """Write each cluster's number of rows with positive weight."""
@@ -172,6 +207,13 @@ cdef class Sums:
                     overall[j] += difference * (weight / (total_weight + weight))
                 total_weight += weight
         return max(spread, 0.0) / (total_weight * d)
+
+    cdef void add_up(self) noexcept nogil:
+        cdef Py_ssize_t c
+        self.inertia = self.n_empty = 0
+        for c in range(self.k):
+            self.inertia += self.clusters[c].cost
+            self.n_empty += self.clusters[c].count == 0
 
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil:
         cdef Py_ssize_t part
@@ -229,7 +271,7 @@ cdef class Sums:
             if self.recounting:
                 for i in range(size):
                     moved[count] = i
-                    count += self.clusters[labels[i]].worn
+                    count += labels[i] >= 0 and self.clusters[labels[i]].worn
             else:
                 while i + LANES <= size:
                     same = bits_of(equal_i(load_i(labels + i), load_i(counted + i)))
@@ -295,31 +337,66 @@ cdef class Sums:
             else:
                 transfer_block(self, tallies, &block, own_sources, own_targets, d, False, False)
 
-    cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil:
-        """A cluster's mean in the thread's scratch: `width` high halves, then the low ones."""
+    cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil:
+        """A cluster's sum in the thread's scratch: `width` high halves, then the low ones.
+
+        `weight` gets the two halves of its weight.
+        """
         cdef Py_ssize_t part, j, n_vectors = self.width // HALF
         cdef vd* out = <vd*>(self.scratch + thread * (2 * self.width + 16))
+        cdef const Tally* tally
         cdef const vd* sums
-        cdef double weight = 0, weight_low = 0
-        cdef vd high, low, mean, product
+        cdef vd high, low
+        weight[0] = weight[1] = 0
         for part in range(self.n_parts):
-            add_twofold(&weight, &weight_low, tally_of(self, part, cluster).weight)
-            weight_low += tally_of(self, part, cluster).weight_low
-        self.clusters[cluster].weight = weight + weight_low
-        cdef vd inverse = splat_d(1 / (weight + weight_low))
+            add_twofold(weight, weight + 1, tally_of(self, part, cluster).weight)
+            weight[1] += tally_of(self, part, cluster).weight_low
         for j in range(n_vectors):
             high = low = splat_d(0)
             for part in range(self.n_parts):
-                sums = <vd*>(tally_of(self, part, cluster) + 1)
+                tally = tally_of(self, part, cluster)
+                sums = <const vd*>(tally + 1)
                 low += add_with_error(&high, sums[j])
-                if tally_of(self, part, cluster).has_lows:
+                if tally.has_lows:
                     low += sums[n_vectors + j]
+            out[j], out[n_vectors + j] = high, low
+        return <double*>out
+
+    cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil:
+        """A cluster's mean, where and as `sum_of` leaves the sum."""
+        cdef Py_ssize_t j, n_vectors = self.width // HALF
+        cdef double weight[2]
+        cdef vd* out = <vd*>self.sum_of(cluster, thread, weight)
+        self.clusters[cluster].weight = weight[0] + weight[1]
+        cdef vd high, low, mean, product, inverse = splat_d(1 / (weight[0] + weight[1]))
+        for j in range(n_vectors):
+            high, low = out[j], out[n_vectors + j]
             mean = (high + low) * inverse
-            product = mean * splat_d(weight)
-            low -= product_error(mean, splat_d(weight), product) + mean * splat_d(weight_low)
+            product = mean * splat_d(weight[0])
+            low -= product_error(mean, splat_d(weight[0]), product) + mean * splat_d(weight[1])
             out[j] = mean
             out[n_vectors + j] = ((high - product) + low) * inverse
         return <double*>out
+
+    cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil:
+        """Round a cluster's mean into its next centre. For unit rows, that has unit length too."""
+        cdef const double* mean = self.mean_of(cluster, thread)
+        cdef char* rounded = self.means + cluster * self.rows.row_bytes
+        cdef const char* center = center_at(&self.search.centers, cluster)
+        cdef Py_ssize_t d = self.rows.d
+        # Each call compiles to its own loop.
+        if self.rows.wide:
+            round_mean(mean, self.width, d, rounded, True)
+        else:
+            round_mean(mean, self.width, d, rounded, False)
+        if self.rows.unit:
+            self.rows.scale_to_unit(<const char**>&rounded, 1, rounded)
+            if not isfinite(value_at(rounded, 0, self.rows.wide)):  # the rows cancel out
+                memcpy(rounded, center, self.rows.row_bytes)
+        if self.rows.wide:
+            weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)
+        else:
+            weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, False)
 
     cdef int merge(self) except -1 nogil:
         return self.rows.team.run(
@@ -332,9 +409,6 @@ cdef class Sums:
         cdef Cluster* cluster
         cdef Tally* tally
         cdef double gained, lost, weight_lost
-        cdef char* rounded
-        cdef const char* center
-        cdef double* mean
         for c in range(first, min(first + self.task_clusters, self.k)):
             cluster = self.clusters + c
             cluster.count = cluster.changes = 0
@@ -361,13 +435,7 @@ cdef class Sums:
             cluster.peak_cost = max(cluster.peak_cost, cluster.cost + gained)
             cluster.cost += gained - lost
             if cluster.changes:
-                mean = self.mean_of(c, thread)
-                rounded = self.means + c * self.rows.row_bytes
-                center = center_at(&self.search.centers, c)
-                if self.rows.wide:
-                    round_mean(cluster, mean, self.width, self.rows.d, center, rounded, True)
-                else:
-                    round_mean(cluster, mean, self.width, self.rows.d, center, rounded, False)
+                self.plan_move(c, thread)
                 cluster.peak_weight = max(cluster.peak_weight, cluster.weight + weight_lost)
             cluster.worn = not self.recounting and (
                 cluster.cost - cluster.drop < COLLAPSE * cluster.peak_cost

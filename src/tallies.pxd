@@ -79,18 +79,24 @@ cdef inline void move_row(
 
 
 cdef inline void round_mean(
-    Cluster* cluster, const double* mean, Py_ssize_t width, Py_ssize_t d, const char* center,
-    char* rounded, bint wide,
+    const double* mean, Py_ssize_t width, Py_ssize_t d, char* rounded, bint wide
 ) noexcept nogil:
-    """Round a mean into the next centre, and work out what moving there would do."""
     cdef Py_ssize_t j
-    cdef vd old, new, step, shift = splat_d(0), drop = splat_d(0)
-    cdef const vd* halves = <const vd*>mean
     for j in range(d):
         if wide:
             (<double*>rounded)[j] = mean[j] + mean[width + j]
         else:
             (<float*>rounded)[j] = mean[j] + mean[width + j]
+
+
+cdef inline void weigh_move(
+    Cluster* cluster, const double* mean, Py_ssize_t width, Py_ssize_t d, const char* center,
+    const char* rounded, bint wide,
+) noexcept nogil:
+    """Work out what moving from `center` to `rounded` would do."""
+    cdef Py_ssize_t j
+    cdef vd old, new, step, shift = splat_d(0), drop = splat_d(0)
+    cdef const vd* halves = <const vd*>mean
     for j from 0 <= j < d by HALF:
         old = last_doubles(center, j, min(d - j, <Py_ssize_t>HALF), wide)
         new = last_doubles(rounded, j, min(d - j, <Py_ssize_t>HALF), wide)

@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 
 from .columns cimport Columns, chunk_at
 from .distances cimport center_at, precise_distance
-from .lanes cimport Lanes, add_squared_gap, lanes_at, repeated_value, same_lanes, store_lanes
+from .lanes cimport Lanes, gap_tile, store_lanes
 from .nearest cimport Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
@@ -14,25 +14,6 @@ from .simd cimport (
     vd, vf,
 )
 from .team cimport Task
-
-
-cdef inline void gap_tile(
-    const char* const* rows, int height, const char* chunk, int width, Py_ssize_t d, bint wide,
-    Lanes* totals,
-) noexcept nogil:
-    cdef Lanes column[4]
-    cdef Lanes value
-    cdef Py_ssize_t j
-    cdef int r, v
-    for r in range(height * width):
-        totals[r] = same_lanes(0)
-    for j in range(d):
-        for v in range(width):
-            column[v] = lanes_at(chunk + (j * width + v) * sizeof(vf), wide)
-        for r in range(height):
-            value = repeated_value(rows[r], j, wide)
-            for v in range(width):
-                add_squared_gap(totals + r * width + v, value, column[v], wide)
 
 
 cdef inline void fill_chunk(

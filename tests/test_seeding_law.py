@@ -119,7 +119,7 @@ def test_greedy_keeps_the_best_of_exact_draws():
 
 def passes(X, k, seed):
     sampler = Sampler(Data(X).search(np.empty((k, X.shape[1]))), np.empty(k, np.intp), seed)
-    sampler.draw_all()
+    sampler.draw_until(k)
     return sampler.n_refreshes
 
 

@@ -24,6 +24,16 @@ def as_dense(X: MatrixLike, name: str) -> Array:
     return as_numbers(array, name)
 
 
+def is_sliceable(X: MatrixLike) -> bool:
+    """Whether X gives its rows by slicing, and has no memory to share: HDF5 or Zarr, say."""
+    return (
+        hasattr(X, "shape")
+        and isinstance(getattr(X, "dtype", None), np.dtype)
+        and hasattr(X, "__getitem__")
+        and not any(hasattr(type(X), name) for name in ("__array_interface__", "__dlpack__", "nnz"))
+    )
+
+
 def check_shape(shape: tuple[int, ...], name: str) -> None:
     if len(shape) == 1 and shape[0]:
         raise ValueError(
@@ -98,6 +108,8 @@ def _unwrap(X: MatrixLike, name: str) -> Array:
         raise ValueError(
             f"{name} has a masked value at row {row}, column {column}: {MISSING_ADVICE}"
         )
+    if is_sliceable(X) and not hasattr(X, "__array__") and X.shape:
+        X = X[0 : X.shape[0]]
     try:
         array = np.asarray(X)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Checks on values: weights, and finding the place of a fault that a kernel has reported."""
+"""Finding the place of a fault that a kernel has reported."""
 
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -7,53 +7,49 @@ import numpy as np
 
 from .._types import Array
 from . import Matrix
-from .dense import MISSING_ADVICE, as_numbers
+from .dense import MISSING_ADVICE
 from .sparse import Csr
 
 BLOCK_VALUES = 1 << 18
+SHORTEST = np.float64(1e-308)  # a length whose inverse float64 holds
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Array:
-    """Contiguous float64 weights. A single number stands for equal ones."""
-    weights = np.asarray(sample_weight)
-    if hasattr(sample_weight, "filled") and np.ma.is_masked(sample_weight):
-        weights = np.ma.filled(sample_weight.astype(np.float64), np.nan)
-    if weights.shape not in ((), (n_rows,)):
-        raise ValueError(
-            f"sample_weight has shape {weights.shape}, but must have one value for each row of X: "
-            f"({n_rows},)"
-        )
-    weights = as_numbers(weights.reshape(-1, 1), "sample_weight")[:, 0]
-    weights = np.ascontiguousarray(np.broadcast_to(weights, n_rows), np.float64)
-    if not (weights.min() >= 0 and weights.max() < np.inf):
-        row = (~(np.isfinite(weights) & (weights >= 0))).argmax()
-        value = weights[row]
-        fault = "NaN" if np.isnan(value) else "infinite" if value > 0 else f"negative ({value:g})"
-        raise ValueError(
-            f"sample_weight is {fault} at row {row}: weights must be finite and at least 0"
-        )
-    if not weights.any():
-        raise ValueError(
-            "sample_weight is zero for every row: at least one weight must be positive"
-        )
-    return weights
-
-
-def check_finite(matrix: Matrix, name: str, names: list[Any] | None = None) -> None:
-    """Raise for the first NaN or infinity, if there is one."""
+def check_finite(
+    matrix: Matrix, name: str, names: list[Any] | None = None, first_row: int = 0
+) -> None:
+    """Raise for the first NaN or infinity, if there is one. `first_row` numbers a chunk's rows."""
     faults = []
     for values, start in _blocks(matrix):
         if not (finite := np.isfinite(values)).all():
             faults.append(_cell(matrix, values, start, finite.argmin()))
     if faults:
         row, column, value = min(faults)
-        place = f"at row {row}, column {repr(names[column]) if names else column}"
+        place = f"at row {first_row + row}, column {repr(names[column]) if names else column}"
         if np.isnan(value):
             raise ValueError(f"{name} has a missing value (NaN) {place}: {MISSING_ADVICE}")
         raise ValueError(f"{name} has an infinite value ({value}) {place}: drop or clip it first")
 
 
-def raise_for_size(matrices: dict[str, Matrix], names: list[Any] | None) -> NoReturn:
+def check_directions(matrix: Matrix, name: str, first_row: int = 0) -> None:
+    """Raise for the first row that cannot be scaled to unit length."""
+    if isinstance(matrix, Csr):
+        usable = np.diff(
+            np.flatnonzero(np.abs(matrix.values) >= SHORTEST).searchsorted(matrix.starts)
+        )
+    else:
+        usable = np.zeros(len(matrix[0]), bool)
+        for values, (row, _) in _blocks(matrix):
+            usable[row : row + len(values)] |= (np.abs(values, dtype=float) >= SHORTEST).any(axis=1)
+    if not usable.all():
+        raise ValueError(
+            f"row {first_row + usable.argmin()} of {name} is zero, and so has no direction for "
+            "metric='cosine': drop such rows first"
+        )
+
+
+def raise_for_size(
+    matrices: dict[str, Matrix], names: list[Any] | None, first_row: int = 0
+) -> NoReturn:
     """Blame the largest value for a squared distance, or a sum of them, that overflowed."""
     largest = [
         (abs(cell[2]), name, cell)
@@ -62,6 +58,7 @@ def raise_for_size(matrices: dict[str, Matrix], names: list[Any] | None) -> NoRe
         for cell in [_cell(matrix, values, start, np.abs(values, dtype=np.float64).argmax())]
     ]
     _, name, (row, column, value) = max(largest)
+    row += first_row * (name == "X")
     if abs(value) < 1e100:
         raise ValueError("the weighted inertia overflows float64: scale sample_weight down")
     raise ValueError(

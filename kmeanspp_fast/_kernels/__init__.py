@@ -8,13 +8,8 @@ import os
 import sys
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 
-# In the order that they depend on each other.
-MODULES = (
-    "memory", "team", "storage", "small", "rows", "nearest", "frame", "direct", "scoring",
-    "assign", "columns", "transform", "distinct", "sampling", "seeding", "greedy", "greedy_tiles",
-    "sums", "lloyd", "lloyd_bounds", "lloyd_groups", "morton", "lloyd_boxes", "minibatch",
-    "sparse_rows", "sparse_search", "sparse_greedy", "sparse_sums",
-)  # fmt: skip
+with open(os.path.join(os.path.dirname(__file__), "modules.txt")) as _listing:
+    MODULES = _listing.read().split()  # in the order that they depend on each other
 
 # Started in the repository's root, Python finds the sources, which have no compiled part. The
 # installed copy supplies it.

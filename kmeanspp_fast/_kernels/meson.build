@@ -1,14 +1,9 @@
 # Each .pyx is translated once. Its C is then compiled once for each variant, and each variant's
 # modules are linked into one library, which __init__.py loads.
 
-modules = [
-  'memory', 'team', 'storage', 'small', 'rows', 'nearest', 'frame', 'direct', 'scoring',
-  'assign', 'columns', 'transform', 'distinct', 'sampling', 'seeding', 'greedy', 'greedy_tiles',
-  'sums', 'lloyd', 'lloyd_bounds', 'lloyd_groups', 'morton', 'lloyd_boxes', 'minibatch',
-  'sparse_rows', 'sparse_search', 'sparse_greedy', 'sparse_sums',
-]
+modules = fs.read('modules.txt').split()  # in the order that they depend on each other
 headers = [
-  'simd', 'lanes', 'distances', 'copies', 'tiles', 'margins', 'rng', 'twofold', 'tallies',
+  'simd', 'lanes', 'distances', 'copies', 'tiles', 'margins', 'rng', 'twofold', 'tallies', 'unit',
 ]
 
 avx2 = ['-mavx2', '-mfma']

@@ -11,5 +11,6 @@ class Rows:
         weights: Array | None,
         selection: Array | None,
         n_threads: int,
+        unit: bool = False,
     ) -> None: ...
     def copy(self, indices: Array, out: Array) -> None: ...

@@ -1,3 +1,6 @@
 from .._types import Array
 
 def draw(masses: Array, seed: int, indices: Array) -> None: ...
+def thin(
+    distances: Array, weights: Array | None, base: float, slope: float, seed: int, indices: Array
+) -> int: ...

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Data
+from .._data import Data, adopt_centers
 from .._measure import label
 from .._result import Clustering
 from .._types import Array
@@ -87,8 +87,8 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
 def descend(data: Data, tree: Tree, first_center: Array) -> Array:
     """Each row's leaf."""
     if not len(tree.centers):
-        return label(data, data.adopt_centers(first_center))[0]
-    pairs = data.adopt_centers(tree.centers.reshape(-1, data.d)).reshape(tree.centers.shape)
+        return label(data, adopt_centers(data, first_center))
+    pairs = adopt_centers(data, tree.centers.reshape(-1, data.d)).reshape(tree.centers.shape)
     labels = np.empty(data.n, np.int32)
     pending = [(0, np.arange(data.n))]
     while pending:
@@ -96,6 +96,6 @@ def descend(data: Data, tree: Tree, first_center: Array) -> Array:
         if node < 0:
             labels[rows] = ~node
         elif len(rows):
-            right = label(data.subset(rows) if node else data, pairs[node])[0].astype(bool)
+            right = label(data.subset(rows) if node else data, pairs[node]).astype(bool)
             pending += zip(tree.children[node].tolist(), (rows[~right], rows[right]), strict=True)
     return labels

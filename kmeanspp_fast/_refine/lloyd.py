@@ -1,77 +1,147 @@
 """Lloyd (1982), *Least squares quantization in PCM*: label the rows, move the centres, repeat."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from .._data import Data
 from .._kernels.lloyd import Strategy
+from .._kernels.sums import Sums
 from .._result import Clustering
+from .._source import Source
 from .._types import Array
 from .refill import refill
 from .strategies import choose_strategy, make_sums, restart
 
 Log = Callable[[str], None] | None
+# Takes the number of steps so far, from 0, and the inertia. Returns whether to end the run.
+Watch = Callable[[int, float], bool] | None
 
 
-class Lloyd:
-    """Runs from any number of starts, which share whatever depends on X alone.
+class Refiner:
+    """The loop and its stop rules. A subclass says how rows get their labels.
 
-    Each run writes over the arrays in the result of the one before.
+    It runs from any number of starts, which share whatever depends on X alone. Each run writes
+    over the arrays in the result of the one before.
     """
 
+    source: Source
+    sums: Sums
+    centers: Array
     variance: float | None = None
-    used = False
 
-    def __init__(self, data: Data, k: int, strategy: Strategy | None = None) -> None:
-        self.data = data
-        self.strategy = strategy or choose_strategy(data, np.empty((k, data.d), data.dtype))
-        self.search = self.strategy.search
-        self.sums = make_sums(self.search)
+    def run(
+        self,
+        start: Array,
+        max_iter: int,
+        tol: float,
+        *,
+        least_fall: float = 0.0,
+        log: Log = None,
+        watch: Watch = None,
+    ) -> Clustering:
+        """Also ends after a step that lowers the inertia by less than `least_fall` of itself."""
+        self.centers[...] = start
+        self._begin(start)
+        n_iter, converged = self.descend(max_iter, tol, least_fall, log, watch)
+        inertia = self.sums.inertia * self.source.weight_unit
+        labels, sizes = self._finish(inertia)
+        return Clustering(self.centers, labels, inertia, sizes, n_iter, converged)
 
-    def run(self, start: Array, max_iter: int, tol: float, log: Log = None) -> Clustering:
-        data, strategy, search, sums = self.data, self.strategy, self.search, self.sums
-        centers = search.center_array
-        centers[...] = start
-        if self.used:
-            sums.restart()
-        self.used = True
-        restart(strategy)
-
-        changed, settled, n_iter = self._relabel(start), False, 0
-        while n_iter < max_iter and not settled:
+    def descend(
+        self, max_iter: int, tol: float, least_fall: float, log: Log = None, watch: Watch = None
+    ) -> tuple[int, bool]:
+        """Step on from labelled rows. Returns the steps taken, and whether they converged."""
+        sums, unit = self.sums, self.source.weight_unit
+        changed, settled, n_iter = True, False, 0
+        stopped = watch and watch(0, sums.inertia * unit)
+        while n_iter < max_iter and not (settled or stopped):
             n_iter += 1
             before = sums.inertia
-            shift = refill(data, strategy, sums) if sums.n_empty and before else 0.0
+            shift = self._refill() if sums.n_empty and before else 0.0
             if not (changed or shift):
+                if watch:
+                    watch(n_iter, before * unit)
                 break
             shift += sums.move_centers()
-            changed = self._relabel(start)
-            settled = before - sums.inertia <= tol * before and self._is_small(shift, tol)
+            changed = self._relabel()
+            fall = before - sums.inertia
+            settled = fall <= tol * before and self._is_small(shift, tol)
+            stopped = watch and watch(n_iter, sums.inertia * unit)
+            stopped = stopped or (max(fall, 0) < least_fall * before and not sums.n_empty)
             if log:
-                log(f"Iteration {n_iter - 1}, inertia {sums.inertia * data.weight_unit}.")
+                log(f"Iteration {n_iter - 1}, inertia {sums.inertia * unit}.")
         if log and settled:
             log(f"Converged: center shift {shift} and fall in inertia within tolerance {tol}.")
         elif log and not changed:
             log("Converged: no label changed (strict convergence).")
-
-        labels, sizes = strategy.row_labels(), np.empty(len(centers), np.intp)
-        if data.weights is None:
-            sums.sizes(sizes)
-        else:
-            sizes = np.bincount(labels, minlength=len(centers))
-        inertia = sums.inertia * data.weight_unit
-        data.check(search, inertia)
-        return Clustering(centers, labels, inertia, sizes, n_iter, settled or not changed)
-
-    def _relabel(self, start: Array) -> bool:
-        strategy, sums = self.strategy, self.sums
-        strategy.relabel()
-        changed = sums.follow(strategy.label_array, strategy.order)
-        self.data.check(self.search, sums.inertia, start)
-        return changed
+        return n_iter, settled or not changed
 
     def _is_small(self, shift: float, tol: float) -> bool:
         if self.variance is None and tol:
             self.variance = self.sums.mean_variance()
         return shift <= tol * (self.variance or 0.0)
+
+    def _begin(self, start: Array) -> None:
+        """Label the rows for new centres, and add them up."""
+        raise NotImplementedError
+
+    def _relabel(self) -> bool:
+        """The same after a move. Returns whether a row with weight changed its label."""
+        raise NotImplementedError
+
+    def _refill(self) -> float:
+        raise NotImplementedError
+
+    def _finish(self, inertia: float) -> tuple[Any, Array]:
+        """The labels and the sizes."""
+        raise NotImplementedError
+
+
+class Lloyd(Refiner):
+    """For rows in memory, where a strategy skips work and the sums follow the rows that move."""
+
+    source: Data
+    used = False
+
+    def __init__(self, data: Data, k: int, strategy: Strategy | None = None) -> None:
+        self.source = data
+        self.strategy = strategy or choose_strategy(data, np.empty((k, data.d), data.dtype))
+        self.search = self.strategy.search
+        self.centers = self.search.center_array
+        self.sums = make_sums(self.search)
+
+    def jump(self, centers: Array) -> None:
+        """Take centres of which most are near the last ones, so that the bounds stay of use."""
+        self.centers[...] = centers
+        if not self.used:
+            self._begin(centers)
+            return
+        self.sums.restart()
+        self._relabel()
+
+    def _begin(self, start: Array) -> None:
+        if self.used:
+            self.sums.restart()
+        self.used = True
+        restart(self.strategy)
+        self._relabel(start)
+
+    def _relabel(self, suspects: Array | None = None) -> bool:
+        strategy, sums = self.strategy, self.sums
+        strategy.relabel()
+        changed = sums.follow(strategy.label_array, strategy.order)
+        self.source.check(self.search, sums.inertia, suspects)
+        return changed
+
+    def _refill(self) -> float:
+        return refill(self.source, self.strategy, self.sums)
+
+    def _finish(self, inertia: float) -> tuple[Array, Array]:
+        self.source.check(self.search, inertia)
+        labels, sizes = self.strategy.row_labels(), np.empty(len(self.centers), np.intp)
+        if self.source.weights is not None:
+            return labels, np.bincount(labels, minlength=len(sizes))
+        self.sums.sizes(sizes)
+        return labels, sizes

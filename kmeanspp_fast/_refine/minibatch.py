@@ -13,7 +13,7 @@ from .._kernels.minibatch import RunningMeans
 from .._kernels.sampling import draw
 from .._measure import label_and_cost
 from .._options import later_seed
-from .._seeding import is_random, seeding_method
+from .._seeding import is_array, seeding_method
 from .._types import Array
 from .lloyd import Log
 
@@ -75,8 +75,8 @@ class Stepper:
 
 def start(data: Data, k: int, init: Any, n_init: int, size: int, seed: int) -> Stream:
     """The best of several seedings, each on `size` random rows, judged on as many others."""
-    method = seeding_method(init)
-    if not is_random(init):
+    method = seeding_method(init, data)
+    if is_array(init):
         return Stream(method(data, k, seed), np.zeros(k))
     rng = np.random.default_rng(seed)
 

@@ -23,6 +23,7 @@ LEAST_BOX_CENTERS_ONCE = {1: 768, 2: 768, 3: 1024, 4: 2048}
 LEAST_BOX_ROWS_PER_CENTER = {5: 100, 6: 300}  # with fewer, a leaf's box meets too many centres
 LEAST_BOX_ROWS_ONCE = 5000
 MOST_BOX_ROWS = 2**31 - 1
+FREE_BOX_COLUMNS = 3  # whose sorted copy fits the 48 bytes that any row may take
 # From these columns on, half as many centres make groups pay, and the least group hides the cost
 # of gathering its rows.
 WIDE_COLUMNS = 40
@@ -45,7 +46,7 @@ def choose_strategy(data: Data, centers: Array) -> Strategy:
         return boxes
     wide = data.d >= WIDE_COLUMNS
     if isinstance(search, TileSearch) and k >= LEAST_GROUPED_CENTERS >> wide:
-        room = (min(data.nbytes, 8 * data.n * data.d) + SPARE_BYTES) // data.n + SPARE_ROW_BYTES
+        room = (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n + SPARE_ROW_BYTES
         units = -(-k // (GROUP_UNIT * min(room // 4, MOST_GROUPS)))
         return GroupBounds(search, labels, GROUP_UNIT * max(units, 1 if wide else 2))
     return OneBound(search, labels)
@@ -60,6 +61,8 @@ def boxes_for_one_pass(data: Data, search: Search, labels: Array) -> Boxes | Non
 
 def _boxes(data: Data, search: Search, labels: Array) -> Boxes | None:
     if data.n > MOST_BOX_ROWS or data.is_sparse:
+        return None
+    if data.n * 4 * (data.d - FREE_BOX_COLUMNS) > data.room + SPARE_BYTES:
         return None
     boxes = Boxes(search, labels)
     return boxes if boxes.in_range else None

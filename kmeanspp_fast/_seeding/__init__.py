@@ -5,29 +5,70 @@ from typing import Any
 
 from .._data import Data
 from .._options import check_choice
+from .._source import Source
 from .._types import Array
+from .density import density_peaks
+from .first import first
 from .forgy import forgy
+from .furthest import furthest_first, subset_furthest_first
 from .given import called_centers, given_centers
+from .intelligent import intelligent
+from .lbg import lbg
+from .ostrovsky import ostrovsky
+from .parallel import parallel
+from .partition import random_partition
 from .plusplus import plusplus
+from .pooled import pooled_plusplus
 
-# Takes the data, k and a seed, and returns k centres in the data's dtype.
-Method = Callable[[Data, int, int], Array]
+# Takes the rows, k and a seed, and returns k centres in the rows' dtype.
+Method = Callable[[Any, int, int], Array]
+
+
+def any_plusplus(
+    source: Source, k: int, seed: int, trials: int | None = None
+) -> tuple[Array, Array, int]:
+    if isinstance(source, Data):
+        return plusplus(source, k, seed, trials)
+    return pooled_plusplus(source, k, seed, trials)
+
 
 METHODS: dict[str, Method] = {
-    "k-means++": lambda data, k, seed: plusplus(data, k, seed)[0],
+    "k-means++": lambda source, k, seed: any_plusplus(source, k, seed)[0],
     "random": forgy,
+    "k-means||": parallel,
+    "ostrovsky": ostrovsky,
+    "random-partition": random_partition,
+    "first": first,
+    "furthest-first": furthest_first,
+    "subset-furthest-first": subset_furthest_first,
+    "density": density_peaks,
+    "intelligent": intelligent,
+    "lbg": lbg,
 }
+FOR_ANY_SOURCE = ("auto", "k-means++", "random", "k-means||", "first")  # the rest need `Data`
+DETERMINISTIC = ("first", "intelligent", "lbg")
+PARTIAL_READERS = ("random", "first", "subset-furthest-first", "density")  # may miss a NaN
+
+
+def is_array(init: Any) -> bool:
+    return not (isinstance(init, str) or callable(init))
 
 
 def is_random(init: Any) -> bool:
     """Whether another start could differ."""
-    return isinstance(init, str) or callable(init)
+    return init not in DETERMINISTIC if isinstance(init, str) else callable(init)
 
 
-def seeding_method(init: Any, name: str = "init") -> Method:
+def needs_memory(init: Any) -> bool:
+    return isinstance(init, str) and init not in FOR_ANY_SOURCE
+
+
+def seeding_method(init: Any, source: Source) -> Method:
     if isinstance(init, str):
-        check_choice(init, name, ("auto", *METHODS))
-        return METHODS["k-means++" if init == "auto" else init]
+        if init == "auto":
+            return METHODS["k-means||" if source.is_remote else "k-means++"]
+        check_choice(init, "init", ("auto", *METHODS))
+        return METHODS[init]
     if callable(init):
         return lambda data, k, seed: called_centers(init, data, k, seed)
     return lambda data, k, seed: given_centers(init, data, k)

@@ -1,25 +1,48 @@
 """Forgy (1965), *Cluster analysis of multivariate data*: k rows at random."""
 
+from functools import partial
+
 import numpy as np
 
 from .._data import Data
+from .._source import Source
 from .._types import Array
 
 BLOCK_ROWS = 1 << 20  # bounds memory, and Ctrl-C's delay
 
 
-def forgy(data: Data, k: int, seed: int) -> Array:
+def forgy(source: Source, k: int, seed: int) -> Array:
     """Rows drawn without replacement, in proportion to weight."""
+    if isinstance(source, Data):
+        return source.take(np.resize(forgy_indices(source, k, seed), k))
+    rows, _ = source.scan(_chunk_leaders, partial(_leaders, k=k), k, seed)
+    return np.resize(rows, (k, source.d))
+
+
+def forgy_indices(data: Data, k: int, seed: int) -> Array:
+    """Fewer than k if the rows with weight run out."""
     rng = np.random.default_rng(seed)
-    if data.weights is None:
-        return data.take(rng.choice(data.n, k, replace=False))
-    # The first k to finish a race of exponential clocks (Efraimidis and Spirakis 2006).
-    leaders, times = np.empty(0, np.intp), np.empty(0)
+    return rng.choice(data.n, k, replace=False) if data.weights is None else _race(data, k, rng)[0]
+
+
+def _race(data: Data, k: int, rng: "np.random.Generator") -> tuple[Array, Array]:
+    """The first k to finish a race of exponential clocks (Efraimidis and Spirakis 2006)."""
+    leaders = np.empty(0, np.intp), np.empty(0)
     for start in range(0, data.n, BLOCK_ROWS):
-        present = start + np.flatnonzero(data.weights[start : start + BLOCK_ROWS])
-        new_times = np.log(rng.standard_exponential(len(present))) - np.log(data.weights[present])
-        leaders, times = np.append(leaders, present), np.append(times, new_times)
-        if len(times) > k:
-            first = times.argpartition(k)[:k]
-            leaders, times = leaders[first], times[first]
-    return data.take(np.resize(leaders[times.argsort()], k))
+        weights = data.weights_of(np.arange(start, min(start + BLOCK_ROWS, data.n)))
+        present = np.flatnonzero(weights)
+        times = np.log(rng.standard_exponential(len(present))) - np.log(weights[present])
+        leaders = _leaders(leaders, (start + present, times), k)
+    return leaders
+
+
+def _leaders(left: tuple[Array, Array], right: tuple[Array, Array], k: int) -> tuple[Array, Array]:
+    runners, times = np.concatenate([left[0], right[0]]), np.concatenate([left[1], right[1]])
+    first = times.argpartition(k)[:k] if len(times) > k else np.arange(len(times))
+    first = first[times[first].argsort()]
+    return runners[first], times[first]
+
+
+def _chunk_leaders(chunk: Data, k: int, seed: int) -> tuple[Array, Array]:
+    indices, times = _race(chunk, k, np.random.default_rng([seed, chunk.first_row]))
+    return chunk.take(indices), times

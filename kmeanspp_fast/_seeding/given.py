@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data import Data
+from .._data import Data, to_unit
 from .._input.sparse import Csr
 from .._input.values import check_finite, raise_for_size
+from .._source import Source
 from .._types import Array, MatrixLike
 
 LARGEST_VALUE = 1.3e154  # whose square float64 holds
 
 
-def given_centers(init: MatrixLike, data: Data, k: int) -> Array:
+def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
     given = Data(init, name="init")
     shape = f"The shape of the initial centers {(given.n, given.d)} does not match"
     if given.n != k:
@@ -22,18 +23,22 @@ def given_centers(init: MatrixLike, data: Data, k: int) -> Array:
             f"{shape} the number of features of the data {data.d}: init must be {(k, data.d)}"
         )
     with np.errstate(over="ignore"):
-        centers = given.take(np.arange(k)).astype(data.dtype, copy=False)
+        centers = given.take().astype(data.dtype, copy=False)
     if not float(np.abs(centers).max()) < LARGEST_VALUE:
         check_finite(given.matrix, "init")
         check_finite((centers,), f"init, in the data's dtype {data.dtype},")
         raise_for_size({"init": given.matrix}, None)
-    return centers
+    return to_unit(centers, "init") if data.unit else centers
 
 
-def called_centers(init: Callable[..., MatrixLike], data: Data, k: int, seed: int) -> Array:
-    """Call init(X, k, random_state), with X as a float array or CSR matrix as scikit-learn does."""
+def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: int) -> Array:
+    """Call init(X, k, random_state), with X as a float array or CSR matrix as scikit-learn does.
+
+    A source that is not in memory is passed as it came.
+    """
     random_state = np.random.RandomState(divmod(seed, 1 << 32))
-    return given_centers(init(_as_floats(data), k, random_state=random_state), data, k)
+    X = _as_floats(data) if isinstance(data, Data) else data.source
+    return given_centers(init(X, k, random_state=random_state), data, k)
 
 
 def _as_floats(data: Data) -> MatrixLike:
@@ -46,7 +51,7 @@ def _as_floats(data: Data) -> MatrixLike:
         X = container((matrix.values, matrix.columns, matrix.starts), shape, data.dtype, True)
         return X if data.selection is None else X[data.selection]
     if len(matrix) > 1 or matrix[0].dtype != data.dtype or data.selection is not None:
-        return data.take(np.arange(data.n))
+        return data.take()
     view = matrix[0].view()
     view.flags.writeable = False
     return view

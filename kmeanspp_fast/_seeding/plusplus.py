@@ -1,12 +1,16 @@
 """Arthur and Vassilvitskii (2007), *k-means++: The Advantages of Careful Seeding*."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._data import DENSE_SHARE, Data
-from .._kernels.greedy import most_trials
+from .._distinct import check_underflow
+from .._kernels.greedy import Greedy, most_trials
+from .._kernels.greedy_rows import RowGreedy
 from .._kernels.greedy_tiles import TileGreedy
+from .._kernels.nearest import Search
 from .._kernels.seeding import Sampler
-from .._kernels.sparse_greedy import SparseGreedy
 from .._types import Array
 
 MOST_TRIALS = 1 << 16
@@ -14,31 +18,57 @@ MOST_TRIALS = 1 << 16
 LEAST_SHORT_COLUMNS, LEAST_BYTE_COLUMNS = 7, 24
 LEAST_INTEGER_CENTERS = 64
 PROBED_ROWS = 32
+TICKS = 50  # of a progress bar
+
+# Makes a search for some centres, under a distance other than the data's own.
+SearchMaker = Callable[[Array], Search]
 
 
-def plusplus(data: Data, k: int, seed: int, trials: int | None = None) -> tuple[Array, Array, int]:
-    """Centres, their rows' indices, and how many of them are distinct."""
+def plusplus(
+    data: Data,
+    k: int,
+    seed: int,
+    trials: int | None = None,
+    given: Array | None = None,
+    make_search: SearchMaker | None = None,
+) -> tuple[Array, Array, int]:
+    """Centres, their rows' indices, and how many of them are distinct.
+
+    `given` are the indices of the first centres, if those are settled.
+    """
     centers = np.empty((k, data.d), data.dtype)
     indices = np.empty(k, np.intp)
-    search = data.search(centers)
-    sampler = Sampler(search, indices, seed)
-    if trials == 1 or k == 1:
-        found = sampler.draw_all()
-    else:
-        candidates = np.empty(((trials or most_trials(k)) + 1, data.d), data.dtype)
-        if data.is_sparse:
-            found = SparseGreedy(sampler, candidates, trials).draw_all()
-        else:
-            found = TileGreedy(sampler, candidates, trials, _score_bits(data, k)).draw_all()
+    if given is not None:
+        indices[: len(given)], centers[: len(given)] = given, data.take(given)
+    search = (make_search or data.search)(centers)
+    sampler = Sampler(search, indices, seed, 0 if given is None else len(given))
+    drawer = choose_drawer(data, sampler, k, trials, make_search)
+    if data.progress:
+        for count in range(1, k, -(-k // TICKS)):
+            data.progress.count("seeding", drawer.draw_until(count), k)
+            if not search.finite:
+                break
+    found = drawer.draw_until(k)
     data.check(search)
     if found < k:
-        data.check_underflow(centers[:found], found, k)
+        check_underflow(data, centers[:found], found, k)
         # Every row now equals a centre. Unused rows keep the indices distinct while they last.
         present = data.present_rows()
         unused = np.setdiff1d(present[:k], indices[:found], assume_unique=True)
         indices[found:] = np.resize(np.concatenate([unused, indices[:found]]), k - found)
         centers[found:] = data.take(indices[found:])
     return centers, indices, found
+
+
+def choose_drawer(
+    data: Data, sampler: Sampler, k: int, trials: int | None, make_search: SearchMaker | None
+) -> Sampler | Greedy:
+    if trials == 1 or k == 1:
+        return sampler
+    candidates = np.empty(((trials or most_trials(k)) + 1, data.d), data.dtype)
+    if make_search or data.is_sparse:
+        return RowGreedy(sampler, (make_search or data.search)(candidates), trials)
+    return TileGreedy(sampler, candidates, trials, _score_bits(data, k))
 
 
 def _score_bits(data: Data, k: int) -> int:

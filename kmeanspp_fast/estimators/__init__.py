@@ -1,13 +1,11 @@
 """Drop-in replacements for scikit-learn's k-means estimators."""
 
+from .._options import missing_extra
+
 try:
     import sklearn  # noqa: F401
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "kmeanspp_fast's estimators need scikit-learn, from the extra [sklearn]: "
-        'run `pip install ".[sklearn]"` in the repository, or `pip install scikit-learn`',
-        name="sklearn",
-    ) from error
+    raise missing_extra("estimators", "scikit-learn", "sklearn") from error
 
 from ._bisecting import BisectingKMeans
 from ._kmeans import KMeans, k_means

@@ -14,11 +14,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._data import Data
-from .._measure import all_distances, label, label_and_cost
-from .._options import check_choice, check_count, check_flag, seed_from
+from .._api import ready
+from .._chunked import open_source
+from .._data import Data, adopt_centers
+from .._measure import distances_of, inertia_of, labels_of
+from .._options import check_choice, check_count, check_flag, is_cosine, seed_from
 from .._refine.lloyd import Log
-from .._seeding import is_random
+from .._seeding import is_array
+from .._source import Source
 from .._types import Array, MatrixLike
 
 
@@ -33,26 +36,27 @@ class CentersEstimator(
     cluster_centers_: Array
     labels_: Array
     n_features_in_: int
+    metric = "euclidean"  # also for estimators that were pickled without one
 
     def fit_predict(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return the rows' labels."""
         return self.fit(X, sample_weight=sample_weight).labels_  # type: ignore[no-any-return]
 
-    def fit_transform(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
+    def fit_transform(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return each row's distance to each centre."""
-        return all_distances(*self.fit(X, sample_weight=sample_weight)._with_centers(X))
+        return distances_of(*self.fit(X, sample_weight=sample_weight)._with_centers(X))
 
-    def predict(self, X: MatrixLike) -> Array:
+    def predict(self, X: MatrixLike) -> Any:
         """Each row's nearest centre."""
-        return label(*self._with_centers(X))[0]
+        return labels_of(*self._with_centers(X))
 
-    def transform(self, X: MatrixLike) -> Array:
+    def transform(self, X: MatrixLike) -> Any:
         """Each row's distance, not squared, to each centre."""
-        return all_distances(*self._with_centers(X))
+        return distances_of(*self._with_centers(X))
 
     def score(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
-        return -label_and_cost(*self._with_centers(X, sample_weight))[1]
+        return -inertia_of(*self._with_centers(X, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -67,19 +71,26 @@ class CentersEstimator(
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _with_centers(self, X: MatrixLike, sample_weight: Any = None) -> tuple[Data, Array]:
+    def _load(self, X: MatrixLike, sample_weight: Any) -> tuple[Data, int]:
+        """For fits that need their rows in memory."""
+        data = Data(X, sample_weight, unit=is_cosine(self.metric))
+        return data, ready(data, self.n_clusters, self.n_threads)
+
+    def _with_centers(
+        self, X: MatrixLike, sample_weight: Any = None, load: bool = False
+    ) -> tuple[Any, Array]:
         """New data, checked against the fit's, and the centres in a form that suits it."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
-        data = Data(X, sample_weight)
+        data = (Data if load else open_source)(X, sample_weight, unit=is_cosine(self.metric))
         if not (plain and data.d == self.cluster_centers_.shape[1]):
             validate_data(self, X, reset=False, skip_check_array=True)
-        centers = data.adopt_centers(self.cluster_centers_)
+        centers = adopt_centers(data, self.cluster_centers_)
         data.use_threads(self.n_threads, len(centers))
         return data, centers
 
-    def _finish(self, X: MatrixLike, data: Data, **fitted: Any) -> None:
+    def _finish(self, X: MatrixLike, data: Source, **fitted: Any) -> None:
         if type(X) is np.ndarray:
             self.__dict__.pop("feature_names_in_", None)
         else:
@@ -104,7 +115,7 @@ class CentersEstimator(
             by_chance = callable(init) or (isinstance(init, str) and init == "random")
             return for_random_init if by_chance else 1
         n_init = check_count(self.n_init, "n_init")
-        if n_init > 1 and not is_random(init):
+        if n_init > 1 and is_array(init):
             warnings.warn(
                 "Explicit initial center position passed: performing only one init, "
                 f"as all {n_init} would end alike",
@@ -114,10 +125,11 @@ class CentersEstimator(
             return 1
         return n_init
 
-    def _check_ignored_options(self) -> None:
-        """Every algorithm gives the same labels, and X is never written."""
-        check_choice(self.algorithm, "algorithm", ("lloyd", "elkan"))
+    def _algorithm(self) -> str:
+        """Elkan's steps are Lloyd's, and X is never written."""
+        check_choice(self.algorithm, "algorithm", ("lloyd", "elkan", "hartigan", "macqueen"))
         check_flag(self.copy_x, "copy_x")
+        return "lloyd" if self.algorithm == "elkan" else str(self.algorithm)
 
 
 def warn_if_few(n_distinct: int, k: int) -> None:

@@ -2,13 +2,12 @@
 
 from typing import Any, Self
 
-from .._api import prepare
 from .._data import Data
-from .._fit import fit
-from .._options import check_choice, check_count, check_tolerance, later_seed
+from .._fit import fit, make_plan
+from .._options import check_choice, later_seed
 from .._refine import bisecting
 from .._result import Clustering
-from .._seeding import is_random
+from .._seeding import is_array
 from .._types import Array, MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few
 
@@ -20,7 +19,7 @@ class BisectingKMeans(CentersEstimator):
 
     Parameters
     ----------
-    n_clusters, random_state, verbose, copy_x, algorithm, n_threads
+    n_clusters, random_state, verbose, copy_x, algorithm, metric, n_threads
         As in `KMeans`.
     init, n_init, max_iter, tol
         As in `KMeans`, for each split. `init` cannot be an array.
@@ -46,6 +45,7 @@ class BisectingKMeans(CentersEstimator):
         copy_x: bool = True,
         algorithm: str = "lloyd",
         bisecting_strategy: str = "biggest_inertia",
+        metric: str = "euclidean",
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -58,25 +58,24 @@ class BisectingKMeans(CentersEstimator):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.bisecting_strategy = bisecting_strategy
+        self.metric = metric
         self.n_threads = n_threads
 
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        self._check_ignored_options()
         strategy = self.bisecting_strategy
         check_choice(strategy, "bisecting_strategy", ("biggest_inertia", "largest_cluster"))
-        if not is_random(self.init):
+        if is_array(self.init):
             raise ValueError("init must be a method's name or a callable: each split needs its own")
-        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
-        n_init, max_iter = (
-            check_count(self.n_init, "n_init"),
-            check_count(self.max_iter, "max_iter"),
-        )
-        tol, seed, log = check_tolerance(self.tol), self._seed(), self._log()
+        plan = make_plan(
+            self.init, self.n_init, self.max_iter, self.tol, "standard", self._algorithm(),
+            self._log(),
+        )  # fmt: skip
+        data, k = self._load(X, sample_weight)
+        seed = self._seed()
 
         def fit_split(part: Data, n_parts: int, number: int) -> tuple[Clustering, list[float]]:
-            split_seed = later_seed(seed, number * n_init)
-            return fit(part, n_parts, self.init, n_init, max_iter, tol, split_seed, log)
+            return fit(part, n_parts, plan, later_seed(seed, number * plan.n_init))[:2]
 
         tree, centers, labels, inertia, n_leaves = bisecting.grow(
             data, k, strategy == "largest_cluster", fit_split
@@ -95,6 +94,6 @@ class BisectingKMeans(CentersEstimator):
 
     def predict(self, X: MatrixLike) -> Array:
         """The leaf that each row reaches, taking the nearer side of each split."""
-        data, centers = self._with_centers(X)
+        data, centers = self._with_centers(X, load=True)
         tree = bisecting.Tree(self._split_centers, self._split_children)
         return bisecting.descend(data, tree, centers[:1])

@@ -3,9 +3,11 @@
 import warnings
 from typing import Any, Self
 
-from .._api import prepare
-from .._fit import count_distinct, fit
-from .._options import check_count, check_tolerance
+from .._api import fit_with_progress, prepare
+from .._distinct import count_distinct_after
+from .._fit import make_plan
+from .._options import is_cosine
+from .._progress import ProgressOption
 from .._types import MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few
 
@@ -15,7 +17,7 @@ class KMeans(CentersEstimator):
 
     Parameters
     ----------
-    n_clusters, init, max_iter, tol, random_state, n_threads
+    n_clusters, init, max_iter, tol, random_state, effort, metric, progress, n_threads
         As in `kmeans`.
     n_init : "auto" or int, default "auto"
         Starts, of which the best is kept. "auto" is 10 for "random" or a callable, else 1.
@@ -23,8 +25,8 @@ class KMeans(CentersEstimator):
         Whether to print each step.
     copy_x : bool, default True
         Has no effect: X is never written.
-    algorithm : {"lloyd", "elkan"}, default "lloyd"
-        Has no effect: both name the same steps, and the way to skip work is chosen from the data.
+    algorithm : {"lloyd", "elkan", "hartigan", "macqueen"}, default "lloyd"
+        As in `kmeans`. "elkan" is "lloyd": the way to skip work is chosen from the data.
 
     Attributes
     ----------
@@ -34,6 +36,10 @@ class KMeans(CentersEstimator):
     feature_names_in_ : ndarray of str
         Only after a fit to a table whose column names are all strings.
     """
+
+    # For estimators that were pickled without them.
+    effort = "standard"
+    progress: ProgressOption = False
 
     def __init__(
         self,
@@ -47,6 +53,9 @@ class KMeans(CentersEstimator):
         random_state: RandomState = None,
         copy_x: bool = True,
         algorithm: str = "lloyd",
+        effort: str = "standard",
+        metric: str = "euclidean",
+        progress: ProgressOption = False,
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -58,20 +67,23 @@ class KMeans(CentersEstimator):
         self.random_state = random_state
         self.copy_x = copy_x
         self.algorithm = algorithm
+        self.effort = effort
+        self.metric = metric
+        self.progress = progress
         self.n_threads = n_threads
 
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        self._check_ignored_options()
-        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
+        plan = make_plan(
+            self.init, self._count_starts(10), self.max_iter, self.tol, self.effort,
+            self._algorithm(), self._log(),
+        )  # fmt: skip
+        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads, is_cosine(self.metric))
         if self.algorithm == "elkan" and k == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
-        result, _ = fit(
-            data, k, self.init, self._count_starts(10), check_count(self.max_iter, "max_iter"),
-            check_tolerance(self.tol), self._seed(), self._log(),
-        )  # fmt: skip
-        warn_if_few(count_distinct(data, result), k)
+        result, _, n_filled = fit_with_progress(data, k, plan, self._seed(), self.progress)
+        warn_if_few(count_distinct_after(data, result, n_filled), k)
         self._finish(
             X,
             data,
@@ -97,6 +109,9 @@ def k_means(
     copy_x: bool = True,
     algorithm: str = "lloyd",
     return_n_iter: bool = False,
+    effort: str = "standard",
+    metric: str = "euclidean",
+    progress: ProgressOption = False,
     n_threads: int | None = None,
 ) -> tuple[Any, ...]:
     """`KMeans` as a function, with the interface of `sklearn.cluster.k_means`.
@@ -105,7 +120,8 @@ def k_means(
     """
     model = KMeans(
         n_clusters, init=init, n_init=n_init, max_iter=max_iter, tol=tol, verbose=verbose,
-        random_state=random_state, copy_x=copy_x, algorithm=algorithm, n_threads=n_threads,
+        random_state=random_state, copy_x=copy_x, algorithm=algorithm, effort=effort, metric=metric,
+        progress=progress, n_threads=n_threads,
     ).fit(X, sample_weight=sample_weight)  # fmt: skip
     result = model.cluster_centers_, model.labels_, model.inertia_
     return (*result, model.n_iter_) if return_n_iter else result

@@ -5,9 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._api import prepare
-from .._data import Data
-from .._measure import check_values, label_and_cost, mean_variance
+from .._data import Data, adopt_centers
+from .._measure import check_values, label_and_cost, overall_mean
 from .._options import check_count, check_flag, check_tolerance, later_seed
 from .._refine import minibatch
 from .._types import MatrixLike, RandomState
@@ -19,7 +18,7 @@ class MiniBatchKMeans(CentersEstimator):
 
     Parameters
     ----------
-    n_clusters, init, verbose, random_state, n_threads
+    n_clusters, init, verbose, random_state, metric, n_threads
         As in `KMeans`.
     max_iter : int, default 100
         The most passes' worth of batches.
@@ -65,6 +64,7 @@ class MiniBatchKMeans(CentersEstimator):
         init_size: int | None = None,
         n_init: int | str = "auto",
         reassignment_ratio: float = 0.01,
+        metric: str = "euclidean",
         n_threads: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
@@ -79,11 +79,12 @@ class MiniBatchKMeans(CentersEstimator):
         self.init_size = init_size
         self.n_init = n_init
         self.reassignment_ratio = reassignment_ratio
+        self.metric = metric
         self.n_threads = n_threads
 
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
+        data, k = self._load(X, sample_weight)
         tol, patience = check_tolerance(self.tol), self.max_no_improvement
         batch_size, seed = self._batch_rows(data), self._seed()
         stream = self._start(data, k, self._count_starts(3), seed)
@@ -94,7 +95,7 @@ class MiniBatchKMeans(CentersEstimator):
             stream,
             batch_size=batch_size,
             most_steps=check_count(self.max_iter, "max_iter") * data.n // batch_size,
-            least_shift=tol and tol * mean_variance(data),
+            least_shift=tol and tol * overall_mean(data)[1].mean_variance(),
             patience=None if patience is None else check_count(patience, "max_no_improvement", 0),
             starved_share=self._starved_share(),
             seed=seed,
@@ -110,12 +111,12 @@ class MiniBatchKMeans(CentersEstimator):
         """Take one step, on all the rows of X. The first call also seeds."""
         first = not self.__sklearn_is_fitted__()
         if first:
-            data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads)
+            data, k = self._load(X, sample_weight)
             seed, n_steps = self._seed(), 1
             stream = self._start(data, k, min(self._count_starts(1), 1), seed)
             dtype = data.dtype
         else:
-            data, centers = self._with_centers(X, sample_weight)
+            data, centers = self._with_centers(X, sample_weight, load=True)
             seed, n_steps, dtype = self._stream_seed, self.n_steps_ + 1, self.cluster_centers_.dtype
             stream = minibatch.Stream(centers.copy(), self._counts.copy(), self._unchecked_rows)
         minibatch.Stepper(data, stream, self._starved_share()).step(later_seed(seed, n_steps))
@@ -155,6 +156,7 @@ class MiniBatchKMeans(CentersEstimator):
             "_stream_seed": seed,
         }
         if self.compute_labels:
-            centers = data.adopt_centers(stream.centers)
-            fitted["labels_"], fitted["inertia_"] = label_and_cost(data, centers)
+            centers = adopt_centers(data, stream.centers)
+            fitted["labels_"], cost = label_and_cost(data, centers)
+            fitted["inertia_"] = cost * data.weight_unit
         return fitted

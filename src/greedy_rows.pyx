@@ -1,28 +1,26 @@
-"""Scoring greedy candidates on sparse rows."""
+"""Scoring greedy candidates one row at a time: for sparse rows, and for other metrics."""
 
 cimport cython
 from libc.string cimport memset
 
 from .greedy cimport Batch, Greedy
+from .nearest cimport Search
 from .rows cimport BLOCK
 from .seeding cimport Sampler
 from .simd cimport LANES, pieces, vf
-from .sparse_search cimport SparseSearch
 from .tiles cimport TILE_PANELS
 
 
 @cython.final
-cdef class SparseGreedy(Greedy):
-    """`candidates` has a row for each trial and one more. Its scores are costs outright."""
+cdef class RowGreedy(Greedy):
+    """`candidates` has a centre for each trial and one more. Its scores are costs outright."""
 
-    cdef SparseSearch search
     cdef float* scores  # [thread][candidate][row of a tile]
 
-    def __init__(self, Sampler sampler not None, candidates, trials):
-        self.search = SparseSearch(sampler.rows, candidates)
-        self.prepare(sampler, self.search, trials)
+    def __init__(self, Sampler sampler not None, Search candidates not None, trials):
+        self.prepare(sampler, candidates, trials)
         self.scores = <float*>self.rows.arena.take(
-            self.rows.team.size * self.search.capacity * TILE_PANELS * sizeof(vf)
+            self.rows.team.size * self.candidates.capacity * TILE_PANELS * sizeof(vf)
         )
 
     cdef int pack(self) except -1 nogil:
@@ -37,13 +35,13 @@ cdef class SparseGreedy(Greedy):
 
     cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
         cdef int r, c, height = TILE_PANELS * LANES
-        cdef float* scores = self.scores + thread * self.search.capacity * height
+        cdef float* scores = self.scores + thread * self.candidates.capacity * height
         cdef const Batch* rows = self.batches + batch
         cdef const double* distances
         cdef Py_ssize_t first = batch * BLOCK + tile
         memset(scores, 0, (self.trials + 1) * height * sizeof(float))
         for r in range(min(self.size - first, <Py_ssize_t>height)):
-            distances = self.search.distances(rows.index[tile + r], 0, thread)
+            distances = self.candidates.distances(rows.index[tile + r], 0, thread)
             for c in range(self.trials + 1):
                 scores[c * height + r] = (
                     min(distances[c], self.distances[first + r]) * rows.worth[tile + r]

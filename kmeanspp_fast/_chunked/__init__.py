@@ -1,0 +1,34 @@
+"""Choosing how X is read: in memory, in slabs from a file, or by Dask."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from .._data import Data
+from .._input.dense import CENTER_DTYPES, is_sliceable
+from .._source import Source
+from .._types import MatrixLike
+from .slabs import Slabs
+
+MOST_LOADED_BYTES = 32 << 20  # a smaller source is read whole, once
+
+
+def open_source(X: MatrixLike, sample_weight: Any = None, unit: bool = False) -> Source:
+    if type(X) is not np.ndarray:
+        dask_array = sys.modules.get("dask.array")  # loaded already, if X is from Dask
+        if hasattr(type(X), "to_dask_array") or (dask_array and isinstance(X, dask_array.Array)):
+            from .blocks import Blocks
+
+            return Blocks(X, sample_weight, unit)
+        if _needs_reading(X) and math.prod(X.shape) * X.dtype.itemsize > MOST_LOADED_BYTES:
+            return Slabs(X, sample_weight, unit)
+    return Data(X, sample_weight, unit=unit)
+
+
+def _needs_reading(X: MatrixLike) -> bool:
+    """Kernels read a memory map in place, unless it would have to be converted."""
+    if isinstance(X, np.memmap):
+        return not (X.flags.aligned and (X.dtype in CENTER_DTYPES or X.dtype.kind == "b"))
+    return is_sliceable(X)

@@ -1,0 +1,45 @@
+"""What sources that come in chunks share."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data import Data
+from .._input.dense import check_shape
+from .._source import Source
+from .._types import Array, MatrixLike
+
+
+class Reading(NamedTuple):
+    """How each chunk is to be read."""
+
+    dtype: np.dtype[Any]
+    unit: bool
+    n_threads: int | None
+    n_centers: int
+
+    def chunk(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Data:
+        """The weights are in the source's unit, and may all be zero."""
+        data = Data(rows, unit=self.unit)
+        data.dtype, data.weights, data.first_row = self.dtype, weights, first_row
+        data.use_threads(self.n_threads, self.n_centers)
+        return data
+
+
+class Chunked(Source):
+    chunk_threads: int | None = None
+    n_centers = 1
+
+    def __init__(self, X: MatrixLike, unit: bool) -> None:
+        check_shape(tuple(X.shape), "X")
+        self.source, self.unit = X, unit
+        self.n, self.d = map(int, X.shape)
+        self.dtype = Data(np.zeros((1, 1), X.dtype)).dtype
+
+    def use_threads(self, n_threads: int | None, n_centers: int) -> None:
+        super().use_threads(n_threads, n_centers)
+        self.chunk_threads, self.n_centers = n_threads, n_centers
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.dtype, self.unit, self.chunk_threads, self.n_centers)

@@ -1,0 +1,119 @@
+"""Dask arrays. A pass is one graph: a task for each block of rows, and a tree that merges them."""
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+
+from .._input.weights import (
+    as_weights,
+    check_weights_shape,
+    extremes,
+    in_units,
+    scale_weights,
+    unit_exponent,
+)
+from .._source import Summary
+from .._types import Array, MatrixLike
+from .base import Chunked, Reading
+
+FAN_IN = 8  # summaries that one task merges: fewer tasks, against more memory for each
+
+
+class Blocks(Chunked):
+    is_remote = True
+
+    def __init__(self, X: MatrixLike, sample_weight: Any, unit: bool) -> None:
+        X = _with_known_chunks(X)
+        super().__init__(X, unit)
+        sizes = X.chunks[0]
+        starts = np.cumsum([0, *sizes]).tolist()
+        kept = [number for number, size in enumerate(sizes) if size]
+        blocks = X.rechunk({1: -1}).to_delayed()[:, 0]
+        self.blocks = [blocks[number] for number in kept]
+        self.spans = [(starts[number], starts[number + 1]) for number in kept]
+        self.block_weights: list[Any] = [None] * len(kept)
+        if sample_weight is not None:
+            self._set_weights(sample_weight)
+
+    def _set_weights(self, sample_weight: Any) -> None:
+        if not dask.is_dask_collection(sample_weight):
+            weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
+            if weights is not None:
+                self.block_weights = [_shared(weights[first:end]) for first, end in self.spans]
+            return
+        lazy = _with_known_chunks(sample_weight)
+        check_weights_shape(lazy.shape, self.n)
+        sizes = tuple(end - first for first, end in self.spans)
+        blocks = da.broadcast_to(lazy, (self.n,)).rechunk((sizes,)).to_delayed()
+        checked = [
+            dask.delayed(as_weights)(block, end - first, first)
+            for block, (first, end) in zip(blocks, self.spans, strict=True)
+        ]
+        heaviest, lightest = zip(*dask.compute(*map(dask.delayed(extremes), checked)), strict=True)
+        exponent = unit_exponent(max(heaviest), min(lightest))
+        self.weight_unit = math.ldexp(1, exponent or 0)
+        self.block_weights = [dask.delayed(in_units)(block, exponent) for block in checked]
+
+    def use_threads(self, n_threads: int | None, n_centers: int) -> None:
+        """Dask already runs a task on each core, so a task has one thread unless told otherwise."""
+        super().use_threads(n_threads, n_centers)
+        self.chunk_threads = n_threads or 1
+
+    def _map(self, task: Callable[..., Any], args: tuple[Any, ...]) -> list[Any]:
+        job = _shared(_Job(self.reading, task, args))
+        run = dask.delayed(_Job.run)
+        return [
+            run(job, block, weights, first)
+            for block, weights, (first, _) in zip(
+                self.blocks, self.block_weights, self.spans, strict=True
+            )
+        ]
+
+    def scan(
+        self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
+    ) -> Summary:
+        level = self._map(task, args)
+        while len(level) > 1:
+            level = [
+                dask.delayed(reduce)(merge, level[first : first + FAN_IN])
+                for first in range(0, len(level), FAN_IN)
+            ]
+        return level[0].compute(optimize_graph=False)  # type: ignore[no-any-return]
+
+    def per_row(
+        self, task: Callable[..., tuple[Array, ...]], samples: tuple[Array, ...], *args: Any
+    ) -> tuple[Any, ...]:
+        results = self._map(task, args)
+        return tuple(
+            da.concatenate([
+                da.from_delayed(result[number], (end - first, *sample.shape[1:]), meta=sample)
+                for result, (first, end) in zip(results, self.spans, strict=True)
+            ])
+            for number, sample in enumerate(samples)
+        )  # fmt: skip
+
+
+class _Job:
+    """One pass's task and arguments, which travel to each worker once."""
+
+    def __init__(self, reading: Reading, task: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        self.reading, self.task, self.args = reading, task, args
+
+    def run(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Any:
+        return self.task(self.reading.chunk(rows, weights, first_row), *self.args)
+
+
+def _shared(value: Any) -> Any:
+    return dask.delayed(value, traverse=False, pure=False)
+
+
+def _with_known_chunks(X: Any) -> Any:
+    if hasattr(type(X), "to_dask_array"):
+        X = X.to_dask_array()
+    # The method writes to its array, and so gets a copy.
+    return X.copy().compute_chunk_sizes() if math.isnan(X.size) else X

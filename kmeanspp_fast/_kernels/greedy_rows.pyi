@@ -1,0 +1,6 @@
+from .greedy import Greedy
+from .nearest import Search
+from .seeding import Sampler
+
+class RowGreedy(Greedy):
+    def __init__(self, sampler: Sampler, candidates: Search, trials: int | None) -> None: ...

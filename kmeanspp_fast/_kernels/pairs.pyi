@@ -1,0 +1,23 @@
+from enum import IntEnum
+
+from .._types import Array
+from .rows import Rows
+
+class Term(IntEnum):
+    DISTANCE = 0
+    SQUARE = 1
+    WITHIN = 2
+
+class Pairs:
+    def __init__(
+        self,
+        rows: Rows,
+        starts: Array,
+        shares: Array,
+        origins: Array,
+        scale: float,
+        term: Term,
+        limit: float,
+        own: Array,
+        other: Array,
+    ) -> None: ...

@@ -1,0 +1,6 @@
+from .._types import Array
+from .sums import Sums
+
+class Transfers:
+    def __init__(self, sums: Sums, labels: Array, hartigan: bool) -> None: ...
+    def sweep(self) -> int: ...

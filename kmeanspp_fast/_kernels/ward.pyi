@@ -1,0 +1,6 @@
+from .._types import Array
+from .sums import Sums
+
+class Merger:
+    def __init__(self, sums: Sums) -> None: ...
+    def merge(self, fewer: Array, /) -> None: ...

@@ -1,0 +1,69 @@
+"""Means over all pairs of rows, in O(n) memory."""
+
+import math
+
+import numpy as np
+
+from ._data import Data
+from ._kernels.pairs import Pairs, Term
+from ._measure import all_distances, means_of, nearest
+from ._types import Array
+
+# Distances are scaled to end here, which leaves floats room for squares this much smaller.
+EXTENT, RANGE = 2.0**56, 1e-28
+BAND = 64  # rows that meet all others at once, where the kernel cannot be used
+
+
+def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
+    """Each row's weighted mean term over its own cluster, and its least over another.
+
+    Cluster c is the rows from starts[c] to starts[c + 1], which all have weight.
+    """
+    labels = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
+    origins, sums = means_of(data, labels, len(starts) - 1)
+    distances = np.empty(data.n)
+    sums.search.reload()
+    sums.search.inertia(labels, distances)
+    spreads = np.maximum.reduceat(distances, starts[:-1])
+    finest = math.sqrt(spreads.min(where=spreads > 0, initial=np.inf))
+    return _means(data, starts, origins, finest, term, 0.0)
+
+
+def share_within(data: Data, radius: float) -> Array:
+    """For each row, the share of all weight that is nearer to it than `radius`."""
+    probes = data.take(np.linspace(0, data.n - 1, min(data.n, 9)).astype(np.intp))
+    origin = np.sort(probes, axis=0)[len(probes) // 2][None]
+    return _means(data, np.array([0, data.n]), origin, radius, Term.WITHIN, radius)[0]
+
+
+def _means(
+    data: Data, starts: Array, origins: Array, finest: float, term: Term, radius: float
+) -> tuple[Array, Array]:
+    weights = data.weights_of(np.arange(data.n))
+    shares = weights / np.add.reduceat(weights, starts[:-1]).repeat(np.diff(starts))
+    extent = 2 * math.sqrt(nearest(data, origins[:1])[1].max()) or 1.0
+    if data.is_sparse or finest < RANGE * extent or not 1e-20 < extent < 1e37:
+        return _means_by_bands(data, starts, shares, term, radius)
+    scale = math.ldexp(EXTENT, -math.frexp(extent)[1])
+    own, other = np.empty(data.n), np.empty(data.n)
+    limit = min(radius * scale, 2 * EXTENT) ** 2
+    Pairs(data.rows(), starts, shares, origins, scale, term, limit, own, other)
+    unit = {Term.DISTANCE: scale, Term.SQUARE: scale * scale, Term.WITHIN: 1.0}[term]
+    return own / unit, other / unit
+
+
+def _means_by_bands(
+    data: Data, starts: Array, shares: Array, term: Term, radius: float
+) -> tuple[Array, Array]:
+    """For sparse rows, and for values beyond what floats can tell apart."""
+    own, other = np.empty(data.n), np.empty(data.n)
+    for first in range(0, data.n, BAND):
+        band = np.arange(first, min(first + BAND, data.n))
+        terms = all_distances(data, data.take(band))
+        if term != Term.DISTANCE:
+            terms = terms < radius if term == Term.WITHIN else np.square(terms, dtype=np.float64)
+        means = np.add.reduceat(terms * shares[:, None], starts[:-1])
+        places = starts.searchsorted(band, "right") - 1, band - first
+        own[band], means[places] = means[places], np.inf
+        other[band] = means.min(axis=0)
+    return own, other

@@ -1,0 +1,93 @@
+"""Telling the user how far a call has come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ._options import WrongTypeError, missing_extra
+
+
+@dataclass(frozen=True)
+class ProgressEvent:
+    """What a `progress` function receives. If the function returns true, the run ends early.
+
+    Attributes
+    ----------
+    stage : str
+        "seeding" once the seeds are chosen; "sample" for a step on a sample of the rows; "lloyd",
+        "hartigan" or "macqueen" for a step on all of them; "breathing" for a round of
+        ``effort="best"``; "sweep" for one k of `choose_k`; "split" for a round of `xmeans`.
+    step : int
+        Counts from 1 within a stage. It is 0 for "seeding", and k for "sweep".
+    inertia : float
+        After that step. On a sample it is an estimate.
+    """
+
+    stage: str
+    step: int
+    inertia: float
+
+
+ProgressEvent.__module__ = "kmeanspp_fast"
+ProgressOption = bool | Callable[[ProgressEvent], Any] | None
+
+
+class Progress:
+    """Hands events to the user's function. `stopped` stays set once that has asked to end."""
+
+    stopped = False
+
+    def __init__(self, function: Callable[[ProgressEvent], Any]) -> None:
+        self.function = function
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def report(self, stage: str, step: int, inertia: float) -> bool:
+        if not self.stopped:
+            self.stopped = bool(self.function(ProgressEvent(stage, step, inertia)))
+        return self.stopped
+
+    def count(self, stage: str, done: int, total: int) -> None:
+        """Work of a known amount, which only a bar shows."""
+
+
+class Bar(Progress):
+    """One tqdm bar, which starts again with each stage."""
+
+    def __init__(self) -> None:
+        try:
+            from tqdm.auto import tqdm
+        except ModuleNotFoundError as error:
+            raise missing_extra("progress bars", "tqdm", "progress") from error
+        self.bar, self.stage = tqdm(desc="starting", unit=" steps"), ""
+
+    def __exit__(self, *error: object) -> None:
+        self.bar.close()
+
+    def report(self, stage: str, step: int, inertia: float) -> bool:
+        self.bar.set_postfix_str(f"inertia {inertia:.6g}", refresh=False)
+        if stage not in ("seeding", "sweep"):  # those are counted
+            self.count(stage, step, 0)
+        return False
+
+    def count(self, stage: str, done: int, total: int) -> None:
+        if stage != self.stage or done < self.bar.n:
+            self.stage, self.bar.total = stage, total or None
+            self.bar.unit = " centers" if stage == "seeding" else " steps"
+            self.bar.set_description_str(stage, refresh=False)
+            self.bar.reset()
+        self.bar.update(done - self.bar.n)
+
+
+def open_progress(option: ProgressOption) -> Progress | None:
+    if callable(option):
+        return Progress(option)
+    if option is not None and not isinstance(option, bool | np.bool_):
+        raise WrongTypeError(f"progress must be True, False or a function, but is {option!r}")
+    return Bar() if option else None

@@ -1,0 +1,53 @@
+"""After Fritzke (2020), *Breathing K-Means*: add centres where the cost is high, then take as many
+away where they are of least use.
+
+Here they are taken away by merging the cheapest pairs, which needs no pass over the rows, and a
+breath takes only a few steps. The two sets of centres each keep their bounds from round to round.
+"""
+
+import math
+
+import numpy as np
+
+from .._data import Data
+from .._kernels.ward import Merger
+from .._types import Array
+from .lloyd import Lloyd, Watch
+
+DEPTH, LEAST_DEPTH = 0.2, 3  # centres that a breath adds: a share of k, and at least
+STEPS, LEAST_FALL = 3, 1e-3  # of Lloyd after each half of a breath
+# The search ends after this many rounds in a row that gain less than this share.
+PATIENCE, LEAST_GAIN, MOST_ROUNDS = 5, 5e-4, 200
+JITTER = 0.2  # in the logarithms of the costs, so that rounds try different clusters
+NUDGE = 0.01  # of a cluster's radius: how far off its twin starts
+
+
+def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array, int]:
+    """The best centres met, not yet converged, and the steps taken."""
+    k, rng = len(centers), np.random.default_rng(seed)
+    depth = min(max(math.ceil(DEPTH * k), LEAST_DEPTH), k)
+    few, many = Lloyd(data, k), Lloyd(data, k + depth)
+    merger, merged = Merger(many.sums), np.empty_like(centers)
+    few.jump(centers)
+    lowest, n_steps, idle = few.sums.inertia, 0, 0
+    for number in range(1, MOST_ROUNDS + 1):
+        many.jump(_with_twins(few, depth, rng))
+        n_steps += many.descend(STEPS, 0.0, LEAST_FALL)[0]
+        merger.merge(merged)
+        few.jump(merged)
+        n_steps += few.descend(STEPS, 0.0, LEAST_FALL)[0]
+        idle = 0 if few.sums.inertia < lowest * (1 - LEAST_GAIN) else idle + 1
+        if few.sums.inertia < lowest:
+            lowest, centers = few.sums.inertia, few.centers.copy()
+        if (watch and watch(number, lowest * data.weight_unit)) or idle == PATIENCE or not lowest:
+            break
+    return centers, n_steps
+
+
+def _with_twins(lloyd: Lloyd, count: int, rng: "np.random.Generator") -> Array:
+    centers = lloyd.centers
+    costs, weights = np.array([lloyd.sums.costs(), lloyd.sums.weights()])
+    parents = (costs * np.exp(JITTER * rng.standard_normal(len(costs)))).argsort()[-count:]
+    radii = np.sqrt(np.abs(costs[parents]) / (weights[parents] * centers.shape[1] + 1e-300))
+    nudges = rng.standard_normal((count, centers.shape[1])) * (NUDGE * radii[:, None])
+    return np.concatenate([centers, centers[parents] + nudges])

@@ -1,0 +1,117 @@
+"""Lloyd's steps on a source that is read in passes: each chunk gives back O(k d) sums."""
+
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data import Data, rows_like
+from .._kernels.distinct import TopRows
+from .._kernels.nearest import Search
+from .._kernels.sums import Sums
+from .._measure import add_up, label, labels_of, nearest
+from .._source import Source
+from .._types import Array
+from .lloyd import Refiner
+from .refill import choose_refills, farthest_rows, replace_centers
+
+
+class Totals(NamedTuple):
+    lines: Array  # as `Sums.export` writes them
+    sizes: Array
+
+    def merge(self, later: "Totals") -> "Totals":
+        """Twofold, so that the means round as they do in memory."""
+        width = self.lines.shape[1] // 2 - 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            lines = self.lines + later.lines
+            left, right, high = self.lines[:, :width], later.lines[:, :width], lines[:, :width]
+            taken = high - left
+            lines[:, width:-2] += (left - (high - taken)) + (right - taken)
+        return Totals(lines, self.sizes + later.sizes)
+
+
+class Farthest(NamedTuple):
+    """Distinct rows, by falling distance from their centres."""
+
+    rows: Array
+    distances: Array
+    labels: Array
+    copies: Array
+
+
+class ChunkedLloyd(Refiner):
+    def __init__(self, source: Source, k: int) -> None:
+        self.source, self.centers = source, np.zeros((k, source.d), source.dtype)
+        self.sums = Sums(Search(rows_like(source, self.centers).rows(), self.centers))
+
+    def _begin(self, start: Array) -> None:
+        self._add_up(self.centers)
+
+    def _relabel(self) -> bool:
+        """Equal sums stand for equal labels, which are not gathered."""
+        before = self.totals.lines
+        self._add_up(self.centers)
+        return not np.array_equal(before[:, :-1], self.totals.lines[:, :-1])
+
+    def _add_up(self, judges: Array, filled: Array | None = None) -> None:
+        self.totals = self.source.scan(_totals, Totals.merge, judges, self.centers.copy(), filled)
+        self.sums.adopt(self.totals.lines)
+        self._check(self.sums.inertia)
+
+    def _refill(self) -> float:
+        judges = self.centers.copy()
+        far = self.source.scan(_farthest, partial(_merge_far, k=len(judges)), judges)
+        taken, filled = choose_refills(self.sums, zip(far.labels, far.copies, strict=True))
+        if not taken:
+            return 0.0
+        shift = replace_centers(self.centers, filled, far.rows[taken])
+        self._add_up(judges, filled)
+        return shift
+
+    def _finish(self, inertia: float) -> tuple[Any, Array]:
+        self._check(inertia)
+        labels = self.source.recall("labels")
+        self.source.forget()
+        if labels is None:
+            labels = labels_of(self.source, self.centers.copy())
+        return labels, self.totals.sizes
+
+    def _check(self, inertia: float) -> None:
+        if not math.isfinite(inertia):
+            raise ValueError("the inertia overflows float64: scale the data or the weights down")
+
+
+def _totals(chunk: Data, judges: Array, centers: Array, filled: Array | None) -> Totals:
+    """Rows go to the nearest of `judges`, but those equal to a `filled` centre go there."""
+    labels = label(chunk, judges)
+    if filled is not None:
+        places, distances = nearest(chunk, centers[filled])
+        labels = np.where(distances == 0, filled[places], labels).astype(np.int32)
+    if chunk.memo is not None:
+        chunk.memo["labels"] = labels
+    lines = np.empty((len(centers), 2 * chunk.d + 4))
+    add_up(chunk, centers, labels).export(lines)
+    if chunk.weights is None:
+        return Totals(lines, lines[:, -2].astype(np.intp))
+    return Totals(lines, np.bincount(labels, minlength=len(centers)))
+
+
+def _farthest(chunk: Data, centers: Array) -> Farthest:
+    labels, distances = nearest(chunk, centers)
+    found = farthest_rows(chunk, distances, len(centers)).found()
+    rows, copies = np.array(found, np.intp).reshape(-1, 2).T
+    return Farthest(chunk.take(rows), distances[rows], labels[rows], copies)
+
+
+def _merge_far(left: Farthest, right: Farthest, k: int) -> Farthest:
+    both = Farthest(*map(np.concatenate, zip(left, right, strict=True)))
+    if not len(both.rows):
+        return both
+    top = TopRows(Data(both.rows).rows(), both.distances, k)
+    kept = np.array([row for row, _ in top.found()])
+    places = np.full(len(both.rows), len(kept), np.int32)
+    top.relabel(np.arange(len(kept), dtype=np.int32), places)
+    copies = np.bincount(places, both.copies)[: len(kept)].astype(np.intp)
+    return Farthest(both.rows[kept], both.distances[kept], both.labels[kept], copies)

@@ -1,0 +1,51 @@
+"""Refining one row at a time.
+
+Hartigan and Wong (1979), *Algorithm AS 136: A K-Means Clustering Algorithm*, move a row wherever
+that lowers the cost. MacQueen (1967), *Some methods for classification and analysis of multivariate
+observations*, moves it to its nearest centre. In both, the two centres follow at once.
+"""
+
+import numpy as np
+
+from .._data import Data
+from .._kernels.lloyd import Strategy
+from .._kernels.transfers import Transfers
+from .lloyd import Lloyd, Log, Watch
+
+
+class RowByRow(Lloyd):
+    """A step is one sweep through the rows."""
+
+    def __init__(self, data: Data, k: int, hartigan: bool) -> None:
+        labels = np.empty(data.n, np.int32)
+        super().__init__(data, k, Strategy(data.search(np.empty((k, data.d), data.dtype)), labels))
+        self.hartigan = hartigan
+        self.transfers = Transfers(self.sums, labels, hartigan)
+
+    def descend(
+        self, max_iter: int, tol: float, least_fall: float, log: Log = None, watch: Watch = None
+    ) -> tuple[int, bool]:
+        """Hartigan's sweeps ignore `tol`, since their promise is that no move is left."""
+        sums, unit = self.sums, self.source.weight_unit
+        n_iter, converged = 0, False
+        if (watch and watch(0, sums.inertia * unit)) or not max_iter:
+            return n_iter, converged
+        sums.move_centers()
+        inertia = sum(sums.costs())
+        while n_iter < max_iter and not converged:
+            n_iter += 1
+            n_moves = self.transfers.sweep()
+            sums.follow(self.strategy.label_array, None)
+            shift = sums.move_centers()
+            before, inertia = inertia, sum(sums.costs())
+            converged = not n_moves or not (
+                self.hartigan or before - inertia > tol * before or not self._is_small(shift, tol)
+            )
+            if log:
+                log(f"Iteration {n_iter - 1}, inertia {inertia * unit}.")
+            if watch and watch(n_iter, inertia * unit):
+                break
+            if least_fall and before - inertia < least_fall * before:
+                break
+        self._relabel()  # changes nothing after Hartigan's last sweep, ties and rounding apart
+        return n_iter, converged

@@ -1,0 +1,176 @@
+"""Drawing rows from any source, in one pass."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ._data import Data, rows_like
+from ._kernels.sampling import draw
+from ._measure import check_values, nearest
+from ._options import later_seed
+from ._source import Source
+from ._types import Array
+
+SURE_DRAWS = 50  # the mean of a Poisson count that is never zero
+SLACK = 1.3  # draws that may pile up before the late ones are dropped, over those wanted
+
+
+@dataclass(frozen=True)
+class Picked:
+    """Distinct rows of a source, in order. `rows` are left where the source is in memory."""
+
+    indices: Array
+    weights: Array
+    rows: Array | None
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def select(self, places: Array) -> "Picked":
+        rows = None if self.rows is None else self.rows[places]
+        return Picked(self.indices[places], self.weights[places], rows)
+
+    def as_data(self, source: Source, weights: Array) -> Data:
+        if self.rows is not None:
+            return rows_like(source, self.rows, weights)
+        assert isinstance(source, Data)
+        return source.subset(self.indices, weights)
+
+
+def pick(chunk: Data, indices: Array, copy: bool) -> Picked:
+    rows = chunk.take(indices) if copy else None
+    return Picked(chunk.first_row + indices, chunk.weights_of(indices), rows)
+
+
+def join(pieces: list[Picked]) -> Picked:
+    rows = [piece.rows for piece in pieces if piece.rows is not None]
+    return Picked(
+        np.concatenate([piece.indices for piece in pieces]),
+        np.concatenate([piece.weights for piece in pieces]),
+        np.concatenate(rows) if rows else None,
+    )
+
+
+class Piece(NamedTuple):
+    picked: Picked
+    distances: Array  # one for each row picked
+    places: Array  # one for each draw: its row among those picked
+    times: Array  # and the logarithm of its time
+
+
+class Draws(NamedTuple):
+    """Draws in proportion to mass, where the total is known only after the pass.
+
+    Each row gets arrivals at a rate of its mass, and those before time `size` / total are kept.
+    In order of time they are independent draws, and their number is Poisson with mean `size`. A
+    chunk knows a lower bound for the total, and so a time after which no arrival matters.
+    """
+
+    size: float
+    total: float
+    pieces: list[Piece]
+
+    def merge(self, later: "Draws") -> "Draws":
+        both = Draws(self.size, self.total + later.total, self.pieces + later.pieces)
+        if not math.isfinite(both.total):
+            raise ValueError("squared distances overflow float64: scale the data or weights down")
+        n_draws = sum(len(piece.times) for piece in both.pieces)
+        return both.pruned() if n_draws > SLACK * self.size else both
+
+    def pruned(self) -> "Draws":
+        pieces = []
+        for picked, distances, places, times in self.pieces:
+            early = times < -math.log(self.total)
+            if early.any():
+                kept, places = np.unique(places[early], return_inverse=True)
+                pieces.append(Piece(picked.select(kept), distances[kept], places, times[early]))
+        return Draws(self.size, self.total, pieces)
+
+    def finish(self) -> tuple[Picked, Array, Array] | None:
+        """The rows, their distances, and the draws in order, as places among those rows."""
+        pieces = self.pruned().pieces
+        if not pieces:
+            return None
+        starts = np.cumsum([0] + [len(piece.picked) for piece in pieces])
+        places = np.concatenate([p.places + s for p, s in zip(pieces, starts, strict=False)])
+        order = np.concatenate([piece.times for piece in pieces]).argsort()
+        distances = np.concatenate([piece.distances for piece in pieces])
+        return join([piece.picked for piece in pieces]), distances, places[order]
+
+
+def arrivals(chunk: Data, distances: Array, size: float, seed: int, copy: bool) -> Draws:
+    """A chunk's share of the draws in proportion to weight x distance."""
+    masses = distances if chunk.weights is None else distances * chunk.weights
+    own = float(masses.sum())
+    if not own:
+        return Draws(size, own, [])
+    least_total = own + (chunk.earlier.total if chunk.earlier else 0)
+    rng = np.random.default_rng([seed, chunk.first_row])
+    drawn = np.empty(rng.poisson(size * (own / least_total)), np.intp)
+    draw(masses, int(rng.integers(1 << 63)), drawn)
+    indices, places = np.unique(drawn, return_inverse=True)
+    times = -rng.standard_exponential(len(drawn)) - math.log(least_total)
+    return Draws(size, own, [Piece(pick(chunk, indices, copy), distances[indices], places, times)])
+
+
+def cover(chunk: Data, batches: list[Data]) -> tuple[Array, Array]:
+    """Labels and distances for the rows of all batches as centres. Batches are only ever added."""
+    memo = {} if chunk.memo is None else chunk.memo
+    done, labels, distances = memo.get("cover", (0, None, None))
+    if done < len(batches):
+        centers = np.concatenate([batch.take() for batch in batches[done:]])
+        new_labels, new_distances = nearest(chunk, centers)
+        if done:
+            new_labels += sum(batch.n for batch in batches[:done])
+            np.putmask(labels, new_distances < distances, new_labels)
+            np.minimum(distances, new_distances, out=distances)
+        else:
+            labels, distances = new_labels, new_distances
+        memo["cover"] = len(batches), labels, distances
+    return labels, distances
+
+
+def draw_by_distance(source: Source, batches: list[Data], size: float, seed: int) -> Draws:
+    """Draws in proportion to weight x D^2 to the batches' rows. Chunks remember their `cover`."""
+    return source.scan(_by_distance, Draws.merge, batches, size, seed, not isinstance(source, Data))
+
+
+def _by_distance(chunk: Data, batches: list[Data], size: float, seed: int, copy: bool) -> Draws:
+    return arrivals(chunk, cover(chunk, batches)[1], size, seed, copy)
+
+
+def draw_by_weight(source: Source, size: int, seed: int) -> tuple[Picked, Array, float]:
+    """About `size` draws: the rows, the draws as places among them, and the total weight."""
+    if isinstance(source, Data):
+        indices, places = np.unique(draw_indices(source, size, seed), return_inverse=True)
+        total = source.n if source.weights is None else float(source.weights.sum())
+        return pick(source, indices, False), places, total
+    draws = source.scan(_by_weight, Draws.merge, max(size, SURE_DRAWS), seed)
+    drawn = draws.finish()
+    assert drawn
+    return drawn[0], drawn[2], draws.total
+
+
+def _by_weight(chunk: Data, size: int, seed: int) -> Draws:
+    check_values(chunk)  # no NaN may get into a sample
+    return arrivals(chunk, np.ones(chunk.n), size, seed, True)
+
+
+def draw_indices(source: Source, size: int, seed: int) -> Array:
+    """Independent draws by weight, where the weights are at hand."""
+    if source.weights is None:
+        return np.random.default_rng(seed).integers(source.n, size=size, dtype=np.intp)
+    indices = np.empty(size, np.intp)
+    draw(source.weights, seed, indices)
+    return indices
+
+
+def one_row(source: Source, seed: int) -> Picked:
+    """A row drawn by weight, with its values."""
+    if source.is_remote:
+        picked, places, _ = draw_by_weight(source, 1, seed)
+        return picked.select(places[:1])
+    index = draw_indices(source, 1, later_seed(seed, -1))
+    return Picked(index, np.ones(1), source.take(index))

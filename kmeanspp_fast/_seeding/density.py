@@ -1,0 +1,63 @@
+"""Rodriguez and Laio (2014), *Clustering by fast search and find of density peaks*."""
+
+import numpy as np
+
+from .._data import Data
+from .._measure import all_distances, nearest
+from .._pairs import share_within
+from .._sampling import draw_by_weight
+from .._types import Array
+from .furthest import extend
+
+# The method compares all pairs, so larger data is sampled.
+LEAST_SAMPLE, ROWS_PER_CENTER = 8192, 8
+NEIGHBOURS = 0.02  # the share of pairs within the cut-off, as the paper advises, or 1 / 2k
+PROBED_ROWS = 48
+BAND = 384  # rows whose nearest denser rows are found together
+
+
+def density_peaks(data: Data, k: int, seed: int) -> Array:
+    """The rows with the greatest product of density and distance from any denser row."""
+    size = max(LEAST_SAMPLE, ROWS_PER_CENTER * k)
+    present = data.n if data.weights is None else np.count_nonzero(data.weights)
+    if present > size:
+        picked, places, _ = draw_by_weight(data, size, seed)
+        sample = picked.as_data(data, np.bincount(places).astype(np.float64))
+    else:
+        sample = data.subset(data.present_rows())
+    shares = share_within(sample, _cutoff(sample, min(NEIGHBOURS, 0.5 / k)))
+    # Rounding must not order rows with equal counts.
+    densities = np.maximum(np.rint(shares * (4 * size if present > size else 4 * present)), 1)
+    order = np.argsort(-densities, kind="stable")
+    scores = densities[order] * _separations(sample.subset(order))
+    peaks = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
+    return extend(data, sample.take(order[peaks]), k)
+
+
+def _cutoff(data: Data, share: float) -> float:
+    """Midway between two distances, so that no pair lies on it."""
+    probes = data.take(np.linspace(0, data.n - 1, min(PROBED_ROWS, data.n)).astype(np.intp))
+    distances = all_distances(data, probes).ravel()
+    distances = distances[distances > 0]
+    if not len(distances):
+        return 1.0
+    place = int(share * len(distances))
+    inside = float(np.partition(distances, place)[place])
+    outside = distances.min(where=distances > inside * (1 + 1e-4), initial=2 * inside)
+    return (inside + float(outside)) / 2
+
+
+def _separations(data: Data) -> Array:
+    """Each row's distance from the nearest earlier one; infinity for the first."""
+    separations = np.full(data.n, np.inf)
+    for first in range(0, data.n, BAND):
+        end = min(first + BAND, data.n)
+        band = data.subset(np.arange(first, end))
+        rows = band.take()
+        within = all_distances(band, rows)
+        within[~np.tri(len(rows), k=-1, dtype=bool)] = np.inf
+        np.minimum(separations[first:end], within.min(axis=1), out=separations[first:end])
+        if end < data.n:
+            later = np.sqrt(nearest(data.subset(np.arange(end, data.n)), rows)[1])
+            np.minimum(separations[end:], later, out=separations[end:])
+    return separations

@@ -1,0 +1,65 @@
+"""Furthest-first: Gonzalez (1985), *Clustering to minimize the maximum intercluster distance*. On a
+subset: Turnbull and Elkan (2005), *Fast recognition of musical genres using RBF networks*."""
+
+import math
+
+import numpy as np
+
+from .._data import Data
+from .._measure import nearest
+from .._sampling import draw_indices
+from .._types import Array
+from .forgy import forgy_indices
+
+# A larger pool lasts for more centres between passes, but is measured against each.
+POOL_SHARE, LEAST_POOL = 1 / 32, 256
+
+
+def furthest_first(data: Data, k: int, seed: int) -> Array:
+    """A row drawn by weight, and then each time the row furthest from all so far."""
+    return extend(data, data.take(draw_indices(data, 1, seed)), k)
+
+
+def subset_furthest_first(data: Data, k: int, seed: int) -> Array:
+    """The same on 2 k ln k random rows, which are unlikely to hold an outlier."""
+    size = max(math.ceil(2 * k * math.log(k)), k)
+    subset = data.subset(forgy_indices(data, min(size, data.n), seed))
+    return extend(data, furthest_rows(subset, subset.take(np.zeros(1, np.intp)), k), k)
+
+
+def extend(data: Data, centers: Array, k: int) -> Array:
+    """Exactly k centres: these, then the furthest rows, and repeats once those run out."""
+    return np.resize(furthest_rows(data, centers, k), (k, data.d))
+
+
+def furthest_rows(data: Data, given: Array, k: int) -> Array:
+    """Add rows to the given centres, up to k in all, the lowest index first on a tie.
+
+    Distances only fall, so after a pass only the furthest rows need be followed, for as long as
+    one of them stays further than the rest were.
+    """
+    centers = np.empty((k, data.d), data.dtype)
+    centers[: len(given)], found, covered = given, len(given), 0
+    distances = np.full(data.n if found < k else 0, np.inf)
+    if data.weights is not None and found < k:
+        distances[data.weights == 0] = 0
+    size = min(max(int(POOL_SHARE * data.n), LEAST_POOL), data.n)
+    while found < k:
+        np.minimum(distances, nearest(data, centers[covered:found])[1], out=distances)
+        covered, furthest = found, distances.argmax()
+        if not distances[furthest]:
+            break
+        stride = max(size // LEAST_POOL, 1)  # a rough floor does as well as any
+        floor = np.partition(distances[::stride], -size // stride)[-size // stride]
+        members = np.union1d(np.flatnonzero(distances > floor), [furthest])
+        pool, own = data.subset(members, np.ones(len(members))), distances[members]
+        latest, fresh = np.empty((1, data.d), data.dtype), np.empty(len(members))
+        search, labels = pool.search(latest), np.zeros(len(members), np.int32)
+        while found < k and (own[place := own.argmax()] > floor or found == covered):
+            search.rows.copy(np.array([place]), latest)
+            centers[found] = latest
+            found += 1
+            search.reload()
+            search.inertia(labels, fresh)
+            np.minimum(own, fresh, out=own)
+    return centers[:found]

@@ -1,0 +1,52 @@
+"""Anomalous patterns, or intelligent k-means: Mirkin (2005), *Clustering for Data Mining*."""
+
+import numpy as np
+
+from .._data import Data
+from .._measure import add_up, nearest, overall_mean
+from .._refine.strategies import choose_strategy
+from .._types import Array
+from .furthest import extend
+
+# Without structure, every row may be a pattern of its own. The search ends after this many.
+PATTERNS_PER_CENTER, LEAST_PATTERNS = 3, 32
+MOST_STEPS = 100
+
+
+def intelligent(data: Data, k: int, seed: int) -> Array:
+    """The centres of the k heaviest patterns, heaviest first. The furthest rows fill any gap."""
+    origin = overall_mean(data)[0]
+    left = data.present_rows()
+    reach = nearest(data, origin)[1][left]
+    centers: list[Array] = []
+    weights: list[float] = []
+    while len(left) and len(centers) < max(PATTERNS_PER_CENTER * k, LEAST_PATTERNS):
+        furthest = np.array([reach.argmax()])
+        if not reach[furthest]:  # the rest lie on the origin
+            centers.append(origin[0])
+            weights.append(float(data.weights_of(left).sum()))
+            break
+        rest = data.subset(left)
+        center, members = _pattern(rest, np.concatenate([origin, rest.take(furthest)]))
+        centers.append(center)
+        weights.append(float(data.weights_of(left[members]).sum()))
+        members[furthest] = True  # even if the pattern has moved away from it
+        left, reach = left[~members], reach[~members]
+    heaviest = np.argsort(-np.array(weights), kind="stable")[:k]
+    return extend(data, np.array(centers)[heaviest], k)
+
+
+def _pattern(data: Data, pair: Array) -> tuple[Array, Array]:
+    """Two-means in which the first centre stays. Returns the second, and which rows it has."""
+    strategy = choose_strategy(data, pair)
+    strategy.relabel()
+    members = strategy.row_labels() - 1  # the first centre's rows are left out of the sums
+    sums = add_up(data, pair[1:], members)
+    for _ in range(MOST_STEPS):
+        if not sums.move_centers():
+            break
+        strategy.relabel()
+        sums.search.reload()
+        np.subtract(strategy.row_labels(), 1, out=members)
+        sums.follow(members, None)
+    return pair[1], members == 0

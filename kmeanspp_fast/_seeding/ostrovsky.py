@@ -1,0 +1,32 @@
+"""Ostrovsky, Rabani, Schulman and Swamy (2006), *The Effectiveness of Lloyd-Type Methods for the
+k-Means Problem*."""
+
+import numpy as np
+
+from .._data import Data
+from .._kernels.sampling import draw
+from .._measure import nearest, overall_mean
+from .._options import later_seed
+from .._sampling import draw_indices
+from .._types import Array
+from .plusplus import plusplus
+
+
+def ostrovsky(data: Data, k: int, seed: int) -> Array:
+    """The first pair in proportion to its weights and squared distance, and the rest by D^2.
+
+    Summed over its partners, a row's chance is half its share of the weight and half its share of
+    the cost around the mean. Given the row, its partner is an ordinary D^2 draw.
+    """
+    first = draw_indices(data, 1, later_seed(seed, -1))
+    if np.random.default_rng(seed).random() < 0.5:
+        mean, sums = overall_mean(data)
+        masses = nearest(data, mean)[1]
+        if data.unit:  # the centre is the mean over its length, which shifts every squared distance
+            length = 1 - sums.costs()[0] / (2 * sums.weights()[0])
+            masses = length * masses + (1 - length) ** 2
+        if data.weights is not None:
+            masses *= data.weights
+        if masses.any():
+            draw(masses, later_seed(seed, -2), first)
+    return plusplus(data, k, seed, 1, first)[0]

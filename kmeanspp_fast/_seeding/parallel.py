@@ -1,0 +1,63 @@
+"""Bahmani, Moseley, Vattani, Kumar and Vassilvitskii (2012), *Scalable K-Means++*: k-means||."""
+
+import operator
+
+import numpy as np
+
+from .._data import Data
+from .._distinct import count_distinct
+from .._options import later_seed
+from .._refine.lloyd import Lloyd
+from .._sampling import Picked, cover, draw_by_distance, join, one_row
+from .._source import Source
+from .._types import Array
+from .plusplus import plusplus
+
+OVERSAMPLING, ROUNDS = 2.0, 5
+MOST_STEPS, TOLERANCE = 100, 1e-4  # of Lloyd on the candidates
+
+
+def parallel(
+    source: Source,
+    k: int,
+    seed: int,
+    oversampling_factor: float = OVERSAMPLING,
+    n_rounds: int = ROUNDS,
+) -> Array:
+    """Cluster the candidates, each weighted by the rows nearest to it."""
+    data = candidates(source, k, seed, oversampling_factor * k, n_rounds)
+    if data.n < k:
+        return np.resize(data.take(), (k, source.d))
+    return Lloyd(data, k).run(plusplus(data, k, seed)[0], MOST_STEPS, TOLERANCE).centers
+
+
+def candidates(source: Source, k: int, seed: int, size: float, n_rounds: int) -> Data:
+    """Rounds go on until there are k distinct candidates, or no more rows."""
+    first = one_row(source, seed)
+    if isinstance(source, Data):
+        first = Picked(first.indices, first.weights, None)
+    pieces, batches, number = [first], [first.as_data(source, np.ones(1))], 0
+    while number < n_rounds or count_distinct(_as_data(source, pieces), k) < k:
+        number += 1
+        wanted = min(size if number <= n_rounds else max(size, k), 8 * source.n)
+        draws = draw_by_distance(source, batches, wanted, later_seed(seed, number))
+        if not draws.total:
+            break
+        if drawn := draws.finish():
+            pieces.append(drawn[0])
+            batches.append(_as_data(source, pieces[-1:]))
+        if source.progress:
+            source.progress.count("k-means|| rounds", number, max(n_rounds, number))
+    weights = source.scan(_nearest_weights, operator.add, batches)
+    source.forget()
+    return join(pieces).as_data(source, weights)
+
+
+def _as_data(source: Source, pieces: list[Picked]) -> Data:
+    picked = join(pieces)
+    return picked.as_data(source, np.ones(len(picked)))
+
+
+def _nearest_weights(chunk: Data, batches: list[Data]) -> Array:
+    n_candidates = sum(batch.n for batch in batches)
+    return np.bincount(cover(chunk, batches)[0], chunk.weights, n_candidates).astype(np.float64)

@@ -1,0 +1,64 @@
+"""Exact k-means++ on a source that is read in passes.
+
+One pass draws a pool of proposals in proportion to weight x D^2. The sampler then takes them in
+turn, and rejects as it does in memory, until the centres are complete or the pool is used up.
+"""
+
+import numpy as np
+
+from .._data import Data, rows_like
+from .._distinct import check_underflow
+from .._kernels.greedy import most_trials
+from .._kernels.seeding import Sampler
+from .._options import later_seed
+from .._sampling import draw_by_distance, one_row
+from .._source import Source
+from .._types import Array
+from .plusplus import choose_drawer
+
+# A larger pool lasts for more centres, but takes memory, and on Dask also traffic.
+POOL_BYTES, MOST_POOL_DRAWS = 32 << 20, 1 << 18
+LEAST_DRAWS_PER_CENTER = 16
+JUDGES = 4  # one proposal in this many is set aside to score greedy candidates on
+
+
+def pooled_plusplus(
+    source: Source, k: int, seed: int, trials: int | None = None
+) -> tuple[Array, Array, int]:
+    """As `plusplus`."""
+    centers, indices = np.empty((k, source.d), source.dtype), np.empty(k, np.intp)
+    first = one_row(source, seed)
+    centers[:1], indices[:1], found = first.rows, first.indices, 1
+    size = min(POOL_BYTES // centers[0].nbytes, MOST_POOL_DRAWS, source.n)
+    size = max(size, max(LEAST_DRAWS_PER_CENTER, 4 * (trials or 0)) * k, 1024)
+    if trials is None and size < 4 * k * most_trials(k):
+        trials = size // (4 * k)
+    batches = [Data(centers[:1])]
+    while True:
+        seed = later_seed(seed, len(batches))
+        drawn = draw_by_distance(source, batches, size * (k > 1), seed).finish()
+        if not drawn:
+            break
+        picked, envelopes, places = drawn
+        assert picked.rows is not None
+        # The proposals must not depend on the choices made, so others do the scoring.
+        n_judges = len(places) // JUDGES if trials != 1 else 1
+        weights = np.zeros(len(places))
+        weights[:n_judges] = envelopes[places[:n_judges]].min() / envelopes[places[:n_judges]]
+        pool = rows_like(source, picked.rows).subset(places, weights)
+        chosen = np.empty(k, np.intp)
+        sampler = Sampler(pool.search(centers), chosen, seed, found)
+        sampler.follow(envelopes[places], n_judges)
+        before, found = found, choose_drawer(pool, sampler, k, trials, None).draw_until(k)
+        indices[before:found] = picked.indices[places[chosen[before:found]]]
+        if source.progress:
+            source.progress.count("seeding", found, k)
+        if found == k:
+            break
+        batches.append(Data(centers[before:found]))
+        del drawn, picked, pool, sampler
+    source.forget()
+    check_underflow(source, centers[:found], found, k)
+    repeats = np.arange(k - found) % found
+    centers[found:], indices[found:] = centers[repeats], indices[repeats]
+    return centers, indices, found

@@ -1,0 +1,109 @@
+"""Merging the pairs of clusters whose union adds the least cost (Ward 1963)."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from .distances cimport Centers, center_at, precise_distance, value_at
+from .nearest cimport Search
+from .simd cimport pieces
+from .sums cimport Sums
+from .team cimport Task
+
+cdef enum:
+    TASK_CENTERS = 8
+
+
+@cython.final
+cdef class Merger:
+    """For the clusters that `sums` follow. No cluster is merged twice in one call."""
+
+    cdef Sums sums
+    cdef Search search
+    cdef Py_ssize_t k
+    cdef Py_ssize_t* partners  # each cluster's cheapest, among those with a lower index
+    cdef double* costs
+    cdef uint8_t* taken
+
+    def __cinit__(self, Sums sums not None):
+        self.sums, self.search, self.k = sums, sums.search, sums.k
+        self.partners = <Py_ssize_t*>sums.rows.arena.take(self.k * sizeof(Py_ssize_t))
+        self.costs = <double*>sums.rows.arena.take(self.k * sizeof(double))
+        self.taken = <uint8_t*>sums.rows.arena.take(self.k)
+
+    def merge(self, fewer):
+        """Write the centres that are left to `fewer`, which has room for at least half of them.
+
+        They keep their indices where they can; the last ones fill the gaps.
+        """
+        cdef Py_ssize_t c, gone, kept, n_left = len(fewer), n_merged = 0, last = self.k
+        cdef char* out = <char*>self.sums.rows.centers_address(fewer, n_left)
+        cdef const Centers* centers = &self.search.centers
+        with nogil:
+            for c in range(self.k):
+                self.taken[c] = False
+            self.sums.rows.team.run(
+                <Task>self.partner_task, <void*>self, pieces(self.k, TASK_CENTERS),
+                self.k * self.k * (4 + centers.d / 16.0),
+            )
+            while n_merged < self.k - n_left:
+                gone = self.cheapest()
+                kept = self.partners[gone]
+                if self.taken[kept]:
+                    self.find_partner(gone)
+                    continue
+                self.taken[kept], self.taken[gone] = 1, 2
+                self.costs[kept] = self.costs[gone] = INFINITY
+                self.partners[kept] = gone
+                n_merged += 1
+            for c in range(n_left):
+                kept = c
+                while self.taken[kept] == 2:
+                    last -= 1
+                    kept = last
+                self.write_center(kept, out + c * centers.row_bytes)
+
+    cdef Py_ssize_t cheapest(self) noexcept nogil:
+        cdef Py_ssize_t c, best = self.k - 1
+        while self.taken[best]:
+            best -= 1
+        for c in range(best):
+            if self.costs[c] < self.costs[best]:
+                best = c
+        return best
+
+    cdef void partner_task(self, Py_ssize_t task, int _thread) noexcept nogil:
+        cdef Py_ssize_t c
+        for c in range(task * TASK_CENTERS, min((task + 1) * TASK_CENTERS, self.k)):
+            self.find_partner(c)
+
+    cdef void find_partner(self, Py_ssize_t own) noexcept nogil:
+        cdef const Centers* centers = &self.search.centers
+        cdef double cost, other, weight = self.sums.clusters[own].weight, least = INFINITY
+        cdef Py_ssize_t c, partner = -1
+        for c in range(own):
+            other = self.sums.clusters[c].weight
+            cost = weight * (other / (weight + other + 1e-300)) * precise_distance(
+                center_at(centers, own), center_at(centers, c), centers.d, centers.wide
+            )
+            if not self.taken[c] and (cost < least or partner < 0):
+                least, partner = min(cost, 1e308), c
+        self.partners[own], self.costs[own] = max(partner, 0), least
+
+    cdef void write_center(self, Py_ssize_t own, char* out) noexcept nogil:
+        cdef const Centers* centers = &self.search.centers
+        cdef const char* center = center_at(centers, own)
+        if not self.taken[own]:
+            memcpy(out, center, centers.row_bytes)
+            return
+        cdef Py_ssize_t j, partner = self.partners[own]
+        cdef double value, share = self.sums.clusters[partner].weight
+        share /= share + self.sums.clusters[own].weight + 1e-300
+        for j in range(centers.d):
+            value = value_at(center, j, centers.wide)
+            value += share * (value_at(center_at(centers, partner), j, centers.wide) - value)
+            if centers.wide:
+                (<double*>out)[j] = value
+            else:
+                (<float*>out)[j] = value
