@@ -7,7 +7,8 @@ from typing import Any, Literal, overload
 from ._chunked import open_source
 from ._data import Data, adopt_centers
 from ._distinct import count_distinct, count_distinct_after
-from ._fit import Fit, Plan, fit, make_plan, sample_for
+from ._fit import fit
+from ._importance import importance_sample
 from ._kernels.small import assign_if_small
 from ._measure import NO_DISTANCES, NO_LABELS, check_values, labels_of, nearest
 from ._options import (
@@ -18,6 +19,7 @@ from ._options import (
     is_cosine,
     seed_from,
 )
+from ._plan import Fit, Plan, make_plan
 from ._progress import ProgressOption, open_progress
 from ._result import Clustering, FewDistinctRowsWarning
 from ._seeding import METHODS, PARTIAL_READERS, any_plusplus, needs_memory
@@ -143,7 +145,7 @@ def init_centers(
     if method == "k-means||":
         centers = parallel(source, k, seed, factor, n_rounds)
     elif needs_memory(method) and not isinstance(source, Data):
-        centers = METHODS[method](sample_for(source, k, seed), k, seed)
+        centers = METHODS[method](importance_sample(source, k, seed), k, seed)
     else:
         if method in PARTIAL_READERS:
             check_values(source)

@@ -1,9 +1,10 @@
-"""A weighted sample that stands for all the rows, in which small far clusters survive.
+"""Weighted samples that stand for all the rows, in which small far clusters survive.
 
-Rows are kept by a mix of their weight and their weight x D^2 to a few rough centres, and
-reweighted, as in Bachem, Lucic and Krause (2018), *Scalable k-means clustering via lightweight
-coresets*. Here D^2 is measured against an ordinary row's, not against the total, which one far row
-can swamp. So every far row is kept, on whatever scale.
+A pilot, drawn by weight alone, gives rough centres. Rows are then kept by a mix of their weight,
+their share of their cluster, and their weight x D^2, and are reweighted. See Bachem, Lucic and
+Krause (2017), *Practical Coreset Constructions for Machine Learning*. Here D^2 is measured against
+an ordinary row's, not against the total, which one far row can swamp. So far rows are kept on
+every scale.
 """
 
 import operator
@@ -19,53 +20,110 @@ from ._seeding.plusplus import plusplus
 from ._source import Source
 from ._types import Array
 
-# More rough centres find more of the structure, but every row is compared with them.
-MOST_ROUGH_CENTERS = 8
-PILOT_ROWS = 256
+# A sample costs about k / size of the inertia. This one is for sources that are read in passes.
+ROWS_PER_CENTER, LEAST_ROWS_PER_CENTER, LEAST_ROWS = 1024, 32, 1 << 15
+MOST_BYTES, MOST_SHARE = 24 << 20, 0.25
+PILOT_ROWS_PER_CENTER, LEAST_PILOT = 16, 256
 ORDINARY = 0.97  # the quantile of D^2 above which a row counts as far
-FAR_SHARE = 0.3  # of the sample, that D^2 decides among ordinary rows
+# Shares of the sample: that D^2 decides among ordinary rows, and that clusters get equally.
+FAR_SHARE, CLUSTER_SHARE = 0.25, 0.15
 MOST_EXCESS = 3  # far rows may make a chunk's sample this many times its share, at most
 
 
-def importance_sample(source: Source, k: int, size: int, seed: int) -> Data:
-    """About `size` rows, and more if many are far. Takes two passes, or one in memory."""
-    picked, places, total_weight = draw_by_weight(source, PILOT_ROWS, later_seed(seed, -2))
-    pilot = picked.as_data(source, np.bincount(places).astype(np.float64))
-    rough = plusplus(pilot, min(k, MOST_ROUGH_CENTERS, pilot.n), seed, trials=1)[0]
-    distances = np.sort(nearest(pilot, rough)[1][places])
-    ordinary = float(np.minimum(distances, distances[int(ORDINARY * len(places))]).mean())
+def importance_sample(
+    source: Source,
+    k: int,
+    seed: int,
+    size: int | None = None,
+    least_per_center: int = LEAST_ROWS_PER_CENTER,
+) -> Data:
+    """About `size` rows, and more if many are far. Takes two passes."""
+    size = size or min(max(ROWS_PER_CENTER * k, LEAST_ROWS), int(MOST_SHARE * source.n))
+    size = min(size, MOST_BYTES // (source.d * source.dtype.itemsize))
+    size = max(size, least_per_center * k)
+    pilot, total_weight = plain_sample(source, k, max(PILOT_ROWS_PER_CENTER * k, LEAST_PILOT), seed)
+    rough = plusplus(pilot, k, seed, trials=1)[0]
+    return resample(source, pilot, total_weight, rough, size, seed)
+
+
+def plain_sample(source: Source, k: int, size: int, seed: int) -> tuple[Data, float]:
+    """Rows drawn by weight alone, and the source's total weight."""
+    seed = later_seed(seed, -2)
+    if isinstance(source, Data) and source.weights is None and k <= size <= source.n:
+        # One from each of `size` equal runs.
+        starts = np.arange(size + 1) * source.n // size
+        steps = np.random.default_rng(seed).random(size) * np.diff(starts)
+        sample = source.subset(starts[:-1] + steps.astype(np.intp))
+        sample.weight_unit *= source.n / size
+        return sample, source.n
+    picked, places, total_weight = draw_by_weight(source, size, seed)
+    weights = np.bincount(places) * (total_weight / len(places))
+    return _standing_for(source, picked, weights, k), total_weight
+
+
+def resample(
+    source: Source,
+    pilot: Data,
+    total_weight: float,
+    rough: Array,
+    size: int,
+    seed: int,
+    known: tuple[Array, Array] | None = None,
+) -> Data:
+    """By importance. The labels and distances for the rough centres, if `known`, save a pass."""
+    seen = nearest(pilot, rough)[1]
+    seen = np.minimum(seen, np.partition(seen, place := int(ORDINARY * len(seen)))[place])
+    ordinary = float(np.average(seen, weights=pilot.weights))
     pieces = source.scan(
-        _thin_chunk, operator.add, rough, size / total_weight, ordinary, size / source.n,
-        later_seed(seed, -3), not isinstance(source, Data),
+        _thin_chunk, operator.add, rough, known, size / total_weight, ordinary,
+        size / source.n, later_seed(seed, -3), not isinstance(source, Data),
     )  # fmt: skip
     sample = join(pieces)
     del pieces
-    data = sample.as_data(source, sample.weights) if len(sample) else pilot
-    data.weight_unit *= source.weight_unit
-    return data
+    return _standing_for(source, sample, sample.weights, len(rough)) if len(sample) else pilot
+
+
+def _standing_for(source: Source, picked: Picked, weights: Array, k: int) -> Data:
+    """In the user's unit of weight, and with at least k rows."""
+    if len(picked) < k:
+        repeats = np.arange(k) % len(picked)
+        picked, weights = picked.select(repeats), (weights / np.bincount(repeats))[repeats]
+    sample = picked.as_data(source, weights)
+    sample.weight_unit *= source.weight_unit
+    return sample
 
 
 def _thin_chunk(
-    chunk: Data, rough: Array, rate: float, ordinary: float, share: float, seed: int, copy: bool
+    chunk: Data,
+    rough: Array,
+    known: tuple[Array, Array] | None,
+    rate: float,
+    ordinary: float,
+    share: float,
+    seed: int,
+    copy: bool,
 ) -> list[Picked]:
-    distances = nearest(chunk, rough)[1]
-    base, seed = (1 - FAR_SHARE) * rate, later_seed(seed, chunk.first_row)
-    slope = min(FAR_SHARE * rate / ordinary, 1e300) if ordinary else 1e300
-    indices = np.empty(chunk.n, np.intp)
-    count = thin(distances, chunk.weights, base, slope, seed, indices)
-    if count > MOST_EXCESS * max(share * chunk.n, PILOT_ROWS):
-        slope = min(slope, _slope_for(chunk, distances, int(max(share * chunk.n, PILOT_ROWS))))
-        count = thin(distances, chunk.weights, base, slope, later_seed(seed, 1), indices)
-    kept = indices[:count]
-    picked = pick(chunk, kept, copy)
+    labels, masses = known or nearest(chunk, rough)
+    weights = 1.0 if chunk.weights is None else chunk.weights
+    quota = CLUSTER_SHARE * share * chunk.n / len(rough)
+    fair, indices = int(max(share * chunk.n, LEAST_PILOT)), np.empty(chunk.n, np.intp)
     with np.errstate(over="ignore"):
-        chances = -np.expm1(-picked.weights * (base + slope * distances[kept]))
-    return [Picked(picked.indices, picked.weights / chances, picked.rows)]
+        masses *= weights
+        per_cluster = quota / (np.bincount(labels, chunk.weights, len(rough)) + 1e-300)
+        rates = (per_cluster + (1 - FAR_SHARE - CLUSTER_SHARE) * rate)[labels]
+        rates *= weights
+        slope = min(FAR_SHARE * rate / ordinary, 1e300) if ordinary else 1e300
+        if np.minimum(masses * slope, 1).sum() > MOST_EXCESS * fair:
+            slope = min(slope, _slope_for(masses.copy(), fair))
+        masses *= slope
+        rates += masses
+    kept = indices[: thin(rates, later_seed(seed, chunk.first_row), indices)]
+    picked = pick(chunk, kept, copy)
+    return [Picked(picked.indices, picked.weights / -np.expm1(-rates[kept]), picked.rows)]
 
 
-def _slope_for(chunk: Data, distances: Array, count: int) -> float:
+def _slope_for(masses: Array, count: int) -> float:
     """A slope that keeps about `count` of the rows with most mass, and as many of the rest."""
-    masses = distances.copy() if chunk.weights is None else distances * chunk.weights
     masses.partition(len(masses) - count)
     rest, least = float(masses[:-count].sum()), float(masses[-count])
     return 1 / max(rest / count, least, 1e-300)

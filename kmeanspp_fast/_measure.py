@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ._data import Data
+from ._kernels.counting import Count
 from ._kernels.nearest import Search
 from ._kernels.sparse_search import SparseSearch
 from ._kernels.sums import Sums
@@ -52,6 +53,12 @@ def nearest(data: Data, centers: Array) -> tuple[Array, Array]:
     """The labels, and the squared distances to those centres."""
     distances = np.empty(data.n)
     return label_and_cost(data, centers, distances)[0], distances
+
+
+def count_labels(data: Data, labels: Array, k: int) -> tuple[Array, int]:
+    """The rows with each label, and the number of labels that have weight."""
+    sizes = np.empty(k, np.intp)
+    return sizes, Count(data.rows(), labels, sizes).n_filled
 
 
 def labels_of(source: Source, centers: Array) -> Any:

@@ -25,7 +25,7 @@ cdef class Greedy:
     cdef Rows rows
     cdef Search candidates  # the last winner, then this step's draws
     cdef Py_ssize_t* drawn
-    cdef int sample_trials, full_trials, trials
+    cdef int sample_trials, full_trials, trials, rows_per_center
 
     cdef Batch* batches
     cdef double* distances  # of the sample's rows, while it is being made
@@ -34,7 +34,10 @@ cdef class Greedy:
     cdef float* gains  # [task][candidate]
     cdef vf* gain_lanes  # [thread][candidate]
 
-    cdef int prepare(self, Sampler sampler, Search candidates, trials) except -1
+    cdef Py_ssize_t sample_size(self, Py_ssize_t n_centers) noexcept nogil
+    cdef int prepare(
+        self, Sampler sampler, Search candidates, trials, int rows_per_center
+    ) except -1
     cdef int resample(self) except -1 nogil
     cdef void all_rows_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void add_row(self, Py_ssize_t index, double distance, double mass) noexcept nogil

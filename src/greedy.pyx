@@ -19,9 +19,6 @@ from .team cimport TASK_CYCLES, Task
 from .tiles cimport TILE_PANELS
 
 cdef enum:
-    # A candidate serves about one centre's share of the sample. Fewer rows make its estimate
-    # noisier, and the seeds worse.
-    ROWS_PER_CENTER = 16
     LEAST_SAMPLE = 1024
 
 cdef double RENEWAL = 0.35  # a sample is replaced once its cost has fallen to this share
@@ -34,19 +31,21 @@ def most_trials(Py_ssize_t k):
     return 2 * (2 + <int>log(k)) - 1
 
 
-cdef inline Py_ssize_t sample_size(Py_ssize_t n_centers) noexcept nogil:
-    return max(ROWS_PER_CENTER * n_centers, <Py_ssize_t>LEAST_SAMPLE)
-
-
 cdef class Greedy:
     """The steps and the sample. A subclass scores candidates for one kind of storage."""
 
-    cdef int prepare(self, Sampler sampler, Search candidates, trials) except -1:
+    cdef Py_ssize_t sample_size(self, Py_ssize_t n_centers) noexcept nogil:
+        return max(self.rows_per_center * n_centers, <Py_ssize_t>LEAST_SAMPLE)
+
+    cdef int prepare(
+        self, Sampler sampler, Search candidates, trials, int rows_per_center
+    ) except -1:
+        self.rows_per_center = rows_per_center
         self.sampler, self.rows, self.candidates = sampler, sampler.rows, candidates
         self.sample_trials = self.full_trials = candidates.capacity - 1
         if trials is None:
             self.full_trials = (self.sample_trials + 3) // 2 | 1
-        self.capacity = min(2 * sample_size(sampler.k), self.rows.n)
+        self.capacity = min(2 * self.sample_size(sampler.k), self.rows.n)
         cdef Py_ssize_t n_batches = pieces(self.capacity, BLOCK)
         self.batches = <Batch*>self.rows.arena.take(n_batches * sizeof(Batch))
         self.distances = <double*>self.rows.arena.take(n_batches * BLOCK * sizeof(double))
@@ -74,10 +73,10 @@ cdef class Greedy:
         """Make a new sample. Returns 0 once every D^2 is zero."""
         cdef Py_ssize_t i, n = self.rows.n
         self.valid_until = min(
-            max(<Py_ssize_t>(GROWTH * self.sampler.chosen), LEAST_SAMPLE // ROWS_PER_CENTER),
+            max(<Py_ssize_t>(GROWTH * self.sampler.chosen), LEAST_SAMPLE // self.rows_per_center),
             self.sampler.k,
         )
-        cdef Py_ssize_t wanted = sample_size(self.valid_until)
+        cdef Py_ssize_t wanted = self.sample_size(self.valid_until)
         cdef const double* weights = self.rows.weights
         cdef Proposal* proposal
         cdef double mass, total = 0

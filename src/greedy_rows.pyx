@@ -17,8 +17,10 @@ cdef class RowGreedy(Greedy):
 
     cdef float* scores  # [thread][candidate][row of a tile]
 
-    def __init__(self, Sampler sampler not None, Search candidates not None, trials):
-        self.prepare(sampler, candidates, trials)
+    def __init__(
+        self, Sampler sampler not None, Search candidates not None, trials, int rows_per_center
+    ):
+        self.prepare(sampler, candidates, trials, rows_per_center)
         self.scores = <float*>self.rows.arena.take(
             self.rows.team.size * self.candidates.capacity * TILE_PANELS * sizeof(vf)
         )

@@ -37,11 +37,11 @@ cdef class TileGreedy(Greedy):
     cdef vf* scores  # [thread][candidate][panel]
     cdef Py_ssize_t thread_vectors
 
-    def __init__(self, Sampler sampler not None, candidates, trials, int bits):
+    def __init__(self, Sampler sampler not None, candidates, trials, int rows_per_center, int bits):
         self.tiles = TileSearch(
             sampler.rows, candidates, bits if INTEGER_TILES != 0 else 32
         )
-        self.prepare(sampler, self.tiles, trials)
+        self.prepare(sampler, self.tiles, trials, rows_per_center)
         self.tier = &self.tiles.tiers[<int>self.tiles.coarsest]
         cdef Py_ssize_t size = padded(
             self.capacity, BLOCK

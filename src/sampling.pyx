@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 
 from .memory cimport Arena, address
 from .rng cimport next_bits, uniform
-from .simd cimport HALF, load_d, pieces, prefetch, splat_d, store_d, sum_lanes_d, sum_of_each, vd
+from .simd cimport HALF, load_d, pieces, prefetch, splat_d, store_d, sum_of_each, vd
 
 cdef enum:
     BATCH = 64
@@ -121,34 +121,22 @@ def draw(masses, uint64_t seed, indices):
             sampler.locate(shares, min(count - first, <Py_ssize_t>BATCH), out + first)
 
 
-def thin(distances, weights, double base, double slope, uint64_t seed, indices):
-    """Keep each row independently, with chance 1 - exp(-weight x (base + slope x distance)).
+def thin(rates, uint64_t seed, indices):
+    """Keep each row independently, with chance 1 - exp(-rate).
 
     Writes the rows kept to `indices`, which has room for all, and returns their number. They are
     the rows that a Poisson process hits, so only each hit needs a random number.
     """
-    cdef Py_ssize_t i, first, n = len(distances), count = 0
-    cdef const double* values = <const double*>address(distances, "d", n)
-    cdef const double* factors = <const double*>address(weights, "d", n)
+    cdef Py_ssize_t i, n = len(rates), count = 0
+    cdef const double* rate = <const double*>address(rates, "d", n)
     cdef Py_ssize_t* out = <Py_ssize_t*>address(indices, "lq", n)
     cdef uint64_t state = next_bits(&seed)
-    cdef double gap = -log(1 - uniform(&state)), span
-    cdef vd rates, total
+    cdef double gap = -log(1 - uniform(&state))
     with nogil:
-        for first from 0 <= first < n by SPAN:
-            if first + SPAN <= n:
-                total = splat_d(0)
-                for i from 0 <= i < SPAN by HALF:
-                    rates = splat_d(base) + splat_d(slope) * load_d(values + first + i)
-                    total += rates * load_d(factors + first + i) if factors else rates
-                span = sum_lanes_d(total)
-                if span <= gap:
-                    gap -= span
-                    continue
-            for i in range(first, min(first + SPAN, n)):
-                gap -= (base + slope * values[i]) * (factors[i] if factors else 1.0)
-                if gap < 0:
-                    out[count] = i
-                    count += 1
-                    gap = -log(1 - uniform(&state))
+        for i in range(n):
+            gap -= rate[i]
+            if gap < 0:
+                out[count] = i
+                count += 1
+                gap = -log(1 - uniform(&state))
     return count

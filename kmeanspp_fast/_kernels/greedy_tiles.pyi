@@ -4,5 +4,10 @@ from .seeding import Sampler
 
 class TileGreedy(Greedy):
     def __init__(
-        self, sampler: Sampler, candidates: Array, trials: int | None, bits: int
+        self,
+        sampler: Sampler,
+        candidates: Array,
+        trials: int | None,
+        rows_per_center: int,
+        bits: int,
     ) -> None: ...

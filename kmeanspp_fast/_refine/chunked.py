@@ -10,7 +10,7 @@ from .._data import Data, rows_like
 from .._kernels.distinct import TopRows
 from .._kernels.nearest import Search
 from .._kernels.sums import Sums
-from .._measure import add_up, label, labels_of, nearest
+from .._measure import add_up, count_labels, label, labels_of, nearest
 from .._source import Source
 from .._types import Array
 from .lloyd import Refiner
@@ -93,9 +93,7 @@ def _totals(chunk: Data, judges: Array, centers: Array, filled: Array | None) ->
         chunk.memo["labels"] = labels
     lines = np.empty((len(centers), 2 * chunk.d + 4))
     add_up(chunk, centers, labels).export(lines)
-    if chunk.weights is None:
-        return Totals(lines, lines[:, -2].astype(np.intp))
-    return Totals(lines, np.bincount(labels, minlength=len(centers)))
+    return Totals(lines, count_labels(chunk, labels, len(centers))[0])
 
 
 def _farthest(chunk: Data, centers: Array) -> Farthest:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Data
+from .._kernels.counting import Count
 from .._kernels.lloyd import Strategy
 from .._kernels.sums import Sums
 from .._result import Clustering
@@ -141,7 +142,8 @@ class Lloyd(Refiner):
     def _finish(self, inertia: float) -> tuple[Array, Array]:
         self.source.check(self.search, inertia)
         labels, sizes = self.strategy.row_labels(), np.empty(len(self.centers), np.intp)
-        if self.source.weights is not None:
-            return labels, np.bincount(labels, minlength=len(sizes))
-        self.sums.sizes(sizes)
+        if self.source.weights is None:
+            self.sums.sizes(sizes)
+        else:
+            Count(self.search.rows, labels, sizes)
         return labels, sizes

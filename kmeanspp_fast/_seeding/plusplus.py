@@ -18,6 +18,9 @@ MOST_TRIALS = 1 << 16
 LEAST_SHORT_COLUMNS, LEAST_BYTE_COLUMNS = 7, 24
 LEAST_INTEGER_CENTERS = 64
 PROBED_ROWS = 32
+# Greedy candidates are scored on a sample, of which each serves about one centre's share. Fewer
+# rows make its estimate noisier, and the seeds worse.
+ROWS_PER_CENTER = 16
 TICKS = 50  # of a progress bar
 
 # Makes a search for some centres, under a distance other than the data's own.
@@ -31,6 +34,7 @@ def plusplus(
     trials: int | None = None,
     given: Array | None = None,
     make_search: SearchMaker | None = None,
+    rows_per_center: int = ROWS_PER_CENTER,
 ) -> tuple[Array, Array, int]:
     """Centres, their rows' indices, and how many of them are distinct.
 
@@ -42,7 +46,7 @@ def plusplus(
         indices[: len(given)], centers[: len(given)] = given, data.take(given)
     search = (make_search or data.search)(centers)
     sampler = Sampler(search, indices, seed, 0 if given is None else len(given))
-    drawer = choose_drawer(data, sampler, k, trials, make_search)
+    drawer = choose_drawer(data, sampler, k, trials, make_search, rows_per_center)
     if data.progress:
         for count in range(1, k, -(-k // TICKS)):
             data.progress.count("seeding", drawer.draw_until(count), k)
@@ -61,14 +65,19 @@ def plusplus(
 
 
 def choose_drawer(
-    data: Data, sampler: Sampler, k: int, trials: int | None, make_search: SearchMaker | None
+    data: Data,
+    sampler: Sampler,
+    k: int,
+    trials: int | None,
+    make_search: SearchMaker | None = None,
+    rows_per_center: int = ROWS_PER_CENTER,
 ) -> Sampler | Greedy:
     if trials == 1 or k == 1:
         return sampler
     candidates = np.empty(((trials or most_trials(k)) + 1, data.d), data.dtype)
     if make_search or data.is_sparse:
-        return RowGreedy(sampler, (make_search or data.search)(candidates), trials)
-    return TileGreedy(sampler, candidates, trials, _score_bits(data, k))
+        return RowGreedy(sampler, (make_search or data.search)(candidates), trials, rows_per_center)
+    return TileGreedy(sampler, candidates, trials, rows_per_center, _score_bits(data, k))
 
 
 def _score_bits(data: Data, k: int) -> int:

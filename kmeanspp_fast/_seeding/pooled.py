@@ -49,7 +49,7 @@ def pooled_plusplus(
         chosen = np.empty(k, np.intp)
         sampler = Sampler(pool.search(centers), chosen, seed, found)
         sampler.follow(envelopes[places], n_judges)
-        before, found = found, choose_drawer(pool, sampler, k, trials, None).draw_until(k)
+        before, found = found, choose_drawer(pool, sampler, k, trials).draw_until(k)
         indices[before:found] = picked.indices[places[chosen[before:found]]]
         if source.progress:
             source.progress.count("seeding", found, k)

@@ -3,8 +3,9 @@
 from typing import Any, Self
 
 from .._data import Data
-from .._fit import fit, make_plan
+from .._fit import fit
 from .._options import check_choice, later_seed
+from .._plan import make_plan
 from .._refine import bisecting
 from .._result import Clustering
 from .._seeding import is_array

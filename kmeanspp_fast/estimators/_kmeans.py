@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from .._api import fit_with_progress, prepare
 from .._distinct import count_distinct_after
-from .._fit import make_plan
 from .._options import is_cosine
+from .._plan import make_plan
 from .._progress import ProgressOption
 from .._types import MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few

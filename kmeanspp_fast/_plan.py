@@ -1,0 +1,113 @@
+"""The options of a fit, and its innermost part: seeding and refining, from several starts."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from ._data import Data
+from ._options import check_choice, check_count, check_tolerance, later_seed
+from ._progress import Progress
+from ._refine.chunked import ChunkedLloyd
+from ._refine.lloyd import Lloyd, Log, Refiner, Watch
+from ._refine.transfers import RowByRow
+from ._result import Clustering
+from ._seeding import Method, is_random
+from ._source import Source
+
+EFFORTS = ("fast", "standard", "best")
+ALGORITHMS = ("lloyd", "hartigan", "macqueen")
+# A later result must win by more than rounding, which may differ between forms of the same input.
+BETTER = 1 - 1e-10
+
+
+class Plan(NamedTuple):
+    init: Any
+    n_init: int
+    max_iter: int
+    tol: float
+    effort: str = "standard"
+    algorithm: str = "lloyd"
+    log: Log = None
+    progress: Progress | None = None
+    least_fall: float = 0.0
+
+    @property
+    def stopped(self) -> bool:
+        return bool(self.progress and self.progress.stopped)
+
+    def watch(self, stage: str, seeds: bool = False) -> Watch:
+        """Reports a run's steps; and its start, if that is from `seeds`."""
+        progress = self.progress
+        if progress is None:
+            return None
+
+        def report(step: int, inertia: float) -> bool:
+            if step or seeds:
+                progress.report(stage if step else "seeding", step, inertia)
+            return progress.stopped
+
+        return report
+
+
+class Fit(NamedTuple):
+    result: Clustering
+    costs: list[float]  # of each cluster, in the source's unit of weight; none after a sample
+    n_filled: int  # clusters with weight
+
+    def beats(self, other: "Fit") -> bool:
+        return self.result.inertia < other.result.inertia * BETTER
+
+    def with_fields(self, **fields: Any) -> "Fit":
+        return self._replace(result=dataclasses.replace(self.result, **fields))
+
+
+def make_plan(
+    init: Any, n_init: Any, max_iter: Any, tol: Any, effort: Any, algorithm: Any, log: Log = None
+) -> Plan:
+    check_choice(effort, "effort", EFFORTS)
+    check_choice(algorithm, "algorithm", ALGORITHMS)
+    return Plan(
+        init, check_count(n_init, "n_init"), check_count(max_iter, "max_iter"),
+        check_tolerance(tol), effort, algorithm, log,
+    )  # fmt: skip
+
+
+def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
+    if not isinstance(source, Data):
+        return ChunkedLloyd(source, k)
+    if algorithm == "lloyd":
+        return Lloyd(source, k)
+    return RowByRow(source, k, algorithm == "hartigan")
+
+
+def refine(refiner: Refiner, start: Any, plan: Plan, watch: Watch) -> Fit:
+    result = refiner.run(
+        start, plan.max_iter, plan.tol, least_fall=plan.least_fall, log=plan.log, watch=watch
+    )
+    return Fit(result, refiner.sums.costs(), len(start) - refiner.sums.n_empty)
+
+
+def best_start(
+    method: Method, origin: Source, rows: Source, k: int, plan: Plan, seed: int, stage: str
+) -> Fit:
+    """Seed from `origin` and refine on `rows`, as often as the plan says."""
+    n_runs = plan.n_init if plan.n_init == 1 or is_random(plan.init) else 1
+    origin.progress = plan.progress
+    start = method(origin, k, seed)
+    refiner = make_refiner(rows, k, plan.algorithm)
+    best: Fit | None = None
+    for run in range(n_runs):
+        if run:
+            if plan.stopped:
+                break
+            start = method(origin, k, later_seed(seed, run))
+        if plan.log:
+            plan.log("Initialization complete")
+        fit = refine(refiner, start, plan, plan.watch(stage, True))
+        if best is None or fit.beats(best):
+            best = fit
+            if run < n_runs - 1:
+                result = fit.result
+                best = fit.with_fields(centers=result.centers.copy(), labels=result.labels.copy())
+    origin.progress = None
+    assert best
+    return best
