@@ -29,6 +29,7 @@ install_subdir(
     '_refine/__pycache__',
     'estimators/__pycache__',
     '_seeding/__pycache__',
+    '_selection/__pycache__',
   ],
   install_tag: 'python-runtime',
 )

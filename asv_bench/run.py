@@ -16,6 +16,9 @@ GROUPS = {
     "quick": r"^core\.\w+\.time_call\((blobs 20000x2|noise 10000x32|1000)",
     "core": r"^core\.",
     "estimators": r"^estimators\.",
+    "family": r"^family\.",
+    "selection": r"^selection\.",
+    "sources": r"^sources\.",
     "peers": r"^peers\.",
     "scaling": r"^scaling\.",
 }

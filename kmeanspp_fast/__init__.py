@@ -1,5 +1,6 @@
 """Exact k-means++ seeding and k-means, several times faster on a CPU."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import reference
@@ -7,25 +8,33 @@ from ._api import assign, init_centers, kmeans, kmeans_plusplus
 from ._config import show_config
 from ._progress import ProgressEvent
 from ._result import Clustering, FewDistinctRowsWarning
+from ._selection.silhouette import silhouette_score
+from ._selection.sweep import Sweep, choose_k
+from ._selection.xmeans import xmeans
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
-# The estimators are left out, so that `import *` works without scikit-learn.
+# What needs an extra is left out, so that `import *` works without it.
 __all__ = [
     "Clustering",
     "FewDistinctRowsWarning",
     "ProgressEvent",
+    "Sweep",
     "assign",
+    "choose_k",
     "init_centers",
     "kmeans",
     "kmeans_plusplus",
     "reference",
     "show_config",
+    "silhouette_score",
+    "xmeans",
 ]
 
 _ESTIMATORS = ("BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means")
 
 if TYPE_CHECKING:
+    from . import plot as plot
     from .estimators import BisectingKMeans as BisectingKMeans
     from .estimators import KMeans as KMeans
     from .estimators import MiniBatchKMeans as MiniBatchKMeans
@@ -33,9 +42,9 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
+        if name == "plot":
+            return import_module(".plot", __name__)
         if name not in _ESTIMATORS:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import estimators
-
-        value = globals()[name] = getattr(estimators, name)
+        value = globals()[name] = getattr(import_module(".estimators", __name__), name)
         return value

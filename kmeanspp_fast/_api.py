@@ -94,7 +94,7 @@ def kmeans_plusplus(
         centers, indices, found = called_plusplus(data, k, seed, n_local_trials, metric)
     else:
         centers, indices, found = manhattan_plusplus(data, k, seed, n_local_trials)
-    _warn_if_few(found, k)
+    warn_if_few(found, k)
     return centers, indices
 
 
@@ -151,7 +151,7 @@ def init_centers(
             check_values(source)
         centers = METHODS[method](source, k, seed)
     if count_distinct(Data(centers), k) < k:
-        _warn_if_few(count_distinct(source, k), k)
+        warn_if_few(count_distinct(source, k), k)
     return centers
 
 
@@ -217,7 +217,7 @@ def kmeans(
     source, k = prepare(X, n_clusters, sample_weight, n_threads, is_cosine(metric))
     result, _, n_filled = fit_with_progress(source, k, plan, seed_from(random_state), progress)
     if n_filled < k:
-        _warn_if_few(count_distinct_after(source, result, n_filled), k)
+        warn_if_few(count_distinct_after(source, result, n_filled), k)
     return result
 
 
@@ -297,7 +297,7 @@ def fit_with_progress(source: Source, k: int, plan: Plan, seed: int, option: Pro
         return fit(source, k, plan._replace(progress=progress), seed)
 
 
-def _warn_if_few(n_distinct: int, k: int) -> None:
+def warn_if_few(n_distinct: int, k: int) -> None:
     if n_distinct < k:
         warnings.warn(
             f"X has only {n_distinct} distinct rows with positive weight, fewer than "

@@ -182,16 +182,17 @@ def rows_like(source: Source, rows: Array, weights: Array | None = None) -> Data
 
 def to_unit(centers: Array, name: str) -> Array:
     """Centres from the user, scaled to unit length."""
-    check_finite((centers,), name)
-    check_directions((centers,), name)
-    return Data(centers, unit=True).take()
+    scaled = Data(centers, unit=True).take()
+    if not np.isfinite(scaled[:, 0]).all():  # a fault spoils its whole row
+        check_finite((centers,), name)
+        check_directions((centers,), name)
+    return scaled
 
 
 def adopt_centers(source: Source, centers: MatrixLike) -> Array:
     """Centres that kernels can read. Rows are read as float64 if the centres need it."""
     if not (
         type(centers) is np.ndarray
-        and not source.is_remote  # whose lazy results need a copy
         and centers.dtype is source.dtype
         and centers.ndim == 2
         and centers.size

@@ -17,7 +17,8 @@ LEAST_ROWS_PER_CENTER, MOST_ROWS_PER_CENTER, LEAST_ROWS = 128, 512, 2048
 FREE_SHARE, MOST_SHARE = 1 / 20, 0.3  # the first takes about as long as labelling all rows
 MOST_STEPS = 25
 LEAST_FALL = 2e-3  # a step that lowers the inertia by less is the last; on a sample, by half this
-TRIALS, JUDGES_PER_CENTER = 3, 4
+# Greedy seeding takes time with the square of k. Beyond a few centres, it is cut down to this.
+FEW_CENTERS, TRIALS, JUDGES_PER_CENTER = 64, 3, 4
 # A sample has missed something if rows with this many times its greatest D^2 hold this share of
 # the inertia. It is then drawn again, by importance.
 BEYOND, MOST_MISSED = 4, 0.03
@@ -61,7 +62,9 @@ def _fit_to(data: Data, k: int, plan: Plan, seed: int, stage: str) -> Fit:
 
 
 def _cheap_plusplus(data: Data, k: int, seed: int) -> Array:
-    return plusplus(data, k, seed, TRIALS, rows_per_center=JUDGES_PER_CENTER)[0]
+    return plusplus(
+        data, k, seed, None if k <= FEW_CENTERS else TRIALS, rows_per_center=JUDGES_PER_CENTER
+    )[0]
 
 
 def _label_all(source: Source, rough: Clustering, plan: Plan) -> Fit:

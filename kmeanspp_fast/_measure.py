@@ -7,6 +7,7 @@ import numpy as np
 
 from ._data import Data
 from ._kernels.counting import Count
+from ._kernels.finite import Screen
 from ._kernels.nearest import Search
 from ._kernels.sparse_search import SparseSearch
 from ._kernels.sums import Sums
@@ -86,7 +87,8 @@ def check_values(source: Source) -> None:
 
 
 def _check_chunk(chunk: Data) -> None:
-    label(chunk, chunk.take(np.zeros(1, np.intp)))
+    if not Screen(chunk.rows()).passed:
+        label_and_cost(chunk, chunk.take(np.zeros(1, np.intp)))
 
 
 def all_distances(data: Data, centers: Array) -> Array:

@@ -7,7 +7,7 @@ from ._data import Data
 from ._options import check_choice, check_count, check_tolerance, later_seed
 from ._progress import Progress
 from ._refine.chunked import ChunkedLloyd
-from ._refine.lloyd import Lloyd, Log, Refiner, Watch
+from ._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
 from ._refine.transfers import RowByRow
 from ._result import Clustering
 from ._seeding import Method, is_random
@@ -15,8 +15,6 @@ from ._source import Source
 
 EFFORTS = ("fast", "standard", "best")
 ALGORITHMS = ("lloyd", "hartigan", "macqueen")
-# A later result must win by more than rounding, which may differ between forms of the same input.
-BETTER = 1 - 1e-10
 
 
 class Plan(NamedTuple):

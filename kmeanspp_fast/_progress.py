@@ -65,7 +65,7 @@ class Bar(Progress):
             from tqdm.auto import tqdm
         except ModuleNotFoundError as error:
             raise missing_extra("progress bars", "tqdm", "progress") from error
-        self.bar, self.stage = tqdm(desc="starting", unit=" steps"), ""
+        self.bar, self.stage = tqdm(desc="starting"), ""
 
     def __exit__(self, *error: object) -> None:
         self.bar.close()
@@ -79,7 +79,6 @@ class Bar(Progress):
     def count(self, stage: str, done: int, total: int) -> None:
         if stage != self.stage or done < self.bar.n:
             self.stage, self.bar.total = stage, total or None
-            self.bar.unit = " centers" if stage == "seeding" else " steps"
             self.bar.set_description_str(stage, refresh=False)
             self.bar.reset()
         self.bar.update(done - self.bar.n)

@@ -1,6 +1,10 @@
 cimport cython
 
 
+cdef extern from "Python.h":
+    const bint PY_LITTLE_ENDIAN
+
+
 @cython.final
 cdef class Arena:
     cdef list chunks
@@ -12,3 +16,8 @@ cdef class Arena:
 
 
 cdef void* address(object array, str code, Py_ssize_t count) except? NULL
+
+
+cdef inline char type_code(const char* format) noexcept:
+    """Of a buffer. Some libraries spell out the byte order although it is the native one."""
+    return format[format[0] == b"<" and PY_LITTLE_ENDIAN]

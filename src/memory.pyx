@@ -73,7 +73,7 @@ cdef void* address(object array, str code, Py_ssize_t count) except? NULL:
     if array is None:
         return NULL
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
-    cdef bint fits = view.len == count * view.itemsize and <Py_UCS4>view.format[0] in code
+    cdef bint fits = view.len == count * view.itemsize and <Py_UCS4>type_code(view.format) in code
     cdef void* start = view.buf
     PyBuffer_Release(&view)
     if not fits:

@@ -219,7 +219,8 @@ cdef class Search:
         for first from task * self.task_rows <= first < end by BLOCK:
             self.rows.read(&block, first, end, thread)
             if self.pass_finds:
-                self.find(&block, 0, False, &found, thread)
+                if self.centers.k > 1:
+                    self.find(&block, 0, False, &found, thread)
                 memcpy(self.pass_labels + first, found.label, block.count * sizeof(int32_t))
             else:
                 memcpy(found.label, self.pass_labels + first, block.count * sizeof(int32_t))

@@ -26,12 +26,6 @@ cdef enum:
     WAVE = 128  # tasks whose sums wait to be merged
 
 
-cpdef enum Term:
-    DISTANCE
-    SQUARE
-    WITHIN  # 1 if the squared distance is under a limit, else 0
-
-
 cdef struct Piece:
     Py_ssize_t first, end, cluster
 

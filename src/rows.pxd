@@ -35,11 +35,14 @@ cdef class Rows:
     cdef bint contiguous  # whether the stored rows have the dtype and layout that kernels read
     cdef bint dense  # whether blocks hold rows at all, and not just their indices
     cdef char* scratch
+    cdef Py_ssize_t thread_bytes
 
     cdef int prepare(self, bint wide, weights, selection, int n_threads, bint unit) except -1
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL
     cdef void copy_stored(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
-    cdef void scale_to_unit(self, const char* const* rows, int count, char* out) noexcept nogil
+    cdef void scale_to_unit(
+        self, const char* const* rows, int count, bint spaced, char* out
+    ) noexcept nogil
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
     cdef void add_to(
         self, const Block* block, int r, double weight, double* sums

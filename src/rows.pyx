@@ -4,13 +4,27 @@ from libc.stdint cimport int32_t
 
 from .distances cimport value_at
 from .memory cimport Arena, address
-from .simd cimport prefetch, prefetch_bytes
+from .simd cimport HALF, padded, prefetch, prefetch_bytes, vf
 from .storage cimport Source, copy_rows, describe
 from .team cimport Team
 from .unit cimport to_unit
 
 cdef enum:
     LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back
+
+
+cdef inline void scale_by_width(
+    const char* const* rows, int count, Py_ssize_t d, bint wide, bint spaced, char* out
+) noexcept nogil:
+    """Each call compiles to its own loops, for the range that it gives d."""
+    if d <= 4:
+        to_unit(rows, count, min(max(d, 1), 4), wide, spaced, out)
+    elif d <= HALF:
+        to_unit(rows, count, min(max(d, 1), <Py_ssize_t>HALF), wide, spaced, out)
+    elif d <= 2 * HALF:
+        to_unit(rows, count, min(max(d, HALF + 1), 2 * HALF), wide, spaced, out)
+    else:
+        to_unit(rows, count, d, wide, spaced, out)
 
 
 cdef class Rows:
@@ -56,9 +70,8 @@ cdef class Rows:
             self.lead = BLOCK
         self.team = Team(n_threads, self.arena)
         if unit or not self.contiguous:
-            self.scratch = <char*>self.arena.take(
-                self.team.size * (BLOCK if self.dense else 1) * self.row_bytes
-            )
+            self.thread_bytes = (BLOCK if self.dense else 1) * padded(self.row_bytes, 64)
+            self.scratch = <char*>self.arena.take(self.team.size * self.thread_bytes)
         return 0
 
     def copy(self, indices, out):
@@ -85,14 +98,15 @@ cdef class Rows:
         if self.unit and self.dense:
             for r in range(count):
                 rows[r] = out + r * self.row_bytes
-            self.scale_to_unit(rows, count, out)
+            self.scale_to_unit(rows, count, False, out)
 
-    cdef void scale_to_unit(self, const char* const* rows, int count, char* out) noexcept nogil:
-        # Each call compiles to its own loops.
+    cdef void scale_to_unit(
+        self, const char* const* rows, int count, bint spaced, char* out
+    ) noexcept nogil:
         if self.wide:
-            to_unit(rows, count, self.d, True, out)
+            scale_by_width(rows, count, self.d, True, spaced, out)
         else:
-            to_unit(rows, count, self.d, False, out)
+            scale_by_width(rows, count, self.d, False, spaced, out)
 
     cdef void copy_stored(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
         cdef Py_ssize_t stored[BLOCK]
@@ -131,14 +145,14 @@ cdef class Rows:
                     block.row[r] = data + block.index[r] * stride
                     block.row[BLOCK + r] = block.row[r] + step * stride
             if self.unit:
-                stride = self.row_bytes
-                data = self.scratch + thread * BLOCK * stride
-                self.scale_to_unit(block.row, block.count, <char*>data)
+                stride = padded(self.row_bytes, sizeof(vf))
+                data = self.scratch + thread * self.thread_bytes
+                self.scale_to_unit(block.row, block.count, True, <char*>data)
                 for r in range(BLOCK):
                     block.row[r] = data + min(r, last) * stride
         elif self.dense:
             stride = self.row_bytes
-            data = self.scratch + thread * BLOCK * stride
+            data = self.scratch + thread * self.thread_bytes
             self.convert(block.index, block.count, <char*>data)
             for r in range(BLOCK):
                 block.row[r] = block.row[BLOCK + r] = data + min(r, last) * stride
@@ -185,6 +199,6 @@ cdef class Rows:
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
         if self.contiguous and not self.unit:
             return self.sources.data + stored_index(self, index) * self.sources.row_stride
-        cdef char* scratch = self.scratch + thread * (BLOCK if self.dense else 1) * self.row_bytes
+        cdef char* scratch = self.scratch + thread * self.thread_bytes
         self.convert(&index, 1, scratch)
         return scratch

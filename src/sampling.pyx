@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport log
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from .memory cimport Arena, address
 from .rng cimport next_bits, uniform
@@ -140,3 +140,16 @@ def thin(rates, uint64_t seed, indices):
                 count += 1
                 gap = -log(1 - uniform(&state))
     return count
+
+
+def deal(uint64_t k, uint64_t seed, labels):
+    """Fill `labels` with independent draws from 0 to k - 1, even to within k / 2^32."""
+    cdef Py_ssize_t i, n = len(labels)
+    cdef int32_t* out = <int32_t*>address(labels, "il", n)
+    cdef uint64_t bits, state = next_bits(&seed)
+    with nogil:
+        for i in range(n // 2):
+            bits = next_bits(&state)
+            out[2 * i], out[2 * i + 1] = <uint32_t>bits * k >> 32, (bits >> 32) * k >> 32
+        if n % 2:
+            out[n - 1] = (next_bits(&state) >> 32) * k >> 32

@@ -5,6 +5,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, 
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
+from .memory cimport type_code
 from .simd cimport prefetch
 
 cdef enum:
@@ -130,7 +131,7 @@ cdef int describe(object array, bint wide, Source* source) except -1:
     """
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
-    cdef char code = sized_code(view.format[0], view.itemsize)
+    cdef char code = sized_code(type_code(view.format), view.itemsize)
     cdef bint readable = view.ndim == 2 and (code in b"febB" or wide and code in b"dhHiIqQ")
     if readable:
         source[0] = Source(

@@ -390,7 +390,7 @@ cdef class Sums:
         else:
             round_mean(mean, self.width, d, rounded, False)
         if self.rows.unit:
-            self.rows.scale_to_unit(<const char**>&rounded, 1, rounded)
+            self.rows.scale_to_unit(<const char**>&rounded, 1, False, rounded)
             if not isfinite(value_at(rounded, 0, self.rows.wide)):  # the rows cancel out
                 memcpy(rounded, center, self.rows.row_bytes)
         if self.rows.wide:

@@ -8,16 +8,24 @@ from libc.math cimport fabs, sqrt
 
 from .distances cimport doubles_at, last_doubles, value_at
 from .lanes cimport Lanes, lanes_at, last_lanes, same_lanes, store_first_lanes, store_lanes, times
-from .simd cimport HALF, mul_add_d, root_d, splat_d, store_d, sum_of_each, vd, vf
+from .rows cimport BLOCK
+from .simd cimport (
+    HALF, all_above, maximum_d, mul_add_d, padded, prefetch, root_d, splat_d, store_d, sum_of_each,
+    vd, vf,
+)
 
 
 cdef inline bint is_unit(double square, Py_ssize_t d, bint wide) noexcept nogil:
     return fabs(square - 1) <= (4e-15 + d * 3e-17 if wide else 3e-7)
 
 
+cdef inline double least_square(bint wide) noexcept nogil:
+    return 1e-280 if wide else 1e-60
+
+
 cdef inline bint has_inverse(double square, bint wide) noexcept nogil:
     """Whether a squared length is sound, and its inverse root fits the rows' dtype."""
-    return 1e-280 < square < 1e280 if wide else 1e-60 < square < 1e60
+    return least_square(wide) < square < 1 / least_square(wide)
 
 
 cdef inline double careful_inverse(const char* row, Py_ssize_t d, bint wide) noexcept nogil:
@@ -54,44 +62,72 @@ cdef inline vd square_lanes(const char* row, Py_ssize_t d, bint wide) noexcept n
 
 
 cdef inline void scale_row(
-    const char* row, Py_ssize_t size, double factor, bint wide, char* out
+    const char* row, const char* ahead, Py_ssize_t size, double factor, bint wide, char* out
 ) noexcept nogil:
-    cdef Lanes factors = same_lanes(factor)
+    cdef Lanes last, factors = same_lanes(factor)
     cdef Py_ssize_t offset = 0
     while offset + <Py_ssize_t>sizeof(vf) < size:
+        if ahead:  # half of it; the kernel that follows has time to fetch the rest
+            prefetch(ahead + (offset >> 1))
         store_lanes(out + offset, times(lanes_at(row + offset, wide), factors, wide), wide)
         offset += sizeof(vf)
-    store_first_lanes(
-        out + offset, times(last_lanes(row + offset, size - offset, wide), factors, wide),
-        size - offset, wide,
-    )
+    last = times(last_lanes(row + offset, size - offset, wide), factors, wide)
+    if ahead:
+        store_lanes(out + offset, last, wide)
+    else:
+        store_first_lanes(out + offset, last, size - offset, wide)
+
+
+cdef inline void scale_carefully(const char* row, Py_ssize_t d, bint wide, char* out) noexcept nogil:
+    cdef double factor = careful_inverse(row, d, wide)
+    cdef Py_ssize_t j
+    for j in range(d):
+        if wide:
+            (<double*>out)[j] = value_at(row, j, wide) * factor
+        else:
+            (<float*>out)[j] = value_at(row, j, wide) * factor
 
 
 cdef inline void to_unit(
-    const char* const* rows, int count, Py_ssize_t d, bint wide, char* out
+    const char* const* rows, int count, Py_ssize_t d, bint wide, bint spaced, char* out
 ) noexcept nogil:
-    """Write rows of unit length, one after another. A row may be where it is written to."""
+    """Write up to BLOCK rows at unit length, one after another, perhaps over themselves.
+
+    If `spaced`, `rows` are a block's, and each is written to whole vectors, which is quicker.
+    """
     cdef vd lanes[HALF]
-    cdef double squares[HALF]
-    cdef double inverses[HALF]
-    cdef double factor
-    cdef Py_ssize_t j, size = d * (8 if wide else 4)
-    cdef int first, r
-    for first from 0 <= first < count by HALF:
-        for r in range(HALF):
-            lanes[r] = square_lanes(rows[first + r], d, wide) if first + r < count else splat_d(1)
-        lanes[0] = sum_of_each(lanes)
-        store_d(squares, lanes[0])
-        store_d(inverses, splat_d(1) / root_d(lanes[0]))
-        for r in range(min(count - first, <int>HALF)):
-            if has_inverse(squares[r], wide):
-                factor = 1 if is_unit(squares[r], d, wide) else inverses[r]
-                scale_row(rows[first + r], size, factor, wide, out)
+    cdef double squares[BLOCK]
+    cdef double factors[BLOCK]
+    cdef Py_ssize_t size = d * (8 if wide else 4)
+    cdef Py_ssize_t stride = padded(size, sizeof(vf)) if spaced else size
+    # Short rows go through each stage together, to hide its delay. Long ones must stay cached.
+    cdef int first, start, end, r, together = BLOCK if size <= 512 else HALF
+    cdef vd square
+    cdef bint sound
+    for start from 0 <= start < count by together:
+        end, sound = min(start + together, count), True
+        for first from start <= first < end by HALF:
+            if first + HALF <= end:
+                for r in range(HALF):
+                    lanes[r] = square_lanes(rows[first + r], d, wide)
             else:
-                factor = careful_inverse(rows[first + r], d, wide)
-                for j in range(d):
-                    if wide:
-                        (<double*>out)[j] = value_at(rows[first + r], j, wide) * factor
-                    else:
-                        (<float*>out)[j] = value_at(rows[first + r], j, wide) * factor
-            out += size
+                for r in range(HALF):
+                    lanes[r] = square_lanes(rows[first + r], d, wide) if first + r < end else lanes[0]
+            square = sum_of_each(lanes)
+            store_d(squares + first, square)
+            store_d(factors + first, splat_d(1) / root_d(square))
+            sound &= (
+                all_above(square, splat_d(least_square(wide)))
+                & all_above(splat_d(1 / least_square(wide)), square)
+                & all_above(maximum_d(square - splat_d(1), splat_d(1) - square), splat_d(1e-6))
+            )
+        for r in range(start, end):
+            if not sound and not has_inverse(squares[r], wide):
+                scale_carefully(rows[r], d, wide, out + r * stride)
+                continue
+            if not sound and is_unit(squares[r], d, wide):
+                factors[r] = 1
+            if spaced:
+                scale_row(rows[r], rows[BLOCK + r], size, factors[r], wide, out + r * stride)
+            else:
+                scale_row(rows[r], NULL, size, factors[r], wide, out + r * stride)

@@ -81,3 +81,31 @@ def run_python(code, timeout=120, **environment):
     )
     assert child.returncode == 0, child.stderr
     return child.stdout.strip()
+
+
+def unit_rows(X):
+    """Scaled as the cosine metric scales them, up to the last bit of a float64."""
+    inverses = 1 / np.linalg.norm(X.astype(np.float64), axis=1, keepdims=True)
+    return X * inverses.astype(X.dtype)
+
+
+class Sliced:
+    """Has a shape, a dtype and row slices, and nothing else. Notes each slice that is read."""
+
+    def __init__(self, array):
+        self.array, self.shape, self.dtype, self.reads = array, array.shape, array.dtype, []
+
+    def __getitem__(self, rows):
+        assert isinstance(rows, slice)
+        self.reads.append((rows.start, rows.stop))
+        return self.array[rows].copy()
+
+    @property
+    def passes(self):
+        return sum(end - first for first, end in self.reads) / self.shape[0]
+
+
+def small_slabs(monkeypatch, size):
+    """Make small sources behave as large ones do."""
+    monkeypatch.setattr("kmeanspp_fast._chunked.MOST_LOADED_BYTES", 0)
+    monkeypatch.setattr("kmeanspp_fast._chunked.slabs.SLAB_BYTES", size)

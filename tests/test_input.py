@@ -187,3 +187,17 @@ def test_more_than_2_to_the_31_values(tmp_path):
     result = kf.kmeans(X, 2, random_state=0)
     assert sorted(result.sizes.tolist()) == [50, len(X) - 50]
     assert (result.centers[result.labels[-1]] == 200).all()
+
+
+@pytest.mark.parametrize("code", ["f4", "f8", "i2", "i8"])
+def test_a_native_byte_order_that_is_spelled_out(code):
+    """As in arrays from Zarr."""
+
+    def spelled(array):
+        return array.view(array.dtype.newbyteorder(">").newbyteorder())
+
+    X, weights = np.random.default_rng(0).normal(0, 90, (600, 3)).astype(code), np.arange(600.0)
+    expected = kf.kmeans(X, 4, sample_weight=weights, random_state=0)
+    result = kf.kmeans(spelled(X), 4, sample_weight=spelled(weights), random_state=0)
+    assert_same_result(result, expected)
+    np.testing.assert_array_equal(kf.assign(X, spelled(result.centers)), result.labels)

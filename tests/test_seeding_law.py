@@ -5,13 +5,15 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist, chebyshev
 from scipy.stats import chisquare, ks_2samp, kstest
-from support import blobs
+from support import Sliced, blobs, small_slabs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data import Data
 from kmeanspp_fast._kernels.seeding import Sampler
+from kmeanspp_fast._seeding import pooled
 
 LEVEL = 1e-4
 
@@ -62,9 +64,9 @@ def expand(case):
     return points[point_of], np.array(point_weights, float)[point_of], point_of, k
 
 
-def exact_law(points, masses, k, trials=1):
+def exact_law(points, masses, k, trials=1, metric="euclidean"):
     """The probability of each sequence of points, by enumeration."""
-    distances = reference.squared_distances(points, points)
+    distances = cdist(points, points, metric) ** 2
     law = {(i,): mass / masses.sum() for i, mass in enumerate(masses) if mass}
     for _ in range(k - 1):
         longer = Counter()
@@ -79,9 +81,9 @@ def exact_law(points, masses, k, trials=1):
     return law
 
 
-def joint_p_value(sampler, case, runs, trials=1):
+def joint_p_value(sampler, case, runs, trials=1, metric="euclidean"):
     X, weights, point_of, k = expand(case)
-    law = exact_law(CASES[case][0], np.bincount(point_of, weights), k, trials)
+    law = exact_law(CASES[case][0], np.bincount(point_of, weights), k, trials, metric)
     seen = Counter(tuple(point_of[sampler(X, k, weights, seed)].tolist()) for seed in range(runs))
     assert set(seen) <= set(law)
     common = sorted(law, key=law.get, reverse=True)
@@ -109,6 +111,28 @@ def test_joint_law_of_the_reference():
         )[1]
 
     assert joint_p_value(sampler, "weights and duplicates", 4000) > LEVEL
+
+
+@pytest.mark.parametrize(("metric", "name"), [("manhattan", "cityblock"), (chebyshev, "chebyshev")])
+@pytest.mark.parametrize("trials", [1, 2])
+def test_joint_law_under_other_metrics(metric, name, trials):
+    def sampler(X, k, weights, seed):
+        options = {"n_local_trials": trials, "sample_weight": weights, "random_state": seed}
+        return kf.kmeans_plusplus(X, k, metric=metric, **options)[1]
+
+    runs = 8000 if name == "cityblock" else 2000
+    assert joint_p_value(sampler, "first three draws", runs, trials, name) > LEVEL
+    assert joint_p_value(sampler, "first three draws", runs, trials) < LEVEL
+
+
+@pytest.mark.parametrize("case", ["across refreshes", "weights and duplicates"])
+def test_joint_law_in_passes(case, monkeypatch):
+    """The pools are so small that they often run out."""
+    small_slabs(monkeypatch, 800)
+    monkeypatch.setattr(pooled, "POOL_BYTES", 0)
+    monkeypatch.setattr(pooled, "LEAST_POOL_DRAWS", 0)
+    monkeypatch.setattr(pooled, "LEAST_DRAWS_PER_CENTER", 0)
+    assert joint_p_value(lambda X, *rest: ours(Sliced(X), *rest), case, 2500) > LEVEL
 
 
 def test_greedy_keeps_the_best_of_exact_draws():

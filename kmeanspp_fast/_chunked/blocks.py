@@ -1,6 +1,7 @@
 """Dask arrays. A pass is one graph: a task for each block of rows, and a tree that merges them."""
 
 import math
+import pickle
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -64,11 +65,10 @@ class Blocks(Chunked):
         super().use_threads(n_threads, n_centers)
         self.chunk_threads = n_threads or 1
 
-    def _map(self, task: Callable[..., Any], args: tuple[Any, ...]) -> list[Any]:
-        job = _shared(_Job(self.reading, task, args))
-        run = dask.delayed(_Job.run)
+    def _map(self, run: Callable[..., Any], task: Callable[..., Any], args: Any) -> list[Any]:
+        job = _shared(_Job(self.reading, task, pickle.dumps(args)))
         return [
-            run(job, block, weights, first)
+            dask.delayed(run)(job, block, weights, first)
             for block, weights, (first, _) in zip(
                 self.blocks, self.block_weights, self.spans, strict=True
             )
@@ -77,18 +77,18 @@ class Blocks(Chunked):
     def scan(
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
-        level = self._map(task, args)
+        level = self._map(_Job.summarise, task, args)
         while len(level) > 1:
             level = [
-                dask.delayed(reduce)(merge, level[first : first + FAN_IN])
+                dask.delayed(_merge_all)(merge, *level[first : first + FAN_IN])
                 for first in range(0, len(level), FAN_IN)
             ]
-        return level[0].compute(optimize_graph=False)  # type: ignore[no-any-return]
+        return pickle.loads(level[0].compute(optimize_graph=False))  # type: ignore[no-any-return]
 
     def per_row(
         self, task: Callable[..., tuple[Array, ...]], samples: tuple[Array, ...], *args: Any
     ) -> tuple[Any, ...]:
-        results = self._map(task, args)
+        results = self._map(_Job.run, task, args)
         return tuple(
             da.concatenate([
                 da.from_delayed(result[number], (end - first, *sample.shape[1:]), meta=sample)
@@ -99,13 +99,24 @@ class Blocks(Chunked):
 
 
 class _Job:
-    """One pass's task and arguments, which travel to each worker once."""
+    """One pass's task and arguments, which travel to each worker once.
 
-    def __init__(self, reading: Reading, task: Callable[..., Any], args: tuple[Any, ...]) -> None:
+    Arguments and summaries go as pickles, since arrays that Dask unpacks may not be aligned.
+    """
+
+    def __init__(self, reading: Reading, task: Callable[..., Any], args: bytes) -> None:
         self.reading, self.task, self.args = reading, task, args
 
     def run(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Any:
-        return self.task(self.reading.chunk(rows, weights, first_row), *self.args)
+        weights = None if weights is None else np.require(weights, requirements=["C", "A"])
+        return self.task(self.reading.chunk(rows, weights, first_row), *pickle.loads(self.args))
+
+    def summarise(self, rows: MatrixLike, weights: Array | None, first_row: int) -> bytes:
+        return pickle.dumps(self.run(rows, weights, first_row))
+
+
+def _merge_all(merge: Callable[[Any, Any], Any], *summaries: bytes) -> bytes:
+    return pickle.dumps(reduce(merge, map(pickle.loads, summaries)))
 
 
 def _shared(value: Any) -> Any:

@@ -15,6 +15,9 @@ from .._types import Array
 from .refill import refill
 from .strategies import choose_strategy, make_sums, restart
 
+# A later result must win by more than rounding, which may differ between forms of the same input.
+BETTER = 1 - 1e-10
+
 Log = Callable[[str], None] | None
 # Takes the number of steps so far, from 0, and the inertia. Returns whether to end the run.
 Watch = Callable[[int, float], bool] | None

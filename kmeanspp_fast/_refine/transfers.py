@@ -41,11 +41,24 @@ class RowByRow(Lloyd):
             converged = not n_moves or not (
                 self.hartigan or before - inertia > tol * before or not self._is_small(shift, tol)
             )
+            if converged and self._refilled():
+                inertia, converged = sum(sums.costs()), False
             if log:
                 log(f"Iteration {n_iter - 1}, inertia {inertia * unit}.")
             if watch and watch(n_iter, inertia * unit):
                 break
             if least_fall and before - inertia < least_fall * before:
                 break
-        self._relabel()  # changes nothing after Hartigan's last sweep, ties and rounding apart
+        if not converged:
+            self._relabel()
         return n_iter, converged
+
+    def _refilled(self) -> bool:
+        """Give rows their nearest centres. That empties a cluster if equal rows were parted."""
+        self._relabel()
+        if not (self.sums.n_empty and self.sums.inertia and self._refill()):
+            return False
+        self.sums.move_centers()
+        self._relabel()
+        self.sums.move_centers()
+        return True

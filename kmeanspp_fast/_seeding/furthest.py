@@ -6,13 +6,14 @@ import math
 import numpy as np
 
 from .._data import Data
+from .._kernels.furthest import Traversal
 from .._measure import nearest
 from .._sampling import draw_indices
 from .._types import Array
 from .forgy import forgy_indices
 
 # A larger pool lasts for more centres between passes, but is measured against each.
-POOL_SHARE, LEAST_POOL = 1 / 32, 256
+POOL_SHARE, LEAST_POOL = 1 / 32, 2048
 
 
 def furthest_first(data: Data, k: int, seed: int) -> Array:
@@ -49,17 +50,13 @@ def furthest_rows(data: Data, given: Array, k: int) -> Array:
         covered, furthest = found, distances.argmax()
         if not distances[furthest]:
             break
-        stride = max(size // LEAST_POOL, 1)  # a rough floor does as well as any
-        floor = np.partition(distances[::stride], -size // stride)[-size // stride]
-        members = np.union1d(np.flatnonzero(distances > floor), [furthest])
-        pool, own = data.subset(members, np.ones(len(members))), distances[members]
-        latest, fresh = np.empty((1, data.d), data.dtype), np.empty(len(members))
-        search, labels = pool.search(latest), np.zeros(len(members), np.int32)
-        while found < k and (own[place := own.argmax()] > floor or found == covered):
-            search.rows.copy(np.array([place]), latest)
-            centers[found] = latest
-            found += 1
-            search.reload()
-            search.inertia(labels, fresh)
-            np.minimum(own, fresh, out=own)
+        stride, floor = max(size // LEAST_POOL, 1), 0.0
+        if size < data.n:  # a rough floor does as well as any
+            floor = np.partition(distances[::stride], -size // stride)[-size // stride]
+        is_member = distances > floor
+        is_member[furthest] = True
+        members = np.flatnonzero(is_member)
+        search = data.subset(members).search(np.empty((1, data.d), data.dtype))
+        traversal = Traversal(search, distances[members])
+        found += traversal.fill(centers[found:], int(members.searchsorted(furthest)), floor)
     return centers[:found]

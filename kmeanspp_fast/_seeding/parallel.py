@@ -1,5 +1,6 @@
 """Bahmani, Moseley, Vattani, Kumar and Vassilvitskii (2012), *Scalable K-Means++*: k-means||."""
 
+import math
 import operator
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from .._data import Data
 from .._distinct import count_distinct
 from .._options import later_seed
-from .._refine.lloyd import Lloyd
+from .._refine.lloyd import BETTER, Lloyd
 from .._sampling import Picked, cover, draw_by_distance, join, one_row
 from .._source import Source
 from .._types import Array
@@ -15,6 +16,8 @@ from .plusplus import plusplus
 
 OVERSAMPLING, ROUNDS = 2.0, 5
 MOST_STEPS, TOLERANCE = 100, 1e-4  # of Lloyd on the candidates
+# Beside the passes, clustering the candidates again is cheap: once for this many rows a centre.
+ROWS_PER_START, MOST_STARTS = 1000, 6
 
 
 def parallel(
@@ -28,7 +31,12 @@ def parallel(
     data = candidates(source, k, seed, oversampling_factor * k, n_rounds)
     if data.n < k:
         return np.resize(data.take(), (k, source.d))
-    return Lloyd(data, k).run(plusplus(data, k, seed)[0], MOST_STEPS, TOLERANCE).centers
+    lloyd, lowest = Lloyd(data, k), math.inf
+    for run in range(min(source.n // (ROWS_PER_START * k) + 1, MOST_STARTS)):
+        result = lloyd.run(plusplus(data, k, later_seed(seed, -run))[0], MOST_STEPS, TOLERANCE)
+        if result.inertia < lowest * BETTER:
+            lowest, centers = result.inertia, result.centers.copy()
+    return centers
 
 
 def candidates(source: Source, k: int, seed: int, size: float, n_rounds: int) -> Data:
@@ -47,7 +55,7 @@ def candidates(source: Source, k: int, seed: int, size: float, n_rounds: int) ->
             pieces.append(drawn[0])
             batches.append(_as_data(source, pieces[-1:]))
         if source.progress:
-            source.progress.count("k-means|| rounds", number, max(n_rounds, number))
+            source.progress.count("seeding", number, max(n_rounds, number))
     weights = source.scan(_nearest_weights, operator.add, batches)
     source.forget()
     return join(pieces).as_data(source, weights)

@@ -4,6 +4,7 @@ initialization methods for the K-Means algorithm*."""
 import numpy as np
 
 from .._data import Data
+from .._kernels.sampling import deal
 from .._measure import means_of
 from .._types import Array
 
@@ -11,7 +12,8 @@ from .._types import Array
 def random_partition(data: Data, k: int, seed: int) -> Array:
     """The means of k random groups, none of them empty while rows last."""
     rng = np.random.default_rng(seed)
-    labels = rng.integers(k, size=data.n, dtype=np.int32)
+    labels = np.empty(data.n, np.int32)
+    deal(k, seed, labels)
     present = data.n if data.weights is None else data.present_rows()
     founders = min(k, data.n if data.weights is None else np.count_nonzero(data.weights))
     labels[rng.choice(present, founders, replace=False)] = np.arange(founders)

@@ -18,7 +18,7 @@ from .plusplus import choose_drawer
 
 # A larger pool lasts for more centres, but takes memory, and on Dask also traffic.
 POOL_BYTES, MOST_POOL_DRAWS = 32 << 20, 1 << 18
-LEAST_DRAWS_PER_CENTER = 16
+LEAST_DRAWS_PER_CENTER, LEAST_POOL_DRAWS = 16, 1024
 JUDGES = 4  # one proposal in this many is set aside to score greedy candidates on
 
 
@@ -30,21 +30,23 @@ def pooled_plusplus(
     first = one_row(source, seed)
     centers[:1], indices[:1], found = first.rows, first.indices, 1
     size = min(POOL_BYTES // centers[0].nbytes, MOST_POOL_DRAWS, source.n)
-    size = max(size, max(LEAST_DRAWS_PER_CENTER, 4 * (trials or 0)) * k, 1024)
+    size = max(size, max(LEAST_DRAWS_PER_CENTER, 4 * (trials or 0)) * k, LEAST_POOL_DRAWS)
     if trials is None and size < 4 * k * most_trials(k):
         trials = size // (4 * k)
     batches = [Data(centers[:1])]
     while True:
         seed = later_seed(seed, len(batches))
-        drawn = draw_by_distance(source, batches, size * (k > 1), seed).finish()
-        if not drawn:
+        draws = draw_by_distance(source, batches, size, seed)
+        if not draws.total or found == k:
             break
+        if not (drawn := draws.finish()):
+            continue
         picked, envelopes, places = drawn
         assert picked.rows is not None
         # The proposals must not depend on the choices made, so others do the scoring.
-        n_judges = len(places) // JUDGES if trials != 1 else 1
-        weights = np.zeros(len(places))
-        weights[:n_judges] = envelopes[places[:n_judges]].min() / envelopes[places[:n_judges]]
+        n_judges = len(places) // JUDGES + 1 if trials != 1 else 0
+        weights, judged = np.full(len(places), float(not n_judges)), envelopes[places[:n_judges]]
+        weights[:n_judges] = judged.min(initial=np.inf) / judged
         pool = rows_like(source, picked.rows).subset(places, weights)
         chosen = np.empty(k, np.intp)
         sampler = Sampler(pool.search(centers), chosen, seed, found)
@@ -55,8 +57,9 @@ def pooled_plusplus(
             source.progress.count("seeding", found, k)
         if found == k:
             break
-        batches.append(Data(centers[before:found]))
-        del drawn, picked, pool, sampler
+        if found > before:
+            batches.append(Data(centers[before:found]))
+        del draws, drawn, picked, pool, sampler
     source.forget()
     check_underflow(source, centers[:found], found, k)
     repeats = np.arange(k - found) % found

@@ -1,0 +1,5 @@
+from .rows import Rows
+
+class Screen:
+    passed: bool
+    def __init__(self, rows: Rows) -> None: ...

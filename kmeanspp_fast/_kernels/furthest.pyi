@@ -1,0 +1,6 @@
+from .._types import Array
+from .nearest import Search
+
+class Traversal:
+    def __init__(self, search: Search, distances: Array) -> None: ...
+    def fill(self, centers: Array, row: int, floor: float) -> int: ...

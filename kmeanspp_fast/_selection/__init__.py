@@ -1,0 +1,1 @@
+"""Judging clusterings, and choosing the number of clusters."""

@@ -1,0 +1,93 @@
+"""Scores that need only each cluster's mean, weight and spread."""
+
+import math
+import operator
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data import Data
+from .._measure import all_distances, label
+from .._plan import make_refiner
+from .._source import Source
+from .._types import Array
+
+BAND = 256  # centres compared with all others at once
+
+
+class Clusters(NamedTuple):
+    """The clusters with weight. Weights count rows, and are scaled up to a mean of at least 1."""
+
+    weights: Array
+    within: float  # the weighted squared distances to the means
+    d: int
+
+    def bic(self) -> float:
+        """For round Gaussians of one variance (Pelleg and Moore 2000). Lower is better."""
+        n, k = float(self.weights.sum()), len(self.weights)
+        if n <= k or self.within <= 0:
+            return math.inf if n <= k else -math.inf
+        variance = self.within / (self.d * (n - k))
+        fit = self.d * (n * math.log(2 * math.pi * variance) + n - k)
+        mixing = -2 * float((self.weights * np.log(self.weights / n)).sum())
+        return fit + mixing + k * (self.d + 1) * math.log(n)
+
+    def calinski_harabasz(self, total: float) -> float:
+        """Spread between clusters over spread within them. `total` is `within` for k = 1."""
+        n, k = float(self.weights.sum()), len(self.weights)
+        if k == 1 or n <= k:
+            return math.nan
+        return (total / self.within - 1) * (n - k) / (k - 1) if self.within > 0 else math.inf
+
+
+def count_as_rows(weights: Array, cost: float, n_rows: int, unit: float, d: int) -> Clusters:
+    """From weights and a cost in a source's `unit` of weight."""
+    factor = max(unit, n_rows / float(weights.sum()))
+    return Clusters(weights[weights > 0] * factor, cost * factor, d)
+
+
+def describe(source: Source, centers: Array) -> tuple[Clusters, Array, Array]:
+    """The clusters that these centres make; their means; and their weights in the source's unit."""
+    refiner = make_refiner(source, len(centers))
+    refiner.run(centers, 0, 0.0)
+    refiner.sums.move_centers()
+    weights, counts = np.array(refiner.sums.weights()), np.empty(len(centers), np.intp)
+    refiner.sums.sizes(counts)
+    cost = math.fsum(refiner.sums.costs())
+    clusters = count_as_rows(weights, cost, int(counts.sum()), source.weight_unit, source.d)
+    return clusters, refiner.centers, weights
+
+
+def davies_bouldin(source: Source, centers: Array, means: Array, weights: Array) -> float:
+    """The mean, over clusters, of the worst ratio of two radii to the gap. Lower is better."""
+    filled = weights > 0
+    if filled.sum() < 2:
+        return math.nan
+    radii = source.scan(_summed_distances, operator.add, centers, means)[filled] / weights[filled]
+    means, worst = means[filled].astype(np.float64), []
+    for first in range(0, len(means), BAND):
+        gaps = all_distances(Data(means[first : first + BAND]), means)
+        gaps[gaps == 0] = np.inf
+        worst.append(((radii[first : first + BAND, None] + radii) / gaps).max(axis=1))
+    return float(np.concatenate(worst).mean())
+
+
+def _summed_distances(chunk: Data, centers: Array, means: Array) -> Array:
+    labels, distances, search = label(chunk, centers), np.empty(chunk.n), chunk.search(means)
+    search.reload()
+    search.inertia(labels, distances)
+    np.sqrt(distances, out=distances)
+    if chunk.weights is not None:
+        distances *= chunk.weights
+    return np.bincount(labels, distances, len(centers))
+
+
+def elbow(ks: Array, inertias: Array) -> int:
+    """The sharpest bend of the inertia against k on logarithmic axes.
+
+    There, data without clusters gives a straight line.
+    """
+    if not inertias.all():
+        return int(inertias.argmin())
+    falls = -np.diff(np.log(inertias)) / np.diff(np.log(ks))
+    return 1 + int((falls[:-1] - falls[1:]).argmax())

@@ -1,0 +1,107 @@
+"""Rousseeuw (1987), *Silhouettes: a graphical aid to the interpretation and validation of cluster
+analysis*."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data import Data
+from .._kernels.pairs import Term
+from .._measure import check_values
+from .._options import check_count, is_cosine, seed_from
+from .._pairs import cluster_means
+from .._types import Array, MatrixLike, RandomState
+
+SAMPLE_ROWS = 10_000  # where a silhouette is one of many, or is only drawn
+
+
+def silhouette_score(
+    X: MatrixLike,
+    labels: Any,
+    *,
+    sample_size: int | None = None,
+    sample_weight: Any = None,
+    random_state: RandomState = None,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
+) -> float:
+    """The mean silhouette, from -1 to 1: how much nearer rows are to their own cluster than to the
+    next.
+
+    It is exact, and takes time in proportion to the rows squared, but memory only to the rows.
+
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_rows, n_columns)
+    labels : array of shape (n_rows,)
+        Numbers or strings, with from 2 to n_rows - 1 different values.
+    sample_size : int, optional
+        Use only this many rows, drawn by `random_state`.
+    sample_weight : array of shape (n_rows,), optional
+        A whole number counts as that many copies of its row.
+    metric : {"euclidean", "cosine"}, default "euclidean"
+        The cosine distance is 1 - cos, as in scikit-learn.
+    random_state, n_threads
+        As in `kmeans`.
+    """
+    data = Data(X, sample_weight, unit=is_cosine(metric))
+    data.use_threads(n_threads, data.n)
+    labels, seed = as_labels(labels, data.n), seed_from(random_state)
+    if sample_size is not None and check_count(sample_size, "sample_size") < data.n:
+        check_values(data)
+        present = data.present_rows()
+        rows = np.random.default_rng(seed).choice(present, min(sample_size, len(present)), False)
+        data, labels = data.subset(rows), labels[rows]
+    present = data.present_rows()
+    n_labels = len(np.unique(labels[present]))
+    if not 2 <= n_labels < len(present):
+        raise ValueError(
+            f"a silhouette needs from 2 to n_rows - 1 different labels, but {len(present)} rows "
+            f"have {n_labels}"
+        )
+    return mean_silhouette(data, labels)
+
+
+def as_labels(labels: Any, n_rows: int) -> Array:
+    """Integers that keep the order of the user's labels."""
+    values = np.asarray(labels)
+    if values.shape != (n_rows,):
+        raise ValueError(
+            f"labels has shape {values.shape}, but must have one value for each row of X: "
+            f"({n_rows},)"
+        )
+    if values.dtype.kind in "iub":
+        return values
+    if values.dtype.kind == "O":
+        missing = [v is None or type(v).__name__ == "NAType" or v != v for v in values]
+        values = values.astype(str)
+    else:
+        missing = values != values
+    if np.any(missing):
+        raise ValueError(f"labels has a missing value at row {np.argmax(missing)}")
+    return np.unique(values, return_inverse=True)[1]
+
+
+def mean_silhouette(data: Data, labels: Array) -> float:
+    """NaN if there is only one cluster."""
+    rows, values = silhouettes(data, labels)
+    return float(np.average(values, weights=data.weights_of(rows)))
+
+
+def silhouettes(data: Data, labels: Array) -> tuple[Array, Array]:
+    """The rows with weight, by label, and the silhouette of each. A row alone scores 0."""
+    present = data.present_rows()
+    rows = present[np.argsort(labels[present], kind="stable")]
+    ordered = labels[rows]
+    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    if len(starts) < 3:
+        return rows, np.full(len(rows), np.nan)
+    part = data.subset(rows)
+    own, other = cluster_means(part, starts, Term.SQUARE if data.unit else Term.DISTANCE)
+    # A row is not its own neighbour, though its copies are.
+    weights = part.weights_of(np.arange(part.n))
+    totals = np.add.reduceat(weights, starts[:-1]).repeat(np.diff(starts))
+    neighbours = totals - np.minimum(weights, 1 / part.weight_unit)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        own *= totals / neighbours
+        return rows, np.nan_to_num((other - own) / np.maximum(own, other))

@@ -1,0 +1,183 @@
+"""Fitting a range of k, and scoring each."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._api import prepare, warn_if_few
+from .._data import Data
+from .._distinct import count_distinct_after
+from .._fit import fit
+from .._importance import plain_sample
+from .._measure import NO_LABELS, label, labels_of
+from .._options import WrongTypeError, check_choice, check_count, is_cosine, later_seed, seed_from
+from .._plan import make_plan
+from .._progress import ProgressOption, open_progress
+from .._result import Clustering
+from .._source import Source
+from .._types import Array, MatrixLike, RandomState
+from .indices import davies_bouldin, describe, elbow
+from .silhouette import SAMPLE_ROWS, mean_silhouette
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Each score, and its sign where higher is to be better.
+SCORES = {"silhouette": 1, "calinski_harabasz": 1, "davies_bouldin": -1, "bic": -1}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Sweep:
+    """The result of `choose_k`. It prints as a table.
+
+    Attributes
+    ----------
+    best_k : int
+    best : Clustering
+        The fit for `best_k`.
+    criterion : str
+        What chose it.
+    table : dict of ndarray
+        The columns "k", "inertia", "silhouette", "calinski_harabasz", "davies_bouldin" and "bic".
+        Higher is better for the third and fourth, and lower for the last two. NaN marks a score
+        that is not defined, as for k = 1.
+    silhouette_sample : int or None
+        The size of the one sample that every silhouette used, or None if they used all rows.
+    """
+
+    best_k: int
+    best: Clustering
+    criterion: str
+    table: dict[str, Array]
+    silhouette_sample: int | None
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The table as a pandas DataFrame, with one row for each k."""
+        import pandas as pd
+
+        return pd.DataFrame(self.table)
+
+    def __repr__(self) -> str:
+        columns = [
+            [name, *(format(value, _FORMATS.get(name, ".6g")) for value in values)]
+            for name, values in self.table.items()
+        ]
+        columns = [[cell.rjust(max(map(len, cells))) for cell in cells] for cells in columns]
+        lines = ["  ".join(cells) for cells in zip(*columns, strict=True)]
+        lines[1 + self.table["k"].tolist().index(self.best_k)] += f"  <- best by {self.criterion}"
+        if self.silhouette_sample:
+            lines.append(f"Silhouettes are from one sample of {self.silhouette_sample:,} rows.")
+        return "\n".join(lines)
+
+
+Sweep.__module__ = "kmeanspp_fast"
+_FORMATS = {"k": "d", "silhouette": ".4f", "davies_bouldin": ".4f"}
+
+
+def choose_k(
+    X: MatrixLike,
+    n_clusters: Iterable[int] = range(2, 16),
+    *,
+    criterion: str = "silhouette",
+    effort: str = "best",
+    silhouette_rows: int = SAMPLE_ROWS,
+    progress: ProgressOption = False,
+    sample_weight: Any = None,
+    random_state: RandomState = None,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
+) -> Sweep:
+    """Cluster X for each of several k, score the results, and pick one.
+
+    Parameters
+    ----------
+    X, sample_weight, random_state, metric, n_threads
+        As in `kmeans`.
+    n_clusters : iterable of int, default range(2, 16)
+    criterion : {"silhouette", "calinski_harabasz", "davies_bouldin", "bic", "elbow"}
+        The elbow is the inertia's sharpest bend on logarithmic axes; it needs three values of k,
+        and is never the first or last. Only "bic" can pick k = 1. The lowest k wins a tie.
+    effort : {"best", "standard", "fast"}, default "best"
+        With less, a poor local minimum may mislead the choice.
+    silhouette_rows : int, default 10,000
+        With more rows than this, silhouettes use one sample of this size.
+    progress : bool or callable, default False
+        As in `kmeans`, with one event for each k. Ending early chooses among those done.
+
+    Returns
+    -------
+    Sweep
+    """
+    check_choice(criterion, "criterion", (*SCORES, "elbow"))
+    ks = _check_ks(n_clusters, criterion)
+    plan, seed = make_plan("auto", 1, 300, 1e-4, effort, "lloyd"), seed_from(random_state)
+    silhouette_rows = check_count(silhouette_rows, "silhouette_rows", 3)
+    source, _ = prepare(X, ks[-1], sample_weight, n_threads, is_cosine(metric))
+    judged, sampled = _rows_to_judge(source, silhouette_rows, seed)
+
+    fits, lines, total = [], [], None
+    with open_progress(progress) or contextlib.nullcontext() as reporter:
+        for k in ks:
+            result, _, n_filled = fit(source, k, plan, later_seed(seed, k))
+            if total is None:
+                total = describe(source, result.centers[:1])[0].within
+            fits.append((dataclasses.replace(result, labels=NO_LABELS), n_filled))
+            lines.append(_scores(source, judged, result, total))
+            if reporter:
+                reporter.count("sweep", len(fits), len(ks))
+                if reporter.report("sweep", k, result.inertia):
+                    break
+    table = {name: np.array([line[name] for line in lines]) for name in lines[0]}
+    place = _choose(table, criterion)
+    best, n_filled = fits[place]
+    warn_if_few(count_distinct_after(source, best, n_filled), ks[place])
+    best = dataclasses.replace(best, labels=labels_of(source, best.centers))
+    return Sweep(ks[place], best, criterion, table, judged.n if sampled else None)
+
+
+def _check_ks(n_clusters: Iterable[int], criterion: str) -> list[int]:
+    if not isinstance(n_clusters, Iterable):
+        raise WrongTypeError(
+            f"n_clusters must list the values to try, such as range(2, 16), but is {n_clusters!r}"
+        )
+    ks = sorted({check_count(k, "each of n_clusters") for k in n_clusters})
+    if len(ks) < (least := 3 if criterion == "elbow" else 1):
+        raise ValueError(
+            f"criterion={criterion!r} needs at least {least} values of k, but got {len(ks)}"
+        )
+    return ks
+
+
+def _rows_to_judge(source: Source, most: int, seed: int) -> tuple[Data, bool]:
+    """The rows for silhouettes, and whether they are a sample."""
+    if isinstance(source, Data) and len(source.present_rows()) <= most:
+        return source, False
+    sample = plain_sample(source, 1, most, seed)[0]
+    sample.weight_unit = 1e-30  # a row that stands for others is still not its own neighbour
+    sample.use_threads(source.n_threads, sample.n)
+    return sample, True
+
+
+def _scores(source: Source, judged: Data, result: Clustering, total: float) -> dict[str, float]:
+    clusters, means, weights = describe(source, result.centers)
+    labels = result.labels if judged is source else label(judged, result.centers)
+    return {
+        "k": len(result.centers),
+        "inertia": result.inertia,
+        "silhouette": mean_silhouette(judged, labels),
+        "calinski_harabasz": clusters.calinski_harabasz(total),
+        "davies_bouldin": davies_bouldin(source, result.centers, means, weights),
+        "bic": clusters.bic(),
+    }
+
+
+def _choose(table: dict[str, Array], criterion: str) -> int:
+    if criterion == "elbow":
+        n_done = len(table["k"])
+        return elbow(table["k"], table["inertia"]) if n_done >= 3 else n_done - 1
+    scores = SCORES[criterion] * table[criterion]
+    return int(np.where(np.isnan(scores), -math.inf, scores).argmax())

@@ -1,0 +1,63 @@
+"""A pass that does nothing but look for NaN, infinity and overflow, at the speed of memory."""
+
+cimport cython
+from libc.math cimport isfinite
+
+from .lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
+from .rows cimport Rows
+from .simd cimport pieces, vf
+from .team cimport Task
+
+cdef enum:
+    TASK_BYTES = 1 << 18
+    STREAMS = 4
+
+
+cdef inline bint has_finite_squares(const char* values, Py_ssize_t size, bint wide) noexcept nogil:
+    cdef Lanes totals[STREAMS]
+    cdef Lanes zero = same_lanes(0)
+    cdef Py_ssize_t offset, length = size // (STREAMS * sizeof(vf)) * sizeof(vf)
+    cdef int i
+    for i in range(STREAMS):
+        totals[i] = zero
+    for offset from 0 <= offset < length by sizeof(vf):
+        for i in range(STREAMS):
+            add_squared_gap(totals + i, lanes_at(values + i * length + offset, wide), zero, wide)
+    for offset from STREAMS * length <= offset < size by sizeof(vf):
+        length = min(size - offset, <Py_ssize_t>sizeof(vf))
+        add_squared_gap(totals, last_lanes(values + offset, length, wide), zero, wide)
+    cdef double total = 0
+    for i in range(STREAMS):
+        total += lane_total(totals[i], wide)
+    return isfinite(4 * total)
+
+
+@cython.final
+cdef class Screen:
+    """`passed` is false if the values are in doubt, or do not lie in one run of memory."""
+
+    cdef Rows rows
+    cdef readonly bint passed
+
+    def __cinit__(self, Rows rows not None):
+        cdef Py_ssize_t size = rows.n * rows.row_bytes
+        self.rows = rows
+        self.passed = (
+            rows.contiguous and not rows.unit and not rows.selection
+            and rows.sources.row_stride == rows.row_bytes
+        )
+        if self.passed:
+            with nogil:
+                rows.team.run(<Task>self.task, <void*>self, pieces(size, TASK_BYTES), size / 16.0)
+
+    cdef void task(self, Py_ssize_t task, int _thread) noexcept nogil:
+        cdef const char* values = self.rows.sources.data + task * TASK_BYTES
+        cdef Py_ssize_t size = min(
+            self.rows.n * self.rows.row_bytes - task * TASK_BYTES, <Py_ssize_t>TASK_BYTES
+        )
+        # Each call compiles to its own loop.
+        if not (
+            has_finite_squares(values, size, True) if self.rows.wide
+            else has_finite_squares(values, size, False)
+        ):
+            self.passed = False

@@ -1,0 +1,4 @@
+cpdef enum Term:
+    DISTANCE
+    SQUARE
+    WITHIN  # 1 if the squared distance is under a limit, else 0

@@ -1,0 +1,103 @@
+"""What pairs.pyx does, for sparse rows: their products come from an index of rows by column."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
+
+from .memory cimport address
+from .pairs cimport DISTANCE, WITHIN, Term
+from .simd cimport (
+    HALF, load_d, load_first_d, maximum_d, mul_add_d, padded, root_d, splat_d, store_d, sum_lanes_d,
+    vd,
+)
+from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from .team cimport Task
+
+
+@cython.final
+cdef class SparsePairs:
+    """For under 2^31 rows. Squared distances err by about 1e-16 of the rows' squared lengths."""
+
+    cdef SparseRows rows
+    cdef Term term
+    cdef double limit
+    cdef Py_ssize_t k, stride
+    cdef const Py_ssize_t* starts
+    cdef const double* shares
+    cdef double* norms
+    cdef int64_t* column_starts
+    cdef int32_t* listed  # each column's rows
+    cdef double* values
+    cdef double* scratch
+    cdef double* own
+    cdef double* other
+
+    def __cinit__(self, SparseRows rows not None, starts, shares, Term term, limit, own, other):
+        cdef Py_ssize_t n = rows.n
+        self.rows, self.term, self.limit, self.k = rows, term, limit, len(starts) - 1
+        self.starts = <const Py_ssize_t*>address(starts, "lq", self.k + 1)
+        self.shares = <const double*>address(shares, "d", n)
+        self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
+        self.stride = padded(n, 16)
+        self.scratch = <double*>rows.arena.take(rows.team.size * self.stride * sizeof(double))
+        self.index_columns()
+        with nogil:
+            rows.team.run(<Task>self.task, <void*>self, n, 4.0 * n * n)
+
+    cdef int index_columns(self) except -1:
+        cdef Py_ssize_t i, j, place, d = self.rows.d
+        cdef Entries row
+        # Counted two places on, and filled from one place on, the starts end up where they belong.
+        cdef int64_t* starts = <int64_t*>self.rows.arena.zeros((d + 2) * sizeof(int64_t))
+        for i in range(self.rows.n):
+            row = entries_of(self.rows, i)
+            for j in range(row.count):
+                starts[row.columns[j] + 2] += 1
+        for j in range(d):
+            starts[j + 2] += starts[j + 1]
+        self.column_starts = starts
+        self.listed = <int32_t*>self.rows.arena.take(starts[d + 1] * sizeof(int32_t))
+        self.values = <double*>self.rows.arena.take(starts[d + 1] * sizeof(double))
+        self.norms = <double*>self.rows.arena.zeros(self.stride * sizeof(double))
+        for i in range(self.rows.n):
+            row = entries_of(self.rows, i)
+            for j in range(row.count):
+                place = starts[row.columns[j] + 1]
+                starts[row.columns[j] + 1] += 1
+                self.listed[place], self.values[place] = i, entry_at(&row, j)
+                self.norms[i] += entry_at(&row, j) * entry_at(&row, j)
+        return 0
+
+    cdef void task(self, Py_ssize_t index, int thread) noexcept nogil:
+        cdef double* terms = self.scratch + thread * self.stride
+        cdef Entries row = entries_of(self.rows, index)
+        cdef const int32_t* listed = self.listed
+        cdef const double* values = self.values
+        cdef const int64_t* span
+        cdef Py_ssize_t i, j, c, count
+        cdef double value, limit = self.limit
+        cdef vd term, total, norm = splat_d(self.norms[index])
+        memset(terms, 0, self.stride * sizeof(double))
+        for j in range(row.count):
+            value, span = entry_at(&row, j), self.column_starts + row.columns[j]
+            for i in range(span[0], span[1]):
+                terms[listed[i]] += value * values[i]
+        for i from 0 <= i < self.stride by HALF:
+            term = norm + load_d(self.norms + i) - load_d(terms + i) * splat_d(2)
+            term = maximum_d(term, splat_d(0))
+            store_d(terms + i, root_d(term) if self.term == DISTANCE else term)
+        for i in range(self.stride if self.term == WITHIN else 0):
+            terms[i] = terms[i] < limit
+        self.other[index] = INFINITY
+        for c in range(self.k):
+            total = splat_d(0)
+            for i from self.starts[c] <= i < self.starts[c + 1] by HALF:
+                count = min(self.starts[c + 1] - i, <Py_ssize_t>HALF)
+                total = mul_add_d(
+                    load_first_d(terms + i, count), load_first_d(self.shares + i, count), total
+                )
+            if self.starts[c] <= index < self.starts[c + 1]:
+                self.own[index] = sum_lanes_d(total)
+            else:
+                self.other[index] = min(self.other[index], sum_lanes_d(total))
