@@ -13,7 +13,7 @@ from .lanes cimport Lanes, gap_tile
 from .memory cimport address
 from .rows cimport BLOCK, Block, Rows
 from .simd cimport (
-    HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, padded, pieces, root, splat, store,
+    HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, padded, root, splat, store,
     store_d, sum_lanes, vf, widen,
 )
 from .team cimport TASK_CYCLES, Task

@@ -216,7 +216,7 @@ cdef class Sampler:
         return 1
 
     cdef double test_batch(self, double wanted, bint stratified, bint in_order) except -1 nogil:
-        """Make about `wanted` proposals, and keep those accepted. Returns the expected rejections."""
+        """Make about `wanted` proposals, and keep those accepted. Returns the likely rejections."""
         self.load_chosen()
         cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted + 2, <double>self.most_proposals)
         if count > BLOCK // 2:

@@ -252,7 +252,9 @@ cdef class Transfers:
         """Find the cluster that is cheapest to join. No bound covers the one that was `nearest`."""
         cdef const char* values = self.rows.row(index, 0) if self.rows.dense else NULL
         cdef Py_ssize_t c, g, rival = -1, own = self.labels[index], place = index - self.first
-        cdef const float* lower = self.lower + place // BLOCK * self.n_groups * BLOCK + place % BLOCK
+        cdef const float* lower = (
+            self.lower + place // BLOCK * self.n_groups * BLOCK + place % BLOCK
+        )
         cdef double cost, limit = self.closeness * self.leaving(
             self.masses[own], weight, self.distance(index, values, own)
         )

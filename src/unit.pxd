@@ -78,7 +78,9 @@ cdef inline void scale_row(
         store_first_lanes(out + offset, last, size - offset, wide)
 
 
-cdef inline void scale_carefully(const char* row, Py_ssize_t d, bint wide, char* out) noexcept nogil:
+cdef inline void scale_carefully(
+    const char* row, Py_ssize_t d, bint wide, char* out
+) noexcept nogil:
     cdef double factor = careful_inverse(row, d, wide)
     cdef Py_ssize_t j
     for j in range(d):
@@ -102,7 +104,7 @@ cdef inline void to_unit(
     cdef Py_ssize_t stride = padded(size, sizeof(vf)) if spaced else size
     # Short rows go through each stage together, to hide its delay. Long ones must stay cached.
     cdef int first, start, end, r, together = BLOCK if size <= 512 else HALF
-    cdef vd square
+    cdef vd square = splat_d(1)
     cdef bint sound
     for start from 0 <= start < count by together:
         end, sound = min(start + together, count), True
@@ -112,7 +114,9 @@ cdef inline void to_unit(
                     lanes[r] = square_lanes(rows[first + r], d, wide)
             else:
                 for r in range(HALF):
-                    lanes[r] = square_lanes(rows[first + r], d, wide) if first + r < end else lanes[0]
+                    if first + r < end:
+                        square = square_lanes(rows[first + r], d, wide)
+                    lanes[r] = square
             square = sum_of_each(lanes)
             store_d(squares + first, square)
             store_d(factors + first, splat_d(1) / root_d(square))

@@ -165,3 +165,19 @@ def test_estimators_name_their_extra():
     script = "import sys; sys.modules['sklearn'] = None; import kmeanspp_fast as kf; kf.KMeans"
     with pytest.raises(AssertionError, match=r"need scikit-learn, from the extra \[sklearn\]"):
         run_python(script)
+
+
+@pytest.mark.parametrize(
+    "order", ["kmeanspp_fast, sklearn.cluster, faiss", "faiss, sklearn.cluster, kmeanspp_fast"]
+)
+def test_beside_other_libraries_with_their_own_openmp(order):
+    script = f"""
+        import {order}, numpy as np
+        X = np.random.default_rng(0).random((20_000, 16), np.float32)
+        for _ in range(2):
+            ours = kmeanspp_fast.kmeans(X, 20, init=X[:20], max_iter=5)
+            theirs = sklearn.cluster.KMeans(20, init=X[:20], max_iter=5).fit(X)
+            found = faiss.knn(X, ours.centers, 1)[1][:, 0]
+        print(min((ours.labels == other).mean() for other in (theirs.labels_, found)) > 0.99)
+    """
+    assert run_python(script) == "True"
