@@ -12,6 +12,7 @@ cdef class Arena:
     cdef Py_ssize_t free_bytes
 
     cdef void* take(self, Py_ssize_t size) except NULL
+    cdef void* carve(self, Py_ssize_t size, object allocate) except NULL
     cdef void* zeros(self, Py_ssize_t size) except NULL
 
 

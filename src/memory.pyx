@@ -6,8 +6,8 @@ from libc.string cimport memset
 
 from .simd cimport padded
 
-cdef object empty, uint8
-from numpy import empty, uint8
+cdef object empty, uint8, zeros
+from numpy import empty, uint8, zeros
 
 
 cdef extern from *:
@@ -43,12 +43,15 @@ cdef class Arena:
         self.chunks = []
 
     cdef void* take(self, Py_ssize_t size) except NULL:
+        return self.carve(size, empty)
+
+    cdef void* carve(self, Py_ssize_t size, object allocate) except NULL:
         cdef char* start
         cdef Py_ssize_t wanted = size
         size = padded(max(size, 1) + FENCE, ALIGNMENT)
         if size > self.free_bytes:
             self.free_bytes = max(size, <Py_ssize_t>CHUNK)
-            chunk = empty(self.free_bytes + ALIGNMENT, uint8)
+            chunk = allocate(self.free_bytes + ALIGNMENT, uint8)
             self.chunks.append(chunk)
             start = <char*>address(chunk, "B", self.free_bytes + ALIGNMENT)
             self.free_start = start + (-<size_t>start) % ALIGNMENT
@@ -60,7 +63,8 @@ cdef class Arena:
         return start
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
-        return memset(self.take(size), 0, size)
+        """A large piece is cleared by the system, and only where it is used."""
+        return self.carve(size, zeros) if size > CHUNK else memset(self.take(size), 0, size)
 
 
 cdef void* address(object array, str code, Py_ssize_t count) except? NULL:

@@ -3,11 +3,14 @@
 cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
 
 from .distances cimport center_at, value_at
 from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block, Rows
+from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from .supports cimport Supports, packed_center, slot_for, supports_for
 from .team cimport Task
 
 
@@ -20,6 +23,7 @@ cdef class RunningMeans:
 
     cdef Search search
     cdef Rows rows
+    cdef Supports supports  # for sparse rows, whose sums are by slot; else None
     cdef object count_array
     cdef double* counts
     cdef double* sums
@@ -33,7 +37,8 @@ cdef class RunningMeans:
         cdef Py_ssize_t k = search.capacity
         self.search, self.rows, self.count_array = search, search.rows, counts
         self.counts = <double*>address(counts, "d", k)
-        self.sums = <double*>self.rows.arena.take(k * self.rows.d * sizeof(double))
+        self.supports = supports_for(search)
+        self.sums = <double*>self.rows.arena.zeros(k * self.rows.d * sizeof(double))
         self.shifts = <double*>self.rows.arena.take(k * sizeof(double))
         self.has_sum = <uint8_t*>self.rows.arena.zeros(k)
         self.touched = <uint8_t*>self.rows.arena.zeros(k)
@@ -44,6 +49,10 @@ cdef class RunningMeans:
         cdef const Py_ssize_t* replaced = <const Py_ssize_t*>address(labels, "lq", count)
         for i in range(count):
             self.has_sum[replaced[i]] = False
+            if self.supports is not None:
+                memset(self.sums + replaced[i] * self.rows.d, 0, self.rows.d * sizeof(double))
+                self.supports.close(replaced[i])
+                self.supports.search.published = False
 
     def absorb(self, labels, double weight_unit):
         """Take in every row, and move the centres. Returns their total squared shift."""
@@ -56,6 +65,8 @@ cdef class RunningMeans:
                 <Task>self.task, <void*>self, self.rows.team.size,
                 self.rows.n * self.rows.read_cycles + min(k, self.rows.n) * self.rows.d / 2.0,
             )
+        if self.supports is not None:
+            self.supports.search.published = True
         for c in range(k):
             shift += self.shifts[c]
         return shift
@@ -75,14 +86,28 @@ cdef class RunningMeans:
         for c in range(first, end):
             self.shifts[c] = 0
             if self.touched[c] and self.rows.wide:
-                self.shifts[c] = move(self, c, <double*>center_at(&self.search.centers, c))
+                self.shifts[c] = move(self, c, <double*>self.center_of(c))
             elif self.touched[c]:
-                self.shifts[c] = move(self, c, <float*>center_at(&self.search.centers, c))
+                self.shifts[c] = move(self, c, <float*>self.center_of(c))
+            if self.touched[c] and self.supports is not None:
+                self.supports.publish(c)
             self.touched[c] = False
+
+    cdef inline char* center_of(self, Py_ssize_t label) noexcept nogil:
+        if self.supports is None:
+            return <char*>center_at(&self.search.centers, label)
+        self.supports.open(label)
+        return packed_center(self.supports, label)
+
+    cdef inline Py_ssize_t used_columns(self, Py_ssize_t label) noexcept nogil:
+        return self.rows.d if self.supports is None else self.supports.counts[label]
 
     cdef void add_block(self, Block* block, int thread) noexcept nogil:
         cdef Py_ssize_t j, label, d = self.rows.d
         cdef const char* center
+        cdef const char* row
+        cdef double* sums
+        cdef Entries entries
         cdef double weight
         cdef bint wide = self.rows.wide
         cdef int r
@@ -94,12 +119,22 @@ cdef class RunningMeans:
             if weight == 0:
                 continue
             if not self.has_sum[label]:
-                center = center_at(&self.search.centers, label)
-                for j in range(d):
+                center = self.center_of(label)
+                for j in range(self.used_columns(label)):
                     self.sums[label * d + j] = value_at(center, j, wide) * self.counts[label]
             self.has_sum[label] = self.touched[label] = True
             self.counts[label] += weight
-            self.rows.add_to(block, r, weight, self.sums + label * d)
+            sums = self.sums + label * d
+            if self.supports is None:
+                row = block.row[r]
+                for j in range(d):
+                    sums[j] += weight * value_at(row, j, wide)
+            else:
+                entries = entries_of(<SparseRows>self.rows, block.index[r])
+                for j in range(entries.count):
+                    sums[slot_for(self.supports, label, entries.columns[j])] += (
+                        weight * entry_at(&entries, j)
+                    )
 
 
 ctypedef fused Real:
@@ -111,7 +146,7 @@ cdef double move(RunningMeans means, Py_ssize_t label, Real* center) noexcept no
     cdef const double* sums = means.sums + label * means.rows.d
     cdef double length = 0, count = means.counts[label]
     cdef double shifts[8]
-    cdef Py_ssize_t j, i, d = means.rows.d
+    cdef Py_ssize_t j, i, d = means.used_columns(label)
     cdef Real mean
     if means.rows.unit:  # the sum's length stands in for the count
         for j in range(d):

@@ -44,9 +44,6 @@ cdef class Rows:
         self, const char* const* rows, int count, bint spaced, char* out
     ) noexcept nogil
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
-    cdef void add_to(
-        self, const Block* block, int r, double weight, double* sums
-    ) noexcept nogil
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil
     cdef void read(
         self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread

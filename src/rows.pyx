@@ -2,7 +2,6 @@
 
 from libc.stdint cimport int32_t
 
-from .distances cimport value_at
 from .memory cimport Arena, address
 from .simd cimport HALF, padded, prefetch, prefetch_bytes, vf
 from .storage cimport Source, copy_rows, describe
@@ -118,16 +117,6 @@ cdef class Rows:
         for i in range(self.n_sources):
             copy_rows(self.sources + i, index, count, self.wide, out, self.d)
             out += self.sources[i].d * (8 if self.wide else 4)
-
-    cdef void add_to(
-        self, const Block* block, int r, double weight, double* sums
-    ) noexcept nogil:
-        """Add weight x a block's row r to d sums."""
-        cdef const char* row = block.row[r]
-        cdef bint wide = self.wide
-        cdef Py_ssize_t j
-        for j in range(self.d):
-            sums[j] += weight * value_at(row, j, wide)
 
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil:
         """Fill in the rows for a block's indices; those `step` further on come next."""

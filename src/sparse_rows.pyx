@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from .memory cimport Arena, address
-from .rows cimport Block, Rows
+from .rows cimport Rows
 from .simd cimport sum_lanes_d
 from .unit cimport careful_inverse, has_inverse, is_unit, square_lanes
 
@@ -49,17 +49,6 @@ cdef class SparseRows(Rows):
                     (<double*>out)[r * self.d + row.columns[i]] = entry_at(&row, i)
                 else:
                     (<float*>out)[r * self.d + row.columns[i]] = entry_at(&row, i)
-
-    cdef void add_to(
-        self, const Block* block, int r, double weight, double* sums
-    ) noexcept nogil:
-        if self.dense and self.unit:
-            Rows.add_to(self, block, r, weight, sums)
-            return
-        cdef Entries row = entries_of(self, block.index[r])
-        cdef Py_ssize_t i
-        for i in range(row.count):
-            sums[row.columns[i]] += weight * entry_at(&row, i)
 
 
 def find_scales(starts, values, bint wide, scales):

@@ -13,7 +13,9 @@ cdef class SparseSearch(Search):
     cdef Py_ssize_t n_padded, n_normed, first_normed
     cdef double* scratch
     cdef char* matrix
+    cdef bint published  # whether all changes to the centres have come through `Supports`
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil
     cdef void norm_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void set_norm(self, Py_ssize_t label, const char* center, Py_ssize_t d) noexcept nogil
     cdef void transform_task(self, Py_ssize_t task, int thread) noexcept nogil

@@ -103,6 +103,9 @@ cdef class SparseSearch(Search):
 
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         self.centers.k = end
+        if self.published:
+            self.published = False
+            return 0
         if first == 0:
             self.n_normed = 0
         self.norm_up_to(end)
@@ -119,8 +122,11 @@ cdef class SparseSearch(Search):
         self.note_moved(self.first_normed + task)
 
     cdef void note_moved(self, Py_ssize_t label) noexcept nogil:
-        cdef Py_ssize_t j = 0, d = self.rows.d
-        cdef const char* center = center_at(&self.centers, label)
+        self.set_norm(label, center_at(&self.centers, label), self.rows.d)
+
+    cdef void set_norm(self, Py_ssize_t label, const char* center, Py_ssize_t d) noexcept nogil:
+        """From d values, among which are all that are not zero."""
+        cdef Py_ssize_t j = 0
         cdef bint wide = self.rows.wide
         cdef vd value, high = splat_d(0), low = splat_d(0)
         while j + HALF < d:

@@ -7,6 +7,7 @@ from .simd cimport first_lane_d, product_error, splat_d
 from .sparse_rows cimport Entries, entries_of, entry_at
 from .sparse_search cimport SparseSearch
 from .sums cimport Sums, tally_of
+from .supports cimport slot_for
 from .tallies cimport Tally, note_move
 from .twofold cimport add_twofold
 
@@ -38,17 +39,18 @@ cdef class SparseSums(Sums):
         cdef double* high = <double*>(tally + 1)
         cdef double value, error, factor = weight if arriving else -weight
         cdef bint weighted = self.rows.weights != NULL
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, slot
+        self.supports.open(cluster)
         for i in range(row.count):
-            value = entry_at(&row, i)
+            value, slot = entry_at(&row, i), slot_for(self.supports, cluster, row.columns[i])
             error = 0
             if weighted:
                 error = first_lane_d(
                     product_error(splat_d(value), splat_d(factor), splat_d(value * factor))
                 )
-            add_twofold(high + row.columns[i], &error, value * factor)
+            add_twofold(high + slot, &error, value * factor)
             if error:
-                high[self.width + row.columns[i]] += error
+                high[self.width + slot] += error
                 tally.has_lows = True
         cdef double cost = self.search.distance(index, cluster, thread) * weight
         (<double*>&tally.cost[arriving])[0] += cost

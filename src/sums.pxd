@@ -2,12 +2,14 @@ from libc.stdint cimport int32_t
 
 from .nearest cimport Search
 from .rows cimport Rows
+from .supports cimport Supports
 from .tallies cimport Cluster, Tally
 
 
 cdef class Sums:
     cdef readonly Search search
     cdef Rows rows
+    cdef Supports supports  # for sparse rows, whose sums and means are by slot; else None
     cdef Py_ssize_t k, width, tally_bytes, n_parts, n_classes
     cdef char* tallies  # [part][cluster]
     cdef Cluster* clusters
@@ -16,7 +18,7 @@ cdef class Sums:
     cdef int32_t* counted  # each row's label as the sums have it, or -1
     cdef const int32_t* labels
     cdef const int32_t* order
-    cdef Py_ssize_t wave_first, wave_end, task_clusters
+    cdef Py_ssize_t wave_first, wave_end, task_clusters, moved_together
     cdef bint recounting
     cdef readonly double inertia
     cdef readonly Py_ssize_t n_empty
@@ -34,6 +36,7 @@ cdef class Sums:
     ) noexcept nogil
     cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil
     cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil
+    cdef double* by_column(self, Py_ssize_t cluster, double* halves) noexcept nogil
     cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil
     cdef void add_up(self) noexcept nogil
     cdef int merge(self) except -1 nogil
@@ -42,3 +45,7 @@ cdef class Sums:
 
 cdef inline Tally* tally_of(Sums sums, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
     return <Tally*>(sums.tallies + (part * sums.k + cluster) * sums.tally_bytes)
+
+
+cdef inline Py_ssize_t used_columns(Sums sums, Py_ssize_t cluster) noexcept nogil:
+    return sums.rows.d if sums.supports is None else max(sums.supports.counts[cluster], 0)

@@ -21,9 +21,11 @@ from .simd cimport (
     HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded,
     pieces, product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
+from .supports cimport packed_center, supports_for
 from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
 from .team cimport TASK_CYCLES, Task
 from .twofold cimport add_twofold, add_with_error
+from .unit cimport to_unit
 
 cdef enum:
     MOST_PARTS = 8
@@ -61,6 +63,12 @@ cdef inline void transfer_block(
             )
 
 
+cdef inline char* center_of(Sums sums, Py_ssize_t cluster) noexcept nogil:
+    if sums.supports is None:
+        return <char*>center_at(&sums.search.centers, cluster)
+    return packed_center(sums.supports, cluster)
+
+
 cdef class Sums:
     """Follows an array of labels, and moves the search's centres to the clusters' means."""
 
@@ -68,19 +76,23 @@ cdef class Sums:
         self.search, self.rows, self.k = search, search.rows, search.capacity
         self.width = padded(self.rows.d, HALF)
         self.tally_bytes = sizeof(Tally) + 2 * self.width * sizeof(double)
-        self.n_parts = 1
+        self.supports, self.n_parts = supports_for(search), 1
         while (
-            self.n_parts < MOST_PARTS
+            self.n_parts < MOST_PARTS and self.supports is None
             and 2 * self.n_parts * ROWS_PER_SUM * self.k * (self.rows.d + 32) <= self.rows.n
         ):
             self.n_parts *= 2
         self.n_classes = min(pieces(self.rows.team.size, self.n_parts), self.k)
         self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
-        self.tallies = <char*>self.rows.arena.take(self.n_parts * self.k * self.tally_bytes)
+        if self.supports is None:
+            self.tallies = <char*>self.rows.arena.take(self.n_parts * self.k * self.tally_bytes)
+        else:
+            self.tallies = <char*>self.rows.arena.zeros(self.k * self.tally_bytes)
+        self.moved_together = padded(self.task_clusters, LANES)  # they share lines, transposed
         self.clusters = <Cluster*>self.rows.arena.take(self.k * sizeof(Cluster))
         self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
         self.scratch = <double*>self.rows.arena.take(
-            (self.rows.team.size + 1) * (2 * self.width + 16) * sizeof(double)
+            (self.rows.team.size + 2) * (2 * self.width + 16) * sizeof(double)
         )
         self.counted = <int32_t*>self.rows.arena.take((self.rows.n + LANES) * sizeof(int32_t))
         self.restart()
@@ -88,6 +100,8 @@ cdef class Sums:
     def restart(self):
         """Forget all rows."""
         self.labels = NULL
+        if self.supports is not None:
+            self.supports.search.published = False
         with nogil:
             self.commit()
             self.rows.team.run(
@@ -128,7 +142,7 @@ cdef class Sums:
         cdef const double* sums
         cdef double weight[2]
         for c in range(self.k):
-            sums = self.sum_of(c, 0, weight)
+            sums = self.by_column(c, self.sum_of(c, 0, weight))
             memcpy(line, sums, d * sizeof(double))
             memcpy(line + d + 1, sums + self.width, d * sizeof(double))
             line[d], line[2 * d + 1] = weight[0], weight[1]
@@ -161,9 +175,11 @@ cdef class Sums:
             shift += max(self.clusters[c].shift, 0.0)
         with nogil:
             self.rows.team.run(
-                <Task>self.move_task, <void*>self, pieces(self.k, self.task_clusters),
-                self.k * self.rows.read_cycles,
+                <Task>self.move_task, <void*>self, pieces(self.k, self.moved_together),
+                self.k * (3 + self.rows.row_bytes / 12.0),
             )
+        if self.supports is not None:
+            self.supports.search.published = True
         return shift
 
     def costs(self):
@@ -193,7 +209,7 @@ cdef class Sums:
             for c in range(self.k):
                 if self.clusters[c].count == 0:
                     continue
-                mean = self.mean_of(c, 0)
+                mean = self.by_column(c, self.mean_of(c, 0))
                 center = center_at(&self.search.centers, c)
                 weight = self.clusters[c].weight
                 spread += self.clusters[c].cost
@@ -216,19 +232,30 @@ cdef class Sums:
             self.n_empty += self.clusters[c].count == 0
 
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil:
-        cdef Py_ssize_t part
-        for part in range(self.n_parts):
-            memset(tally_of(self, part, cluster), 0, self.tally_bytes)
+        cdef Py_ssize_t part, size = used_columns(self, cluster) * sizeof(double)
+        cdef Tally* tally = tally_of(self, 0, cluster)
+        if self.supports is None:
+            for part in range(self.n_parts):
+                memset(tally_of(self, part, cluster), 0, self.tally_bytes)
+        else:
+            memset(tally, 0, sizeof(Tally) + size)
+            memset(<double*>(tally + 1) + self.width, 0, size)
+            self.supports.close(cluster)
         memset(self.clusters + cluster, 0, sizeof(Cluster))
         self.clusters[cluster].shift = -1
 
     cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t c, size = self.rows.row_bytes
         cdef Cluster* cluster
-        for c in range(task * self.task_clusters, min((task + 1) * self.task_clusters, self.k)):
+        for c in range(task * self.moved_together, min((task + 1) * self.moved_together, self.k)):
             cluster = self.clusters + c
             if cluster.shift >= 0:
-                memcpy(<char*>center_at(&self.search.centers, c), self.means + c * size, size)
+                memcpy(
+                    center_of(self, c), self.means + c * size,
+                    used_columns(self, c) * (8 if self.rows.wide else 4),
+                )
+                if self.supports is not None:
+                    self.supports.publish(c)
                 cluster.cost -= cluster.drop
                 cluster.shift, cluster.drop = -1, 0
 
@@ -351,7 +378,7 @@ cdef class Sums:
         for part in range(self.n_parts):
             add_twofold(weight, weight + 1, tally_of(self, part, cluster).weight)
             weight[1] += tally_of(self, part, cluster).weight_low
-        for j in range(n_vectors):
+        for j in range(pieces(used_columns(self, cluster), HALF)):
             high = low = splat_d(0)
             for part in range(self.n_parts):
                 tally = tally_of(self, part, cluster)
@@ -369,7 +396,7 @@ cdef class Sums:
         cdef vd* out = <vd*>self.sum_of(cluster, thread, weight)
         self.clusters[cluster].weight = weight[0] + weight[1]
         cdef vd high, low, mean, product, inverse = splat_d(1 / (weight[0] + weight[1]))
-        for j in range(n_vectors):
+        for j in range(pieces(used_columns(self, cluster), HALF)):
             high, low = out[j], out[n_vectors + j]
             mean = (high + low) * inverse
             product = mean * splat_d(weight[0])
@@ -378,21 +405,30 @@ cdef class Sums:
             out[n_vectors + j] = ((high - product) + low) * inverse
         return <double*>out
 
+    cdef double* by_column(self, Py_ssize_t cluster, double* halves) noexcept nogil:
+        """What `sum_of` or `mean_of` gave, laid out as for dense rows. For one thread."""
+        if self.supports is None:
+            return halves
+        cdef double* out = self.scratch + (self.rows.team.size + 1) * (2 * self.width + 16)
+        self.supports.spread(cluster, halves, out)
+        self.supports.spread(cluster, halves + self.width, out + self.width)
+        return out
+
     cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil:
         """Round a cluster's mean into its next centre. For unit rows, that has unit length too."""
         cdef const double* mean = self.mean_of(cluster, thread)
         cdef char* rounded = self.means + cluster * self.rows.row_bytes
-        cdef const char* center = center_at(&self.search.centers, cluster)
-        cdef Py_ssize_t d = self.rows.d
+        cdef const char* center = center_of(self, cluster)
+        cdef Py_ssize_t d = used_columns(self, cluster)
         # Each call compiles to its own loop.
         if self.rows.wide:
             round_mean(mean, self.width, d, rounded, True)
         else:
             round_mean(mean, self.width, d, rounded, False)
         if self.rows.unit:
-            self.rows.scale_to_unit(<const char**>&rounded, 1, False, rounded)
+            to_unit(<const char**>&rounded, 1, d, self.rows.wide, False, rounded)
             if not isfinite(value_at(rounded, 0, self.rows.wide)):  # the rows cancel out
-                memcpy(rounded, center, self.rows.row_bytes)
+                memcpy(rounded, center, d * (8 if self.rows.wide else 4))
         if self.rows.wide:
             weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)
         else:

@@ -137,7 +137,7 @@ cdef class Transfers:
             mean = self.means + c * self.d
             self.counts[c], self.masses[c], self.changed[c] = self.sums.clusters[c].count, 0, 0
             if self.counts[c]:
-                halves = self.sums.mean_of(c, 0)
+                halves = self.sums.by_column(c, self.sums.mean_of(c, 0))
                 for j in range(self.d):
                     mean[j] = halves[j] + halves[self.sums.width + j]
                 self.masses[c] = self.sums.clusters[c].weight

@@ -1,0 +1,37 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from .nearest cimport Search
+from .sparse_search cimport SparseSearch
+
+
+@cython.final
+cdef class Supports:
+    cdef SparseSearch search
+    cdef Py_ssize_t d, row_bytes
+    cdef Py_ssize_t* counts  # of each centre's slots; -1 until it is opened
+    cdef int32_t* slots  # [centre][column]: one more than the slot, or 0
+    cdef int32_t* columns  # [centre][slot]
+    cdef char* values  # [centre][slot]: the centre as it stands
+
+    cdef void open(self, Py_ssize_t label) noexcept nogil
+    cdef void close(self, Py_ssize_t label) noexcept nogil
+    cdef void publish(self, Py_ssize_t label) noexcept nogil
+    cdef void spread(self, Py_ssize_t label, const double* packed, double* out) noexcept nogil
+
+
+cdef Supports supports_for(Search search)
+
+
+cdef inline Py_ssize_t slot_for(Supports supports, Py_ssize_t label, int32_t column) noexcept nogil:
+    """In an open centre."""
+    cdef int32_t* slot = supports.slots + label * supports.d + column
+    if not slot[0]:
+        supports.columns[label * supports.d + supports.counts[label]] = column
+        supports.counts[label] += 1
+        slot[0] = supports.counts[label]
+    return slot[0] - 1
+
+
+cdef inline char* packed_center(Supports supports, Py_ssize_t label) noexcept nogil:
+    return supports.values + label * supports.row_bytes

@@ -1,0 +1,104 @@
+"""The columns that each centre of sparse rows has ever used, packed into slots.
+
+The mean of sparse rows is mostly zeros too. With its sums and values kept by slot, moving a centre
+takes time with its slots, and not with all the columns.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from .columns cimport chunk_at
+from .distances cimport center_at
+from .nearest cimport Search
+from .simd cimport prefetch
+from .sparse_search cimport SparseSearch
+
+cdef enum:
+    LEAD = 16  # slots ahead to prefetch
+
+
+ctypedef fused Real:
+    float
+    double
+
+
+cdef void gather_values(
+    Supports supports, Py_ssize_t label, const Real* center, Real* packed
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(supports.d):
+        if center[j] != 0:
+            packed[slot_for(supports, label, j)] = center[j]
+
+
+cdef void scatter_values(
+    const Real* packed, const int32_t* columns, Py_ssize_t count, Real* out, Py_ssize_t step
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        prefetch(out + columns[min(i + LEAD, count - 1)] * step)
+        out[columns[i] * step] = packed[i]
+
+
+cdef void write_center(Supports supports, Py_ssize_t label, const Real* packed) noexcept nogil:
+    cdef const int32_t* columns = supports.columns + label * supports.d
+    cdef Py_ssize_t size, count = supports.counts[label]
+    scatter_values(packed, columns, count, <Real*>center_at(&supports.search.centers, label), 1)
+    if supports.search.columns is not None:
+        size = supports.search.columns.chunk_centers
+        scatter_values(
+            packed, columns, count,
+            <Real*>chunk_at(supports.search.columns, label // size) + label % size, size,
+        )
+
+
+cdef Supports supports_for(Search search):
+    """None for dense rows."""
+    return Supports(search) if isinstance(search, SparseSearch) else None
+
+
+@cython.final
+cdef class Supports:
+    """Different threads may work on different centres."""
+
+    def __cinit__(self, SparseSearch search not None):
+        cdef Py_ssize_t k = search.capacity
+        self.search, self.d, self.row_bytes = search, search.rows.d, search.rows.row_bytes
+        self.counts = <Py_ssize_t*>search.rows.arena.take(k * sizeof(Py_ssize_t))
+        memset(self.counts, -1, k * sizeof(Py_ssize_t))
+        self.slots = <int32_t*>search.rows.arena.zeros(k * self.d * sizeof(int32_t))
+        self.columns = <int32_t*>search.rows.arena.take(k * self.d * sizeof(int32_t))
+        self.values = <char*>search.rows.arena.zeros(k * self.row_bytes)
+
+    cdef void open(self, Py_ssize_t label) noexcept nogil:
+        """Read a centre from the search, unless it is open. Only `publish` may change it then."""
+        if self.counts[label] >= 0:
+            return
+        self.counts[label] = 0
+        cdef const char* center = center_at(&self.search.centers, label)
+        if self.search.rows.wide:
+            gather_values(self, label, <const double*>center, <double*>packed_center(self, label))
+        else:
+            gather_values(self, label, <const float*>center, <float*>packed_center(self, label))
+
+    cdef void close(self, Py_ssize_t label) noexcept nogil:
+        cdef Py_ssize_t i, count = max(self.counts[label], 0)
+        for i in range(count):
+            self.slots[label * self.d + self.columns[label * self.d + i]] = 0
+        memset(packed_center(self, label), 0, count * (self.row_bytes // self.d))
+        self.counts[label] = -1
+
+    cdef void publish(self, Py_ssize_t label) noexcept nogil:
+        """Bring the loaded search up to date with a centre's packed values."""
+        cdef const char* packed = packed_center(self, label)
+        if self.search.rows.wide:
+            write_center(self, label, <const double*>packed)
+        else:
+            write_center(self, label, <const float*>packed)
+        self.search.set_norm(label, packed, self.counts[label])
+
+    cdef void spread(self, Py_ssize_t label, const double* packed, double* out) noexcept nogil:
+        """From slots to all columns."""
+        memset(out, 0, self.d * sizeof(double))
+        scatter_values(packed, self.columns + label * self.d, max(self.counts[label], 0), out, 1)
