@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 
 from ._chunked import open_source
 from ._data import Data, adopt_centers
-from ._distinct import count_distinct, count_distinct_after
+from ._distinct import check_underflow, count_distinct, count_distinct_after
 from ._fit import fit
 from ._importance import importance_sample
 from ._kernels.small import assign_if_small
@@ -150,7 +150,8 @@ def init_centers(
         if method in PARTIAL_READERS:
             check_values(source)
         centers = METHODS[method](source, k, seed)
-    if count_distinct(Data(centers), k) < k:
+    if (n_found := count_distinct(Data(centers), k)) < k:
+        check_underflow(source, centers, n_found, k)
         warn_if_few(count_distinct(source, k), k)
     return centers
 

@@ -11,7 +11,7 @@ import numpy as np
 from ._input import Matrix, as_matrix
 from ._input.dense import FLOAT32, FLOAT64
 from ._input.sparse import Csr
-from ._input.tables import column_names
+from ._input.tables import column_names, is_lazy_table
 from ._input.values import check_directions, check_finite, raise_for_size
 from ._input.weights import as_weights, scale_weights
 from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
@@ -48,7 +48,10 @@ class Data(Source):
     def __init__(
         self, X: MatrixLike, sample_weight: Any = None, name: str = "X", unit: bool = False
     ) -> None:
-        self.source, self.unit = X, unit
+        if type(X) is not np.ndarray and is_lazy_table(X):
+            X = X.compute()
+        self.source = self.schema = X
+        self.unit = unit
         self.matrix, self.n, self.d, self.dtype = as_matrix(X, name)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
@@ -208,3 +211,20 @@ def adopt_centers(source: Source, centers: MatrixLike) -> Array:
     if centers.shape[1] != source.d:
         raise ValueError(f"X has {source.d} columns, but the centers have {centers.shape[1]}")
     return to_unit(centers, "centers") if source.unit else centers
+
+
+def as_floats(data: Data) -> MatrixLike:
+    """The rows for other code to read: a float array, or a CSR matrix."""
+    matrix = data.matrix
+    if isinstance(matrix, Csr):
+        from scipy.sparse import csr_array, csr_matrix, spmatrix
+
+        container = csr_matrix if isinstance(data.source, spmatrix) else csr_array
+        shape = len(matrix.starts) - 1, data.d
+        X = container((matrix.values, matrix.columns, matrix.starts), shape, data.dtype, True)
+        return X if data.selection is None else X[data.selection]
+    if len(matrix) > 1 or matrix[0].dtype != data.dtype or data.selection is not None:
+        return data.take()
+    view = matrix[0].view()
+    view.flags.writeable = False
+    return view

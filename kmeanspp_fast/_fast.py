@@ -30,13 +30,13 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     size = max(size, LEAST_ROWS_PER_CENTER * k, LEAST_ROWS)
     if not isinstance(source, Data):
         sample = importance_sample(source, k, seed, size, LEAST_ROWS_PER_CENTER)
-        return _label_all(source, _fit_to(sample, k, plan, seed, "sample").result, plan)
+        return _label_all(source, _fit_to(source, sample, k, plan, seed).result, plan)
     if size >= MOST_SHARE * source.n:
-        return _fit_to(source, k, plan, seed, plan.algorithm)
+        return _fit_to(source, source, k, plan, seed)
 
     # The pass that labels all rows also shows how important each one is.
     sample, total_weight = plain_sample(source, k, size, seed)
-    rough, distances = _fit_to(sample, k, plan, seed, "sample").result, np.empty(source.n)
+    rough, distances = _fit_to(source, sample, k, plan, seed).result, np.empty(source.n)
     labels, cost = label_and_cost(source, rough.centers, distances)
     far = np.flatnonzero(distances > BEYOND * nearest(sample, rough.centers)[1].max())
     missed = (distances[far] * source.weights_of(far)).sum() > MOST_MISSED * cost
@@ -44,7 +44,7 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
         sample = resample(
             source, sample, total_weight, rough.centers, size, seed, (labels, distances)
         )
-        rough = _fit_to(sample, k, plan, seed, "sample").result
+        rough = _fit_to(source, sample, k, plan, seed).result
         labels, cost = label_and_cost(source, rough.centers)
     sizes, n_filled = count_labels(source, labels, k)
     if n_filled < k and cost:
@@ -53,12 +53,15 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     return Fit(Clustering(rough.centers, labels, inertia, sizes, rough.n_iter, False), [], n_filled)
 
 
-def _fit_to(data: Data, k: int, plan: Plan, seed: int, stage: str) -> Fit:
+def _fit_to(source: Source, rows: Data, k: int, plan: Plan, seed: int) -> Fit:
     cheap = isinstance(plan.init, str) and plan.init in ("auto", "k-means++")
-    if stage == "sample":
-        plan = plan._replace(least_fall=LEAST_FALL / 2)
-    method = _cheap_plusplus if cheap else seeding_method(plan.init, data)
-    return best_start(method, data, data, k, plan, seed, stage)
+    method = _cheap_plusplus if cheap else seeding_method(plan.init, rows)
+    if rows is source:
+        return best_start(method, rows, rows, k, plan, seed, plan.algorithm)
+    plan = plan._replace(least_fall=LEAST_FALL / 2)
+    return best_start(
+        method, source if callable(plan.init) else rows, rows, k, plan, seed, "sample"
+    )
 
 
 def _cheap_plusplus(data: Data, k: int, seed: int) -> Array:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ._data import Data
+from ._distinct import check_underflow
 from ._kernels.pairs import Pairs, Term
 from ._kernels.sparse_pairs import SparsePairs
 from ._measure import all_distances, means_of, nearest
@@ -12,7 +13,6 @@ from ._types import Array
 
 # Distances are scaled to end here, which leaves floats room for squares this much smaller.
 EXTENT, RANGE = 2.0**56, 1e-28
-SPARSE_RANGE = 1e-3  # sparse rows are compared by products, which cancel
 BAND = 64  # rows that meet all others at once, where the kernel cannot be used
 
 
@@ -44,13 +44,14 @@ def _means(
     weights = data.weights_of(np.arange(data.n))
     shares = weights / np.add.reduceat(weights, starts[:-1]).repeat(np.diff(starts))
     own, other = np.empty(data.n), np.empty(data.n)
-    origin = np.zeros_like(origins[:1]) if data.is_sparse else origins[:1]
-    extent = 2 * math.sqrt(nearest(data, origin)[1].max()) or 1.0
-    if finest < (SPARSE_RANGE if data.is_sparse else RANGE) * extent or not 1e-20 < extent < 1e37:
-        return _means_by_bands(data, starts, shares, term, radius)
+    extent = 2 * math.sqrt(nearest(data, origins[:1])[1].max())
+    if extent < 1e-155:
+        check_underflow(data, origins, 1, 2)
     if data.is_sparse:
         SparsePairs(data.rows(), starts, shares, term, radius**2, own, other)
         return own, other
+    if finest < RANGE * extent or not 1e-20 < extent < 1e37:
+        return _means_by_bands(data, starts, shares, term, radius)
     scale = math.ldexp(EXTENT, -math.frexp(extent)[1])
     limit = min(radius * scale, 2 * EXTENT) ** 2
     Pairs(data.rows(), starts, shares, origins, scale, term, limit, own, other)
@@ -61,7 +62,7 @@ def _means(
 def _means_by_bands(
     data: Data, starts: Array, shares: Array, term: Term, radius: float
 ) -> tuple[Array, Array]:
-    """For values beyond what the kernels can tell apart."""
+    """For values beyond what floats can tell apart."""
     own, other = np.empty(data.n), np.empty(data.n)
     for first in range(0, data.n, BAND):
         band = np.arange(first, min(first + BAND, data.n))

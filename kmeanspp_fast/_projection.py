@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ._data import Data
+from ._data import Data, as_floats
 from ._input.tables import column_names
-from ._types import Array
+from ._types import Array, MatrixLike
 
-MOST_POINTS, MOST_VALUES, LEAST_POINTS = 30_000, 1 << 24, 300
+MOST_POINTS, MOST_VALUES, LEAST_POINTS = 30_000, 1 << 23, 100
 LEAST_PER_CLUSTER = 20
 SPARE_DIRECTIONS, POWER_STEPS = 10, 6  # of the search for principal components
 
@@ -14,7 +14,7 @@ SPARE_DIRECTIONS, POWER_STEPS = 10, 6  # of the search for principal components
 def shown_rows(data: Data, labels: Array | None) -> Array:
     """All rows, or a random share of them with more from small clusters; in random order."""
     rng = np.random.default_rng(0)
-    most = max(min(MOST_POINTS, MOST_VALUES // data.d), LEAST_POINTS)
+    most = MOST_POINTS if data.is_sparse else min(MOST_POINTS, MOST_VALUES // data.d + LEAST_POINTS)
     chances = np.array(most / data.n)
     if labels is not None:
         sizes = np.maximum(np.bincount(labels), 1)
@@ -27,13 +27,18 @@ class Plane:
     """Two columns as they are; one, against jitter; or the first two principal components."""
 
     def __init__(self, data: Data, rows: Array) -> None:
-        values = data.take(rows).astype(np.float64, copy=False)
+        if data.is_sparse and data.d > 2:
+            values = as_floats(data.subset(rows, np.ones(len(rows)))).astype(np.float64)
+            if data.scales is not None:
+                values.data *= data.scales[rows].repeat(np.diff(values.indptr))
+        else:
+            values = data.take(rows).astype(np.float64, copy=False)
         columns = column_names(data.source) or [f"column {j}" for j in range(min(data.d, 2))]
         self.origin, self.directions = np.zeros(data.d), np.eye(data.d, 2)
         self.names = [str(name) for name in columns[:2]] + [""] * (data.d == 1)
         if data.d > 2:
-            self.origin = values.mean(axis=0)
-            self.directions, shares = _principal_directions(values - self.origin)
+            self.origin = np.asarray(values.mean(axis=0)).ravel()
+            self.directions, shares = _principal_directions(values, self.origin)
             self.names = [
                 f"principal component {number} ({share:.0%} of the variance)"
                 for number, share in enumerate(shares, 1)
@@ -42,18 +47,22 @@ class Plane:
         if data.d == 1:
             self.points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(rows))
 
-    def project(self, rows: Array) -> Array:
-        return np.asarray((rows - self.origin) @ self.directions)
+    def project(self, rows: MatrixLike) -> Array:
+        return np.asarray(rows @ self.directions - self.origin @ self.directions)
 
 
-def _principal_directions(centred: Array) -> tuple[Array, Array]:
-    """By subspace iteration (Halko, Martinsson and Tropp 2011), so that wide rows are cheap."""
-    centred /= np.abs(centred).max() or 1
-    basis = np.random.default_rng(0).standard_normal((centred.shape[1], 2 + SPARE_DIRECTIONS))
-    for _ in range(POWER_STEPS):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    reduced = centred @ basis
+def _principal_directions(values: MatrixLike, mean: Array) -> tuple[Array, Array]:
+    """By subspace iteration (Halko, Martinsson and Tropp 2011), which wide and sparse rows suit."""
+    if isinstance(values, np.ndarray):
+        values, mean = values - mean, np.zeros_like(mean)
+    stored = values if isinstance(values, np.ndarray) else values.data
+    scale = max(stored.max(initial=0), -stored.min(initial=0)) or 1
+    basis = np.random.default_rng(0).standard_normal((len(mean), 2 + SPARE_DIRECTIONS))
+    for _ in range(POWER_STEPS):  # centred scores add up to zero, so one side needs no centring
+        basis = np.linalg.qr(values.T @ ((values @ basis - mean @ basis) / scale))[0]
+    reduced = (values @ basis - mean @ basis) / scale
     variances, turns = np.linalg.eigh(reduced.T @ reduced)
     directions = basis @ turns[:, :-3:-1]
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
-    return directions, np.abs(variances[:-3:-1]) / (np.einsum("ij,ij->", centred, centred) or 1)
+    total = (np.vdot(stored, stored) - values.shape[0] * (mean @ mean)) / scale / scale
+    return directions, np.abs(variances[:-3:-1]) / (total or 1)

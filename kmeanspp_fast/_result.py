@@ -1,6 +1,9 @@
 """What a fit returns, and what it may warn of."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from ._types import Array
 
@@ -14,7 +17,7 @@ class Clustering:
     centers : ndarray of shape (n_clusters, n_columns)
         float32 for float32, float16 and 8-bit input, and float64 otherwise.
     labels : ndarray of shape (n_rows,), int32
-        Each row's nearest centre, the lowest index on a tie.
+        Each row's nearest centre, the lowest index on a tie. Lazy, for a Dask array.
     inertia : float
         The weighted sum of squared distances from the rows to those centres.
     sizes : ndarray of shape (n_clusters,)
@@ -22,7 +25,7 @@ class Clustering:
     n_iter : int
         The steps taken, counted as scikit-learn counts them.
     converged : bool
-        False if the run ended only because it reached `max_iter`.
+        False if `max_iter`, ``effort="fast"`` or a `progress` function ended the run first.
     """
 
     centers: Array
@@ -32,14 +35,22 @@ class Clustering:
     n_iter: int
     converged: bool
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels are computed, so that a pickle holds neither X nor this package's tasks."""
+        return vars(self) | {"labels": np.asarray(self.labels)}
+
     def __repr__(self) -> str:
         n_clusters, n_columns = self.centers.shape
+        ending = "converged in" if self.converged else "stopped after"
         return (
-            f"<Clustering of {len(self.labels):,} x {n_columns:,} into {n_clusters:,} clusters "
-            f"of {self.sizes.min():,} to {self.sizes.max():,} rows: inertia {self.inertia:.6g}, "
-            f"{'converged in' if self.converged else 'stopped after'} {self.n_iter} "
-            f"step{'s' * (self.n_iter != 1)}>"
+            f"<Clustering of {len(self.labels):,} x {n_columns:,} into "
+            f"{counted(n_clusters, 'cluster')} of {self.sizes.min():,} to {self.sizes.max():,} "
+            f"rows: inertia {self.inertia:.6g}, {ending} {counted(self.n_iter, 'step')}>"
         )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 class FewDistinctRowsWarning(UserWarning):

@@ -16,6 +16,7 @@ class Source:
     """n rows of d columns, with weights. `Data` is the one chunk that is in memory."""
 
     source: MatrixLike  # as the user gave it
+    schema: MatrixLike  # the same; for a lazy table, its first row in memory
     n: int
     d: int
     dtype: np.dtype[Any]  # of the centres, which rows are read as

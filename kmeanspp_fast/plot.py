@@ -10,6 +10,7 @@ from ._data import Data, adopt_centers
 from ._measure import check_values, nearest
 from ._options import check_count, is_cosine, missing_extra
 from ._projection import Plane, shown_rows
+from ._result import counted
 from ._selection.silhouette import SAMPLE_ROWS, as_labels, silhouettes
 from ._selection.sweep import Sweep
 from ._types import Array, MatrixLike, RandomState
@@ -60,7 +61,7 @@ def clusters(
         _draw_cells(ax, centers, "cosine" if data.unit else "euclidean")
     _name_axes(ax, plane)
     shown = f", {len(rows):,} of {data.n:,} rows shown" if len(rows) < data.n else ""
-    ax.set_title(f"{len(centers):,} clusters{shown}")
+    ax.set_title(counted(len(centers), "cluster") + shown)
     return ax
 
 
@@ -157,7 +158,7 @@ def seeding(
 
 
 def _unpack(X: MatrixLike, result: Any, metric: str | None) -> tuple[Data, Array, Array]:
-    if hasattr(result, "cluster_centers_"):
+    if hasattr(result, "predict"):
         labels, centers = result.predict(X), result.cluster_centers_
     elif hasattr(result, "centers"):
         labels, centers = result.labels, result.centers

@@ -6,8 +6,8 @@ from libc.string cimport memset
 
 from .simd cimport padded
 
-cdef object empty, uint8, zeros
-from numpy import empty, uint8, zeros
+cdef object empty, uint8, cleared
+from numpy import empty, uint8, zeros as cleared
 
 
 cdef extern from *:
@@ -64,7 +64,7 @@ cdef class Arena:
 
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         """A large piece is cleared by the system, and only where it is used."""
-        return self.carve(size, zeros) if size > CHUNK else memset(self.take(size), 0, size)
+        return self.carve(size, cleared) if size > CHUNK else memset(self.take(size), 0, size)
 
 
 cdef void* address(object array, str code, Py_ssize_t count) except? NULL:

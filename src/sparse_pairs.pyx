@@ -8,16 +8,18 @@ from libc.string cimport memset
 from .memory cimport address
 from .pairs cimport DISTANCE, WITHIN, Term
 from .simd cimport (
-    HALF, load_d, load_first_d, maximum_d, mul_add_d, padded, root_d, splat_d, store_d, sum_lanes_d,
+    HALF, all_above, load_d, load_first_d, mul_add_d, padded, root_d, splat_d, store_d, sum_lanes_d,
     vd,
 )
 from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 from .team cimport Task
 
+cdef double CANCELLED = 1e-6  # of the two squared lengths: smaller squares come from differences
+
 
 @cython.final
 cdef class SparsePairs:
-    """For under 2^31 rows. Squared distances err by about 1e-16 of the rows' squared lengths."""
+    """For under 2^31 rows."""
 
     cdef SparseRows rows
     cdef Term term
@@ -29,7 +31,7 @@ cdef class SparsePairs:
     cdef int64_t* column_starts
     cdef int32_t* listed  # each column's rows
     cdef double* values
-    cdef double* scratch
+    cdef double* scratch  # for each thread: a term for each row, then d zeros
     cdef double* own
     cdef double* other
 
@@ -40,7 +42,9 @@ cdef class SparsePairs:
         self.shares = <const double*>address(shares, "d", n)
         self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
         self.stride = padded(n, 16)
-        self.scratch = <double*>rows.arena.take(rows.team.size * self.stride * sizeof(double))
+        self.scratch = <double*>rows.arena.zeros(
+            rows.team.size * (self.stride + rows.d) * sizeof(double)
+        )
         self.index_columns()
         with nogil:
             rows.team.run(<Task>self.task, <void*>self, n, 4.0 * n * n)
@@ -69,8 +73,25 @@ cdef class SparsePairs:
                 self.norms[i] += entry_at(&row, j) * entry_at(&row, j)
         return 0
 
+    cdef double by_differences(
+        self, const Entries* row, Py_ssize_t index, double* gaps
+    ) noexcept nogil:
+        """`gaps` are d zeros, before and after."""
+        cdef Entries both[2]
+        cdef Py_ssize_t j, side
+        cdef double total = 0
+        both[0], both[1] = row[0], entries_of(self.rows, index)
+        for side in range(2):
+            for j in range(both[side].count):
+                gaps[both[side].columns[j]] += (1 - 2 * side) * entry_at(&both[side], j)
+        for side in range(2):
+            for j in range(both[side].count):
+                total += gaps[both[side].columns[j]] ** 2
+                gaps[both[side].columns[j]] = 0
+        return total
+
     cdef void task(self, Py_ssize_t index, int thread) noexcept nogil:
-        cdef double* terms = self.scratch + thread * self.stride
+        cdef double* terms = self.scratch + thread * (self.stride + self.rows.d)
         cdef Entries row = entries_of(self.rows, index)
         cdef const int32_t* listed = self.listed
         cdef const double* values = self.values
@@ -84,8 +105,14 @@ cdef class SparsePairs:
             for i in range(span[0], span[1]):
                 terms[listed[i]] += value * values[i]
         for i from 0 <= i < self.stride by HALF:
-            term = norm + load_d(self.norms + i) - load_d(terms + i) * splat_d(2)
-            term = maximum_d(term, splat_d(0))
+            total = norm + load_d(self.norms + i)
+            term = total - load_d(terms + i) * splat_d(2)
+            if not all_above(term, total * splat_d(CANCELLED)):
+                store_d(terms + i, term)
+                for j in range(i, min(i + HALF, self.rows.n)):
+                    if terms[j] < CANCELLED * (self.norms[index] + self.norms[j]):
+                        terms[j] = self.by_differences(&row, j, terms + self.stride)
+                term = load_d(terms + i)
             store_d(terms + i, root_d(term) if self.term == DISTANCE else term)
         for i in range(self.stride if self.term == WITHIN else 0):
             terms[i] = terms[i] < limit

@@ -9,7 +9,6 @@ own sums, which take rows in order. More threads than parts share the clusters o
 no sum depends on the number of threads.
 """
 
-from libc.math cimport isfinite
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
@@ -25,7 +24,7 @@ from .supports cimport packed_center, supports_for
 from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
 from .team cimport TASK_CYCLES, Task
 from .twofold cimport add_twofold, add_with_error
-from .unit cimport to_unit
+from .unit cimport to_unit_or
 
 cdef enum:
     MOST_PARTS = 8
@@ -426,9 +425,7 @@ cdef class Sums:
         else:
             round_mean(mean, self.width, d, rounded, False)
         if self.rows.unit:
-            to_unit(<const char**>&rounded, 1, d, self.rows.wide, False, rounded)
-            if not isfinite(value_at(rounded, 0, self.rows.wide)):  # the rows cancel out
-                memcpy(rounded, center, d * (8 if self.rows.wide else 4))
+            to_unit_or(rounded, center, d, self.rows.wide)
         if self.rows.wide:
             weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)
         else:

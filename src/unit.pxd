@@ -4,7 +4,8 @@ A row whose length is 1 up to rounding is left alone, so scaling twice changes n
 zeros becomes NaN, and so is noticed wherever NaN is.
 """
 
-from libc.math cimport fabs, sqrt
+from libc.math cimport fabs, isfinite, sqrt
+from libc.string cimport memcpy
 
 from .distances cimport doubles_at, last_doubles, value_at
 from .lanes cimport Lanes, lanes_at, last_lanes, same_lanes, store_first_lanes, store_lanes, times
@@ -135,3 +136,10 @@ cdef inline void to_unit(
                 scale_row(rows[r], rows[BLOCK + r], size, factors[r], wide, out + r * stride)
             else:
                 scale_row(rows[r], NULL, size, factors[r], wide, out + r * stride)
+
+
+cdef inline void to_unit_or(char* mean, const char* other, Py_ssize_t d, bint wide) noexcept nogil:
+    """Scale a mean in place. If its rows have cancelled out, `other` stands in."""
+    to_unit(<const char**>&mean, 1, d, wide, False, mean)
+    if not isfinite(value_at(mean, 0, wide)):
+        memcpy(mean, other, d * (8 if wide else 4))

@@ -10,6 +10,7 @@ from .nearest cimport Search
 from .simd cimport pieces
 from .sums cimport Sums
 from .team cimport Task
+from .unit cimport to_unit_or
 
 cdef enum:
     TASK_CENTERS = 8
@@ -107,3 +108,5 @@ cdef class Merger:
                 (<double*>out)[j] = value
             else:
                 (<float*>out)[j] = value
+        if self.sums.rows.unit:
+            to_unit_or(out, center, centers.d, centers.wide)

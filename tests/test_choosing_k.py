@@ -128,3 +128,26 @@ def test_xmeans_with_weights_copies_and_cosine():
     rays = blobs(900, 10, 4, spread=0.2) * np.arange(1, 901)[:, None]
     result = kf.xmeans(rays, 30, metric="cosine", random_state=0)
     np.testing.assert_allclose(np.linalg.norm(result.centers, axis=1), [1] * 4)
+
+
+def test_a_heavy_row_in_a_sample_keeps_its_copies():
+    X, weights = np.append([[-20, 0]], grid(2, 500), axis=0), np.append(5000, np.ones(2000))
+    options = {"sample_weight": weights, "random_state": 0}
+    sampled = kf.choose_k(X, range(2, 7), silhouette_rows=1500, **options)
+    exact = kf.choose_k(X, range(2, 7), **options)
+    assert sampled.table["silhouette"] == pytest.approx(exact.table["silhouette"], abs=0.02)
+    assert sampled.best_k == exact.best_k == 5
+
+
+def test_small_input_gets_a_short_default_range_and_no_sample():
+    X = grid(2, 3)
+    lazy, exact = kf.choose_k(da.from_array(X, chunks=5)), kf.choose_k(X)
+    assert (lazy.silhouette_sample, lazy.table["k"].tolist()) == (None, list(range(2, 12)))
+    assert lazy.table["silhouette"][2] == pytest.approx(exact.table["silhouette"][2])
+
+
+def test_xmeans_counts_weights_as_rows_and_keeps_unit_centers():
+    assert len(kf.xmeans(np.eye(3), 10, sample_weight=[20, 20, 20]).centers) == 3
+    half = np.random.default_rng(0).standard_normal((20, 40))
+    result = kf.xmeans(np.concatenate([half, -half]), 2, metric="cosine", random_state=0)
+    np.testing.assert_allclose(np.linalg.norm(result.centers, axis=1), 1)

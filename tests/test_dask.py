@@ -160,3 +160,29 @@ def test_a_killed_worker_changes_nothing(cluster, tmp_path):
         assert not flag.exists()
         assert set(cluster.run(os.getpid).values()) != before
         assert_same_result(result, expected)
+
+
+def test_pickles_hold_plain_labels():
+    lazy = LAYOUTS["split columns"]()
+    for fitted, name in ((kf.kmeans(lazy, 3), "labels"), (kf.KMeans(3).fit(lazy), "labels_")):
+        stored = pickle.dumps(fitted)
+        assert b"kmeanspp_fast." not in stored
+        assert b"dask" not in stored
+        np.testing.assert_array_equal(getattr(pickle.loads(stored), name), getattr(fitted, name))
+        assert isinstance(getattr(fitted, name), da.Array)
+
+
+def test_frames_keep_their_names():
+    table = pd.DataFrame(X[:900], columns=list("abcdef")).astype({"b": "float32"})
+    lazy = dd.from_pandas(table, npartitions=3)
+    for estimator in (kf.KMeans, kf.MiniBatchKMeans):
+        model = estimator(3, random_state=0).fit(lazy)
+        assert model.feature_names_in_.tolist() == list("abcdef")
+        with pytest.raises(ValueError, match="same order"):
+            model.predict(lazy[list("fedcba")])
+    assert kf.silhouette_score(lazy, model.labels_) == kf.silhouette_score(table, model.labels_)
+    table.loc[800, "e"] = np.nan
+    with pytest.raises(ValueError, match="at row 800, column 'e'"):
+        kf.kmeans(dd.from_pandas(table, npartitions=3), 3)
+    with pytest.raises(TypeError, match="column 'name'"):
+        kf.kmeans(lazy.assign(name="text"), 3)

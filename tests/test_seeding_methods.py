@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -254,3 +255,13 @@ def test_manhattan_seeds_agree_across_forms_and_with_a_function(trials):
 def test_a_faulty_metric_is_reported(metric, error, message):
     with pytest.raises(error, match=message):
         kf.kmeans_plusplus(blobs(), 5, metric=metric)
+
+
+@every_method
+def test_wide_sparse_rows_take_memory_with_k(method):
+    X = scipy.sparse.random_array((300, 1 << 17), density=2e-4, format="csr", rng=0)
+    tracemalloc.start()
+    kf.init_centers(X, 3, method, random_state=0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 80 << 20  # a dense X has 300 MB

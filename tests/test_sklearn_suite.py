@@ -18,7 +18,9 @@ import kmeanspp_fast as kf
 
 PRIVATE_ATTRIBUTE = re.compile(r"\._[a-z]")
 # Test name -> why ours differs. Each is also in docs/scikit-learn.md.
-EXCEPTIONS: dict[str, str] = {}
+EXCEPTIONS = {
+    "test_kmeans_plusplus_sparse_int64_indices": "64-bit indices work, and are not refused"
+}
 
 
 def pytest_configure():
@@ -31,7 +33,10 @@ def _is_public(item):
     private = [
         name
         for name, value in vars(item.module).items()
-        if name[0] == "_" and getattr(value, "__module__", "").startswith("sklearn.cluster._")
+        for home in [
+            value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
+        ]
+        if name[0] == "_" and home.startswith("sklearn.cluster._")
     ]
     return not (PRIVATE_ATTRIBUTE.search(source) or any(name in source for name in private))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data import Data
 from .._input.dense import CENTER_DTYPES, is_sliceable
+from .._input.tables import is_lazy_table
 from .._source import Source
 from .._types import MatrixLike
 from .slabs import Slabs
@@ -18,7 +19,7 @@ MOST_LOADED_BYTES = 32 << 20  # a smaller source is read whole, once
 def open_source(X: MatrixLike, sample_weight: Any = None, unit: bool = False) -> Source:
     if type(X) is not np.ndarray:
         dask_array = sys.modules.get("dask.array")  # loaded already, if X is from Dask
-        if hasattr(type(X), "to_dask_array") or (dask_array and isinstance(X, dask_array.Array)):
+        if is_lazy_table(X) or (dask_array and isinstance(X, dask_array.Array)):
             from .blocks import Blocks
 
             return Blocks(X, sample_weight, unit)

@@ -30,11 +30,15 @@ class Chunked(Source):
     chunk_threads: int | None = None
     n_centers = 1
 
-    def __init__(self, X: MatrixLike, unit: bool) -> None:
-        check_shape(tuple(X.shape), "X")
+    def __init__(
+        self, X: MatrixLike, shape: tuple[int, ...], unit: bool, first_row: MatrixLike = None
+    ) -> None:
+        """A table has no one dtype, and gives its `first_row` instead."""
+        check_shape(shape, "X")
         self.source, self.unit = X, unit
-        self.n, self.d = map(int, X.shape)
-        self.dtype = Data(np.zeros((1, 1), X.dtype)).dtype
+        self.schema = X if first_row is None else first_row
+        self.n, self.d = map(int, shape)
+        self.dtype = Data(np.zeros((1, 1), X.dtype) if first_row is None else first_row).dtype
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         super().use_threads(n_threads, n_centers)

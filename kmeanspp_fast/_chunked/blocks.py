@@ -10,6 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from .._input.tables import is_lazy_table
 from .._input.weights import (
     as_weights,
     check_weights_shape,
@@ -29,12 +30,17 @@ class Blocks(Chunked):
     is_remote = True
 
     def __init__(self, X: MatrixLike, sample_weight: Any, unit: bool) -> None:
-        X = _with_known_chunks(X)
-        super().__init__(X, unit)
-        sizes = X.chunks[0]
+        if is_lazy_table(X):
+            blocks = X.to_delayed()
+            sizes = dask.compute(*map(dask.delayed(len), blocks))
+            first_row = X.partitions[int(np.argmax(sizes))].head(min(max(sizes), 1))
+            super().__init__(X, (sum(sizes), len(X.columns)), unit, first_row)
+        else:
+            array = _with_known_chunks(X)
+            super().__init__(X, array.shape, unit)
+            blocks, sizes = array.rechunk({1: -1}).to_delayed()[:, 0], array.chunks[0]
         starts = np.cumsum([0, *sizes]).tolist()
         kept = [number for number, size in enumerate(sizes) if size]
-        blocks = X.rechunk({1: -1}).to_delayed()[:, 0]
         self.blocks = [blocks[number] for number in kept]
         self.spans = [(starts[number], starts[number + 1]) for number in kept]
         self.block_weights: list[Any] = [None] * len(kept)
@@ -124,7 +130,7 @@ def _shared(value: Any) -> Any:
 
 
 def _with_known_chunks(X: Any) -> Any:
-    if hasattr(type(X), "to_dask_array"):
+    if hasattr(type(X), "to_dask_array"):  # a Series of weights
         X = X.to_dask_array()
     # The method writes to its array, and so gets a copy.
     return X.copy().compute_chunk_sizes() if math.isnan(X.size) else X

@@ -18,7 +18,7 @@ MOST_SLAB_BYTES = 64 << 20  # what a slab may grow to, so that no stored chunk i
 
 class Slabs(Chunked):
     def __init__(self, X: MatrixLike, sample_weight: Any, unit: bool) -> None:
-        super().__init__(X, unit)
+        super().__init__(X, tuple(X.shape), unit)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
         self.slab_rows = _slab_rows(X, self.d * X.dtype.itemsize)

@@ -1,5 +1,6 @@
 """Arrays, nested lists and tensors."""
 
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import numpy as np
@@ -101,6 +102,10 @@ def _raise_for_cell(array: Array, name: str, column: str | None) -> NoReturn:
 
 
 def _unwrap(X: MatrixLike, name: str) -> Array:
+    if isinstance(X, Mapping):
+        raise WrongTypeError(
+            f"{name} is a {type(X).__name__}: pass one of its arrays, or a DataFrame made from it"
+        )
     if hasattr(X, "detach"):  # a PyTorch tensor; NumPy has no bfloat16
         X = X.detach().float() if str(X.dtype).endswith("bfloat16") else X.detach()
     if hasattr(X, "filled") and np.ndim(X) == 2 and np.ma.is_masked(X):

@@ -14,6 +14,11 @@ def column_names(X: Any) -> list[Any] | None:
     return None if names is None else list(names)
 
 
+def is_lazy_table(X: Any) -> bool:
+    """Whether this is a Dask DataFrame."""
+    return hasattr(type(X), "to_dask_array") and hasattr(type(X), "itertuples")
+
+
 def table_parts(X: Any, name: str) -> tuple[Array, ...] | None:
     """A table's values, each column in its own dtype and, where possible, its own memory."""
     if hasattr(type(X), "collect"):

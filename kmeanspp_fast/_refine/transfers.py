@@ -12,6 +12,8 @@ from .._kernels.lloyd import Strategy
 from .._kernels.transfers import Transfers
 from .lloyd import Lloyd, Log, Watch
 
+MOST_IDLE_SWEEPS = 5
+
 
 class RowByRow(Lloyd):
     """A step is one sweep through the rows."""
@@ -31,32 +33,36 @@ class RowByRow(Lloyd):
         if (watch and watch(0, sums.inertia * unit)) or not max_iter:
             return n_iter, converged
         sums.move_centers()
-        inertia = sum(sums.costs())
+        costs, gain, idle = np.array(sums.costs()), 0.0, 0
         while n_iter < max_iter and not converged:
             n_iter += 1
             n_moves = self.transfers.sweep()
             sums.follow(self.strategy.label_array, None)
             shift = sums.move_centers()
-            before, inertia = inertia, sum(sums.costs())
-            converged = not n_moves or not (
-                self.hartigan or before - inertia > tol * before or not self._is_small(shift, tol)
-            )
-            if converged and self._refilled():
-                inertia, converged = sum(sums.costs()), False
+            before, costs = costs, np.array(sums.costs())
+            fall, inertia = float((before - costs).sum()), float(costs.sum())
+            # Where rounding decides, moves can go round in circles.
+            gain += fall
+            gain, idle = (0.0, 0) if gain > 0 else (gain, idle + 1)
+            converged = not n_moves or idle >= MOST_IDLE_SWEEPS
+            if not self.hartigan and fall <= tol * (inertia + fall):
+                converged = converged or self._is_small(shift, tol)
+            if converged and self._refilled(idle < MOST_IDLE_SWEEPS):
+                converged = False
             if log:
                 log(f"Iteration {n_iter - 1}, inertia {inertia * unit}.")
             if watch and watch(n_iter, inertia * unit):
                 break
-            if least_fall and before - inertia < least_fall * before:
+            if least_fall and fall < least_fall * (inertia + fall):
                 break
         if not converged:
             self._relabel()
         return n_iter, converged
 
-    def _refilled(self) -> bool:
+    def _refilled(self, allowed: bool) -> bool:
         """Give rows their nearest centres. That empties a cluster if equal rows were parted."""
         self._relabel()
-        if not (self.sums.n_empty and self.sums.inertia and self._refill()):
+        if not (allowed and self.sums.n_empty and self.sums.inertia and self._refill()):
             return False
         self.sums.move_centers()
         self._relabel()

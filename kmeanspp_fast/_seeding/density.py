@@ -13,7 +13,8 @@ from .furthest import extend
 LEAST_SAMPLE, ROWS_PER_CENTER = 8192, 8
 NEIGHBOURS = 0.02  # the share of pairs within the cut-off, as the paper advises, or 1 / 2k
 PROBED_ROWS = 48
-BAND = 384  # rows whose nearest denser rows are found together
+# Rows whose nearest denser rows are found together. They are held dense, as the probes are.
+BAND, BAND_BYTES = 384, 8 << 20
 
 
 def density_peaks(data: Data, k: int, seed: int) -> Array:
@@ -34,9 +35,15 @@ def density_peaks(data: Data, k: int, seed: int) -> Array:
     return extend(data, sample.take(order[peaks]), k)
 
 
+def _band(data: Data) -> int:
+    return min(max(BAND_BYTES // (8 * data.d), 4), BAND)
+
+
 def _cutoff(data: Data, share: float) -> float:
     """Midway between two distances, so that no pair lies on it."""
-    probes = data.take(np.linspace(0, data.n - 1, min(PROBED_ROWS, data.n)).astype(np.intp))
+    probes = data.take(
+        np.linspace(0, data.n - 1, min(PROBED_ROWS, _band(data), data.n)).astype(np.intp)
+    )
     distances = all_distances(data, probes).ravel()
     distances = distances[distances > 0]
     if not len(distances):
@@ -50,8 +57,8 @@ def _cutoff(data: Data, share: float) -> float:
 def _separations(data: Data) -> Array:
     """Each row's distance from the nearest earlier one; infinity for the first."""
     separations = np.full(data.n, np.inf)
-    for first in range(0, data.n, BAND):
-        end = min(first + BAND, data.n)
+    for first in range(0, data.n, _band(data)):
+        end = min(first + _band(data), data.n)
         band = data.subset(np.arange(first, end))
         rows = band.take()
         within = all_distances(band, rows)

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data import Data, to_unit
-from .._input.sparse import Csr
+from .._data import Data, as_floats, to_unit
 from .._input.values import check_finite, raise_for_size
 from .._source import Source
 from .._types import Array, MatrixLike
@@ -37,21 +36,5 @@ def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: 
     A source that is not in memory is passed as it came.
     """
     random_state = np.random.RandomState(divmod(seed, 1 << 32))
-    X = _as_floats(data) if isinstance(data, Data) else data.source
+    X = as_floats(data) if isinstance(data, Data) else data.source
     return given_centers(init(X, k, random_state=random_state), data, k)
-
-
-def _as_floats(data: Data) -> MatrixLike:
-    matrix = data.matrix
-    if isinstance(matrix, Csr):
-        from scipy.sparse import csr_array, csr_matrix, spmatrix
-
-        container = csr_matrix if isinstance(data.source, spmatrix) else csr_array
-        shape = len(matrix.starts) - 1, data.d
-        X = container((matrix.values, matrix.columns, matrix.starts), shape, data.dtype, True)
-        return X if data.selection is None else X[data.selection]
-    if len(matrix) > 1 or matrix[0].dtype != data.dtype or data.selection is not None:
-        return data.take()
-    view = matrix[0].view()
-    view.flags.writeable = False
-    return view

@@ -18,22 +18,21 @@ def intelligent(data: Data, k: int, seed: int) -> Array:
     origin = overall_mean(data)[0]
     left = data.present_rows()
     reach = nearest(data, origin)[1][left]
-    centers: list[Array] = []
-    weights: list[float] = []
-    while len(left) and len(centers) < max(PATTERNS_PER_CENTER * k, LEAST_PATTERNS):
+    patterns: list[tuple[float, int, Array]] = []  # minus the weight, the number, the centre
+    for number in range(max(PATTERNS_PER_CENTER * k, LEAST_PATTERNS)):
+        if not len(left):
+            break
         furthest = np.array([reach.argmax()])
         if not reach[furthest]:  # the rest lie on the origin
-            centers.append(origin[0])
-            weights.append(float(data.weights_of(left).sum()))
+            patterns.append((-float(data.weights_of(left).sum()), number, origin[0]))
             break
         rest = data.subset(left)
         center, members = _pattern(rest, np.concatenate([origin, rest.take(furthest)]))
-        centers.append(center)
-        weights.append(float(data.weights_of(left[members]).sum()))
+        patterns.append((-float(data.weights_of(left[members]).sum()), number, center))
+        patterns[:] = sorted(patterns)[:k]
         members[furthest] = True  # even if the pattern has moved away from it
         left, reach = left[~members], reach[~members]
-    heaviest = np.argsort(-np.array(weights), kind="stable")[:k]
-    return extend(data, np.array(centers)[heaviest], k)
+    return extend(data, np.array([center for *_, center in sorted(patterns)[:k]]), k)
 
 
 def _pattern(data: Data, pair: Array) -> tuple[Array, Array]:

@@ -82,14 +82,17 @@ def as_labels(labels: Any, n_rows: int) -> Array:
     return np.unique(values, return_inverse=True)[1]
 
 
-def mean_silhouette(data: Data, labels: Array) -> float:
+def mean_silhouette(data: Data, labels: Array, copies: Array | None = None) -> float:
     """NaN if there is only one cluster."""
-    rows, values = silhouettes(data, labels)
+    rows, values = silhouettes(data, labels, copies)
     return float(np.average(values, weights=data.weights_of(rows)))
 
 
-def silhouettes(data: Data, labels: Array) -> tuple[Array, Array]:
-    """The rows with weight, by label, and the silhouette of each. A row alone scores 0."""
+def silhouettes(data: Data, labels: Array, copies: Array | None = None) -> tuple[Array, Array]:
+    """The rows with weight, by label, and the silhouette of each. A row alone scores 0.
+
+    For a sample, `copies` are the weights that its rows had in the whole.
+    """
     present = data.present_rows()
     rows = present[np.argsort(labels[present], kind="stable")]
     ordered = labels[rows]
@@ -101,7 +104,7 @@ def silhouettes(data: Data, labels: Array) -> tuple[Array, Array]:
     # A row is not its own neighbour, though its copies are.
     weights = part.weights_of(np.arange(part.n))
     totals = np.add.reduceat(weights, starts[:-1]).repeat(np.diff(starts))
-    neighbours = totals - np.minimum(weights, 1 / part.weight_unit)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        own *= totals / neighbours
+    with np.errstate(all="ignore"):
+        copies = weights * part.weight_unit if copies is None else copies[rows]
+        own *= totals / (totals - weights / np.maximum(copies, 1))
         return rows, np.nan_to_num((other - own) / np.maximum(own, other))

@@ -3,21 +3,24 @@
 import contextlib
 import dataclasses
 import math
+import operator
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._api import prepare, warn_if_few
+from .._api import ready, warn_if_few
+from .._chunked import open_source
 from .._data import Data
 from .._distinct import count_distinct_after
 from .._fit import fit
-from .._importance import plain_sample
-from .._measure import NO_LABELS, label, labels_of
+from .._importance import MOST_BYTES, plain_sample
+from .._measure import NO_LABELS, check_values, label, labels_of
 from .._options import WrongTypeError, check_choice, check_count, is_cosine, later_seed, seed_from
 from .._plan import make_plan
 from .._progress import ProgressOption, open_progress
 from .._result import Clustering
+from .._sampling import Picked, draw_by_weight, join, pick
 from .._source import Source
 from .._types import Array, MatrixLike, RandomState
 from .indices import davies_bouldin, describe, elbow
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
 
 # Each score, and its sign where higher is to be better.
 SCORES = {"silhouette": 1, "calinski_harabasz": 1, "davies_bouldin": -1, "bic": -1}
+
+LEAST_JUDGED = 500  # rows that a silhouette gets from a source in passes, however wide
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -80,7 +85,7 @@ _FORMATS = {"k": "d", "silhouette": ".4f", "davies_bouldin": ".4f"}
 
 def choose_k(
     X: MatrixLike,
-    n_clusters: Iterable[int] = range(2, 16),
+    n_clusters: Iterable[int] | None = None,
     *,
     criterion: str = "silhouette",
     effort: str = "best",
@@ -97,14 +102,15 @@ def choose_k(
     ----------
     X, sample_weight, random_state, metric, n_threads
         As in `kmeans`.
-    n_clusters : iterable of int, default range(2, 16)
+    n_clusters : iterable of int, optional
+        By default 2 to 15, or to one less than the rows.
     criterion : {"silhouette", "calinski_harabasz", "davies_bouldin", "bic", "elbow"}
         The elbow is the inertia's sharpest bend on logarithmic axes; it needs three values of k,
         and is never the first or last. Only "bic" can pick k = 1. The lowest k wins a tie.
     effort : {"best", "standard", "fast"}, default "best"
         With less, a poor local minimum may mislead the choice.
     silhouette_rows : int, default 10,000
-        With more rows than this, silhouettes use one sample of this size.
+        With more rows than this, silhouettes use one sample of about this size.
     progress : bool or callable, default False
         As in `kmeans`, with one event for each k. Ending early chooses among those done.
 
@@ -113,11 +119,14 @@ def choose_k(
     Sweep
     """
     check_choice(criterion, "criterion", (*SCORES, "elbow"))
-    ks = _check_ks(n_clusters, criterion)
     plan, seed = make_plan("auto", 1, 300, 1e-4, effort, "lloyd"), seed_from(random_state)
     silhouette_rows = check_count(silhouette_rows, "silhouette_rows", 3)
-    source, _ = prepare(X, ks[-1], sample_weight, n_threads, is_cosine(metric))
-    judged, sampled = _rows_to_judge(source, silhouette_rows, seed)
+    source = open_source(X, sample_weight, is_cosine(metric))
+    default = range(2, max(min(16, source.n), 3))
+    ks = _check_ks(default if n_clusters is None else n_clusters, criterion)
+    ready(source, ks[-1], n_threads)
+    judged, copies = _rows_to_judge(source, silhouette_rows, seed)
+    judged.use_threads(n_threads, judged.n)
 
     fits, lines, total = [], [], None
     with open_progress(progress) or contextlib.nullcontext() as reporter:
@@ -126,7 +135,7 @@ def choose_k(
             if total is None:
                 total = describe(source, result.centers[:1])[0].within
             fits.append((dataclasses.replace(result, labels=NO_LABELS), n_filled))
-            lines.append(_scores(source, judged, result, total))
+            lines.append(_scores(source, judged, copies, result, total))
             if reporter:
                 reporter.count("sweep", len(fits), len(ks))
                 if reporter.report("sweep", k, result.inertia):
@@ -136,7 +145,7 @@ def choose_k(
     best, n_filled = fits[place]
     warn_if_few(count_distinct_after(source, best, n_filled), ks[place])
     best = dataclasses.replace(best, labels=labels_of(source, best.centers))
-    return Sweep(ks[place], best, criterion, table, judged.n if sampled else None)
+    return Sweep(ks[place], best, criterion, table, None if copies is None else judged.n)
 
 
 def _check_ks(n_clusters: Iterable[int], criterion: str) -> list[int]:
@@ -149,26 +158,45 @@ def _check_ks(n_clusters: Iterable[int], criterion: str) -> list[int]:
         raise ValueError(
             f"criterion={criterion!r} needs at least {least} values of k, but got {len(ks)}"
         )
+    if ks == [1] and criterion != "bic":
+        raise ValueError(f"criterion={criterion!r} is not defined for one cluster")
     return ks
 
 
-def _rows_to_judge(source: Source, most: int, seed: int) -> tuple[Data, bool]:
-    """The rows for silhouettes, and whether they are a sample."""
-    if isinstance(source, Data) and len(source.present_rows()) <= most:
-        return source, False
-    sample = plain_sample(source, 1, most, seed)[0]
-    sample.weight_unit = 1e-30  # a row that stands for others is still not its own neighbour
-    sample.use_threads(source.n_threads, sample.n)
-    return sample, True
+def _rows_to_judge(source: Source, most: int, seed: int) -> tuple[Data, Array | None]:
+    """The rows for silhouettes; and if they are a sample, the weights that they had."""
+    if isinstance(source, Data):
+        if len(source.present_rows()) <= most:
+            return source, None
+        if source.weights is None:
+            sample = plain_sample(source, 1, most, seed)[0]
+            return sample, np.full(most, source.weight_unit)
+    else:
+        most = min(most, max(MOST_BYTES // (source.d * source.dtype.itemsize), LEAST_JUDGED))
+        if source.n <= most:
+            picked = join(source.scan(_all_rows, operator.add))
+            whole = picked.as_data(source, picked.weights)
+            whole.weight_unit *= source.weight_unit
+            return whole, None
+    picked, places, _ = draw_by_weight(source, most, seed)
+    sample = picked.as_data(source, np.bincount(places).astype(np.float64))
+    return sample, picked.weights * source.weight_unit
 
 
-def _scores(source: Source, judged: Data, result: Clustering, total: float) -> dict[str, float]:
+def _all_rows(chunk: Data) -> list[Picked]:
+    check_values(chunk)
+    return [pick(chunk, np.arange(chunk.n), True)]
+
+
+def _scores(
+    source: Source, judged: Data, copies: Array | None, result: Clustering, total: float
+) -> dict[str, float]:
     clusters, means, weights = describe(source, result.centers)
     labels = result.labels if judged is source else label(judged, result.centers)
     return {
         "k": len(result.centers),
         "inertia": result.inertia,
-        "silhouette": mean_silhouette(judged, labels),
+        "silhouette": mean_silhouette(judged, labels, copies),
         "calinski_harabasz": clusters.calinski_harabasz(total),
         "davies_bouldin": davies_bouldin(source, result.centers, means, weights),
         "bic": clusters.bic(),

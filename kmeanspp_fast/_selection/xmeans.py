@@ -60,7 +60,8 @@ def xmeans(
     data, seed = Data(X, sample_weight, unit=is_cosine(metric)), seed_from(random_state)
     check_n_clusters(least, data.n)
     present = data.present_rows()
-    most = max(min(most, len(present) // 2), least)  # a row alone shows no variance
+    n_rows = max(len(present), float(data.weights_of(present).sum()) * data.weight_unit)
+    most = max(int(min(most, len(present), n_rows / 2)), least)  # a row alone shows no variance
     data.use_threads(n_threads, 4 * most)
 
     with open_progress(progress) or contextlib.nullcontext() as reporter:
@@ -111,7 +112,7 @@ def _split(model: _Model, present: Array, most: int, seed: int) -> Array | None:
     members = np.split(present[np.argsort(labels, kind="stable")], ends[:-1])
     offers = []
     for parent, (rows, cost) in enumerate(zip(members, model.lloyd.sums.costs(), strict=True)):
-        if cost > 0 and len(rows) > 2:
+        if cost > 0 and len(rows) > 1 and model.weights[parent] * model.unit > 2:
             part = data.subset(rows)
             unit = model.unit * (part.weight_unit / data.weight_unit)
             pair = _Model(part, plusplus(part, 2, later_seed(seed, parent))[0], unit)

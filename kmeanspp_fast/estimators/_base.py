@@ -58,6 +58,13 @@ class CentersEstimator(
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
         return -inertia_of(*self._with_centers(X, sample_weight))
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels are computed, as for a `Clustering`."""
+        state = dict(super().__getstate__())
+        if "labels_" in state:
+            state["labels_"] = np.asarray(state["labels_"])
+        return state
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -85,7 +92,7 @@ class CentersEstimator(
         plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
         data = (Data if load else open_source)(X, sample_weight, unit=is_cosine(self.metric))
         if not (plain and data.d == self.cluster_centers_.shape[1]):
-            validate_data(self, X, reset=False, skip_check_array=True)
+            validate_data(self, data.schema, reset=False, skip_check_array=True)
         centers = adopt_centers(data, self.cluster_centers_)
         data.use_threads(self.n_threads, len(centers))
         return data, centers
@@ -94,7 +101,7 @@ class CentersEstimator(
         if type(X) is np.ndarray:
             self.__dict__.pop("feature_names_in_", None)
         else:
-            validate_data(self, X, skip_check_array=True)
+            validate_data(self, data.schema, skip_check_array=True)
         self.__dict__.update(fitted, n_features_in_=data.d)
 
     def _seed(self) -> int:

@@ -24,4 +24,5 @@ def test_every_dtype_and_layout(code, layout):
 
 def test_every_float16():
     X = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(-1, 32)
-    np.testing.assert_array_equal(Data(X).take(np.arange(len(X))), X.astype(np.float32))
+    with np.errstate(invalid="ignore"):  # on Arm, NumPy reports signalling NaNs
+        np.testing.assert_array_equal(Data(X).take(), X.astype(np.float32))

@@ -45,7 +45,7 @@ def test_agrees_with_scikit_learn_on_any_number_of_threads(n, d, k, form, dtype,
 
 def test_tight_clusters_beside_a_far_row():
     X = np.append(blobs(300, 3, 4) * 1e-20, [[1e40] * 3], axis=0)
-    labels = np.append(reference.assign(X[:-1], X[:4]), 4)
+    labels = np.append(reference.assign(X[:-1], X[:4]), np.int32(4))
     assert kf.silhouette_score(X, labels) == pytest.approx(by_definition(X, labels), abs=1e-6)
 
 
@@ -89,3 +89,8 @@ def test_memory_follows_the_rows():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 150 * len(X) + (2 << 20)
+
+
+def test_underflow_is_refused():
+    with pytest.raises(ValueError, match="underflow"):
+        kf.silhouette_score(blobs() * 1e-200, np.arange(600) % 2)

@@ -104,3 +104,10 @@ def test_results_are_consistent_and_fill_every_cluster(algorithm, problem):
     assert result.inertia == pytest.approx(distances.sum(), rel=1e-9, abs=0)
     assert np.count_nonzero(result.sizes) == min(len(start), len(np.unique(X, axis=0)))
     assert result.converged
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_hartigan_ends_where_rounding_decides(metric):
+    X = (np.random.default_rng(0).standard_normal((300, 2)) + 1e6).astype(np.float32)
+    with warnings.catch_warnings(action="ignore", category=kf.FewDistinctRowsWarning):
+        assert kf.kmeans(X, 40, algorithm="hartigan", metric=metric, random_state=0).n_iter < 30
