@@ -5,12 +5,12 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .distances cimport center_at, value_at
+from .distances cimport value_at
 from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block, Rows
 from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
-from .supports cimport Supports, packed_center, slot_for, supports_for
+from .supports cimport Supports, count_slots, opened_center, slot_for, supports_for
 from .team cimport Task
 
 
@@ -23,7 +23,7 @@ cdef class RunningMeans:
 
     cdef Search search
     cdef Rows rows
-    cdef Supports supports  # for sparse rows, whose sums are by slot; else None
+    cdef Supports supports  # if not None, sums are by slot
     cdef object count_array
     cdef double* counts
     cdef double* sums
@@ -43,16 +43,23 @@ cdef class RunningMeans:
         self.has_sum = <uint8_t*>self.rows.arena.zeros(k)
         self.touched = <uint8_t*>self.rows.arena.zeros(k)
 
-    def forget(self, labels):
-        """Take note that these centres and their counts were replaced."""
-        cdef Py_ssize_t i, count = len(labels)
+    def replace(self, labels, indices):
+        """Put these centres on these rows. Returns their total squared shift."""
+        cdef Py_ssize_t i, label, count = len(labels)
         cdef const Py_ssize_t* replaced = <const Py_ssize_t*>address(labels, "lq", count)
-        for i in range(count):
-            self.has_sum[replaced[i]] = False
-            if self.supports is not None:
-                memset(self.sums + replaced[i] * self.rows.d, 0, self.rows.d * sizeof(double))
-                self.supports.close(replaced[i])
-                self.supports.search.published = False
+        cdef const Py_ssize_t* rows = <const Py_ssize_t*>address(indices, "lq", count)
+        cdef Block block
+        cdef double shift = 0
+        with nogil:
+            for i in range(count):
+                label, block.index[0], block.count = replaced[i], rows[i], 1
+                self.rows.fetch(&block, 0)
+                opened_center(self.supports, self.search, label)
+                memset(self.sums + label * self.rows.d, 0, self.n_slots(label) * sizeof(double))
+                self.add_row(&block, 0, label, 1)
+                shift += self.move(label, 1)
+                self.has_sum[label] = False
+        return shift
 
     def absorb(self, labels, double weight_unit):
         """Take in every row, and move the centres. Returns their total squared shift."""
@@ -84,30 +91,27 @@ cdef class RunningMeans:
                 self.add_block(&block, thread)
                 block.count = 0
         for c in range(first, end):
-            self.shifts[c] = 0
-            if self.touched[c] and self.rows.wide:
-                self.shifts[c] = move(self, c, <double*>self.center_of(c))
-            elif self.touched[c]:
-                self.shifts[c] = move(self, c, <float*>self.center_of(c))
-            if self.touched[c] and self.supports is not None:
-                self.supports.publish(c)
+            self.shifts[c] = self.move(c, self.counts[c]) if self.touched[c] else 0
             self.touched[c] = False
 
-    cdef inline char* center_of(self, Py_ssize_t label) noexcept nogil:
-        if self.supports is None:
-            return <char*>center_at(&self.search.centers, label)
-        self.supports.open(label)
-        return packed_center(self.supports, label)
+    cdef inline Py_ssize_t n_slots(self, Py_ssize_t label) noexcept nogil:
+        return count_slots(self.supports, self.search, label)
 
-    cdef inline Py_ssize_t used_columns(self, Py_ssize_t label) noexcept nogil:
-        return self.rows.d if self.supports is None else self.supports.counts[label]
+    cdef double move(self, Py_ssize_t label, double count) noexcept nogil:
+        cdef char* center = opened_center(self.supports, self.search, label)
+        cdef const double* sums = self.sums + label * self.rows.d
+        cdef double shift
+        if self.rows.wide:
+            shift = move_to_mean(<double*>center, sums, count, self.n_slots(label), self.rows.unit)
+        else:
+            shift = move_to_mean(<float*>center, sums, count, self.n_slots(label), self.rows.unit)
+        if self.supports is not None:
+            self.supports.publish(label)
+        return shift
 
     cdef void add_block(self, Block* block, int thread) noexcept nogil:
         cdef Py_ssize_t j, label, d = self.rows.d
         cdef const char* center
-        cdef const char* row
-        cdef double* sums
-        cdef Entries entries
         cdef double weight
         cdef bint wide = self.rows.wide
         cdef int r
@@ -119,22 +123,30 @@ cdef class RunningMeans:
             if weight == 0:
                 continue
             if not self.has_sum[label]:
-                center = self.center_of(label)
-                for j in range(self.used_columns(label)):
+                center = opened_center(self.supports, self.search, label)
+                for j in range(self.n_slots(label)):
                     self.sums[label * d + j] = value_at(center, j, wide) * self.counts[label]
             self.has_sum[label] = self.touched[label] = True
             self.counts[label] += weight
-            sums = self.sums + label * d
-            if self.supports is None:
-                row = block.row[r]
-                for j in range(d):
-                    sums[j] += weight * value_at(row, j, wide)
-            else:
-                entries = entries_of(<SparseRows>self.rows, block.index[r])
-                for j in range(entries.count):
-                    sums[slot_for(self.supports, label, entries.columns[j])] += (
-                        weight * entry_at(&entries, j)
-                    )
+            self.add_row(block, r, label, weight)
+
+    cdef inline void add_row(
+        self, const Block* block, int r, Py_ssize_t label, double weight
+    ) noexcept nogil:
+        cdef double* sums = self.sums + label * self.rows.d
+        cdef const char* row = block.row[r]
+        cdef bint wide = self.rows.wide
+        cdef Entries entries
+        cdef Py_ssize_t j
+        if self.rows.dense:
+            for j in range(self.rows.d):
+                sums[j] += weight * value_at(row, j, wide)
+            return
+        entries = entries_of(<SparseRows>self.rows, block.index[r])
+        for j in range(entries.count):
+            sums[slot_for(self.supports, label, entries.columns[j])] += (
+                weight * entry_at(&entries, j)
+            )
 
 
 ctypedef fused Real:
@@ -142,13 +154,14 @@ ctypedef fused Real:
     double
 
 
-cdef double move(RunningMeans means, Py_ssize_t label, Real* center) noexcept nogil:
-    cdef const double* sums = means.sums + label * means.rows.d
-    cdef double length = 0, count = means.counts[label]
+cdef double move_to_mean(
+    Real* center, const double* sums, double count, Py_ssize_t d, bint unit
+) noexcept nogil:
     cdef double shifts[8]
-    cdef Py_ssize_t j, i, d = means.used_columns(label)
+    cdef double length = 0
+    cdef Py_ssize_t j, i
     cdef Real mean
-    if means.rows.unit:  # the sum's length stands in for the count
+    if unit:  # the sum's length stands in for the count
         for j in range(d):
             length += (sums[j] / count) ** 2
         if not length:

@@ -3,6 +3,9 @@
 Distances are |x|^2 + |c|^2 - 2 x.c in float64. With m stored values, that errs by at most
 (m + 8) 1.2e-16 (|x|^2 + |c|^2). Where this could be 4e-13 of the distance, the distance is taken
 from differences instead.
+
+To find the nearest of float centres, the same is first tried in floats. A score is then within
+(m + 3) 6e-8 (|x|^2 + |c|^2) of half the distance less |x|^2 / 2, and a clear winner stands.
 """
 
 cimport cython
@@ -15,53 +18,19 @@ from .margins cimport lower_from_square, upper_from_square
 from .nearest cimport Found, Leaders, Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, all_above, load_d, maximum_d, minimum_d, mul_add_d, padded, pieces, prefetch_bytes,
-    splat_d, store_d, vd,
-    vf,
+    HALF, LANES, all_above, at_most, bits_of, choose, least_lane, load_d, lowest_bit, maximum_d,
+    minimum_d, padded, pieces, splat, splat_d, splat_i, store_d, vd, vm,
 )
 from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from .sparse_tiles cimport (
+    LaneLeaders, dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products,
+)
 from .team cimport Task
 from .twofold cimport add_twofold, add_with_error
 
 cdef enum:
     # With fewer centres, or few rows, transposing the centres takes longer than it saves.
     LEAST_TRANSPOSED = 4
-
-
-cdef inline double dot_product(const Entries* row, const char* center, bint wide) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t i
-    for i in range(row.count):
-        total += entry_at(row, i) * value_at(center, row.columns[i], wide)
-    return total
-
-
-cdef inline bint estimate_chunk(
-    const Entries* row, double norm, double least_share, const char* chunk,
-    const double* center_norms, int width, bint wide, double* out,
-) noexcept nogil:
-    """Returns whether every estimate is above `least_share` of the two squared lengths."""
-    cdef vd dots[8]
-    cdef vd value, norms
-    cdef const char* column
-    cdef Py_ssize_t i
-    cdef int v, count = width if wide else 2 * width
-    cdef bint sound = True
-    for v in range(count):
-        dots[v] = splat_d(0)
-    for i in range(row.count):
-        column = chunk + <Py_ssize_t>row.columns[i + row.lead] * width * sizeof(vf)
-        prefetch_bytes(column, width * sizeof(vf))
-        value = splat_d(entry_at(row, i))
-        column = chunk + <Py_ssize_t>row.columns[i] * width * sizeof(vf)
-        for v in range(count):
-            dots[v] = mul_add_d(value, doubles_at(column, v * HALF, wide), dots[v])
-    for v in range(count):
-        norms = load_d(center_norms + v * HALF) + splat_d(norm)
-        value = norms - dots[v] * splat_d(2)
-        sound &= all_above(value, norms * splat_d(least_share))
-        store_d(out + v * HALF, value)
-    return sound
 
 
 cdef inline Leaders least_two(double* values, Py_ssize_t count) noexcept nogil:
@@ -97,19 +66,28 @@ cdef class SparseSearch(Search):
             self.columns = Columns(rows, self.capacity)
         self.n_padded = padded(self.capacity, 4 * LANES) + LANES
         self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
+        self.halves = <float*>rows.arena.take(self.n_padded * sizeof(float))
         self.scratch = <double*>rows.arena.take(rows.team.size * self.n_padded * sizeof(double))
         self.pair_cycles = 0.5 + rows.mean_entries * (2 if self.columns is None else 4.0 / HALF)
         self.hides_copies = False
 
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         self.centers.k = end
-        if self.published:
-            self.published = False
-            return 0
+        if not self.published:
+            if first == 0:
+                self.n_normed = 0
+            self.norm_up_to(end)
+            if self.columns is not None:
+                self.columns.load_range(&self.centers, first)
+        self.published = False
         if first == 0:
-            self.n_normed = 0
-        self.norm_up_to(end)
-        return 0 if self.columns is None else self.columns.load_range(&self.centers, first)
+            self.longest = 0
+        cdef Py_ssize_t c
+        for c in range(first, end):
+            self.halves[c], self.longest = self.norms[c] / 2, max(self.longest, self.norms[c])
+        for c in range(end, padded(end, 4 * LANES)):
+            self.halves[c] = INFINITY
+        return 0
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil:
         self.first_normed, self.n_normed = self.n_normed, max(end, self.n_normed)
@@ -146,16 +124,20 @@ cdef class SparseSearch(Search):
             self.finite = False
 
     cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil:
-        """The stored columns' squared gaps, plus what is left of the centre's squared length.
+        """Where products cancel: the stored columns' squared gaps, plus the rest of |c|^2.
 
         That rest is a twofold difference, so it holds up where the stored columns dominate.
         """
         cdef Entries row = entries_of(self.sparse, index)
         cdef const char* center = center_at(&self.centers, label)
         cdef double value, gap, total = 0
+        cdef double dots[2]
         cdef double rest = self.norms[label], low = self.norms[self.n_padded + label]
         cdef bint wide = self.rows.wide
         cdef Py_ssize_t i
+        cdef double norms = rest + two_dot_products(&row, center, center, wide, dots)
+        if norms - 2 * dots[0] > trusted_share(&row) * norms:
+            return norms - 2 * dots[0]
         for i in range(row.count):
             value = value_at(center, row.columns[i], wide)
             gap = entry_at(&row, i) - value
@@ -178,7 +160,7 @@ cdef class SparseSearch(Search):
         cdef bint sound, wide = self.rows.wide
         cdef const char* chunk
         cdef const double* norms
-        cdef double norm = 0, share = (row.count + 8) * 3e-4
+        cdef double norm = 0, share = trusted_share(&row)
         for i in range(row.count):
             norm += entry_at(&row, i) * entry_at(&row, i)
         for i in range(first // size, pieces(self.centers.k, size)):
@@ -214,14 +196,71 @@ cdef class SparseSearch(Search):
         for r in range(BLOCK):
             found.label[r] = 0
         for r in range(block.count):
-            leaders = least_two(
-                <double*>self.distances(block.index[r], first, thread) + first,
-                self.centers.k - first,
-            )
-            found.label[r] = first + leaders.label
+            if not self.has_clear_winner(block.index[r], first, &leaders):
+                leaders = least_two(
+                    <double*>self.distances(block.index[r], first, thread) + first,
+                    self.centers.k - first,
+                )
+                leaders.label += first
+            found.label[r] = leaders.label
             if bounds:
                 found.upper[r] = upper_from_square(&self.centers, leaders.best, 1)
                 found.lower[r] = lower_from_square(&self.centers, leaders.second, 1)
+
+    cdef bint has_clear_winner(
+        self, Py_ssize_t index, Py_ssize_t first, Leaders* leaders
+    ) noexcept nogil:
+        """If so, `leaders` gets an upper bound for it, and a lower one for the rest."""
+        cdef Entries row = entries_of(self.sparse, index)
+        cdef double scores[2]
+        cdef double norm, error
+        if self.centers.k == 2:
+            norm = two_dot_products(
+                &row, self.centers.data, center_at(&self.centers, 1), self.rows.wide, scores
+            )
+            scores[0], scores[1] = self.norms[0] / 2 - scores[0], self.norms[1] / 2 - scores[1]
+            leaders.label = scores[1] < scores[0]
+            scores[0], scores[1] = min(scores[0], scores[1]), max(scores[0], scores[1])
+            error = (row.count + 8) * 2e-16 * (norm + self.longest) + 1e-300
+        elif self.columns is not None and not self.rows.wide:
+            norm = self.rank_floats(&row, first, scores, &leaders.label)
+            error = (row.count + 4) * 1.3e-7 * (norm + self.longest) + 1e-30
+        else:
+            return False
+        leaders.best = norm + 2 * (scores[0] + error)
+        leaders.second = max(norm + 2 * (scores[1] - error), 0.0)
+        return scores[1] - scores[0] > 2 * error and self.longest + norm < 1e37
+
+    cdef double rank_floats(
+        self, const Entries* row, Py_ssize_t first, double* scores, Py_ssize_t* label
+    ) noexcept nogil:
+        cdef LaneLeaders lanes
+        cdef Py_ssize_t start, size = self.columns.chunk_centers
+        cdef int used, stride = self.columns.width
+        cdef const char* chunk
+        cdef float norm = 0
+        lanes.best = lanes.second = splat(INFINITY)
+        lanes.label = splat_i(0)
+        for start from first - first % size <= start < self.centers.k by size:
+            chunk = chunk_at(self.columns, start // size)
+            used = pieces(min(self.centers.k - start, size), LANES)
+            # Each call compiles to its own loop.
+            if used == 4:
+                norm = rank_chunk(row, chunk, self.halves, start, 4, 4, &lanes)
+            elif used == 3:
+                norm = rank_chunk(row, chunk, self.halves, start, 4, 3, &lanes)
+            elif used == 2:
+                norm = rank_chunk(row, chunk, self.halves, start, stride, 2, &lanes)
+            else:
+                norm = rank_chunk(row, chunk, self.halves, start, stride, 1, &lanes)
+        scores[0] = least_lane(lanes.best)
+        cdef vm leading = at_most(lanes.best, splat(scores[0]))
+        cdef unsigned bits = bits_of(leading)
+        label[0] = (<int32_t*>&lanes.label)[lowest_bit(bits | 1u << (LANES - 1))]
+        scores[1] = least_lane(choose(leading, lanes.second, lanes.best))
+        if bits & (bits - 1):
+            scores[1] = scores[0]
+        return norm
 
     cdef void measure(
         self, const Block* block, const int32_t* labels, double* out, int thread

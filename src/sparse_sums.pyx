@@ -3,11 +3,13 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .simd cimport first_lane_d, product_error, splat_d
-from .sparse_rows cimport Entries, entries_of, entry_at
+from .distances cimport value_at
+from .simd cimport first_lane_d, prefetch, product_error, splat_d
+from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 from .sparse_search cimport SparseSearch
+from .sparse_tiles cimport trusted_share
 from .sums cimport Sums, tally_of
-from .supports cimport slot_for
+from .supports cimport opened_center, slot_for
 from .tallies cimport Tally, note_move
 from .twofold cimport add_twofold
 
@@ -20,9 +22,12 @@ cdef class SparseSums(Sums):
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
         const int32_t* sources, const int32_t* targets, int thread,
     ) noexcept nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, ahead
         cdef double weight = 1
         for i in range(count):
+            ahead = min(i + 1, count - 1)
+            self.prefetch_slots(sources[ahead], base + offsets[ahead])
+            self.prefetch_slots(targets[ahead], base + offsets[ahead])
             if self.rows.weights:
                 weight = self.rows.weights[base + offsets[i]]
             if weight and sources[i] >= 0:
@@ -30,19 +35,28 @@ cdef class SparseSums(Sums):
             if weight and targets[i] >= 0:
                 self.move(part, targets[i], True, base + offsets[i], weight, thread)
 
+    cdef inline void prefetch_slots(self, Py_ssize_t cluster, Py_ssize_t index) noexcept nogil:
+        cdef Entries row = entries_of(<SparseRows>self.rows, index)
+        cdef Py_ssize_t i
+        for i in range(row.count if cluster >= 0 and self.supports is not None else 0):
+            prefetch(self.supports.slots + cluster * self.rows.d + row.columns[i])
+
     cdef void move(
         self, Py_ssize_t part, Py_ssize_t cluster, bint arriving, Py_ssize_t index, double weight,
         int thread,
     ) noexcept nogil:
-        cdef Entries row = entries_of((<SparseSearch>self.search).sparse, index)
+        cdef Entries row = entries_of(<SparseRows>self.rows, index)
         cdef Tally* tally = tally_of(self, part, cluster)
         cdef double* high = <double*>(tally + 1)
         cdef double value, error, factor = weight if arriving else -weight
         cdef bint weighted = self.rows.weights != NULL
         cdef Py_ssize_t i, slot
-        self.supports.open(cluster)
+        cdef const char* center = opened_center(self.supports, self.search, cluster)
+        cdef double dot = 0, norms = (<SparseSearch>self.search).norms[cluster]
         for i in range(row.count):
             value, slot = entry_at(&row, i), slot_for(self.supports, cluster, row.columns[i])
+            norms += value * value
+            dot += value * value_at(center, slot, self.rows.wide)
             error = 0
             if weighted:
                 error = first_lane_d(
@@ -52,6 +66,8 @@ cdef class SparseSums(Sums):
             if error:
                 high[self.width + slot] += error
                 tally.has_lows = True
-        cdef double cost = self.search.distance(index, cluster, thread) * weight
-        (<double*>&tally.cost[arriving])[0] += cost
+        cdef double distance = norms - 2 * dot
+        if not distance > trusted_share(&row) * norms:
+            distance = self.search.distance(index, cluster, thread)
+        (<double*>&tally.cost[arriving])[0] += distance * weight
         note_move(tally, arriving, weight, weighted)

@@ -9,7 +9,7 @@ from .tallies cimport Cluster, Tally
 cdef class Sums:
     cdef readonly Search search
     cdef Rows rows
-    cdef Supports supports  # for sparse rows, whose sums and means are by slot; else None
+    cdef Supports supports  # if not None, sums and means are by slot
     cdef Py_ssize_t k, width, tally_bytes, n_parts, n_classes
     cdef char* tallies  # [part][cluster]
     cdef Cluster* clusters
@@ -45,7 +45,3 @@ cdef class Sums:
 
 cdef inline Tally* tally_of(Sums sums, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
     return <Tally*>(sums.tallies + (part * sums.k + cluster) * sums.tally_bytes)
-
-
-cdef inline Py_ssize_t used_columns(Sums sums, Py_ssize_t cluster) noexcept nogil:
-    return sums.rows.d if sums.supports is None else max(sums.supports.counts[cluster], 0)

@@ -20,7 +20,7 @@ from .simd cimport (
     HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded,
     pieces, product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
-from .supports cimport packed_center, supports_for
+from .supports cimport count_slots, opened_center, supports_for
 from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
 from .team cimport TASK_CYCLES, Task
 from .twofold cimport add_twofold, add_with_error
@@ -62,10 +62,8 @@ cdef inline void transfer_block(
             )
 
 
-cdef inline char* center_of(Sums sums, Py_ssize_t cluster) noexcept nogil:
-    if sums.supports is None:
-        return <char*>center_at(&sums.search.centers, cluster)
-    return packed_center(sums.supports, cluster)
+cdef inline Py_ssize_t used_columns(Sums sums, Py_ssize_t cluster) noexcept nogil:
+    return count_slots(sums.supports, sums.search, cluster)
 
 
 cdef class Sums:
@@ -250,7 +248,7 @@ cdef class Sums:
             cluster = self.clusters + c
             if cluster.shift >= 0:
                 memcpy(
-                    center_of(self, c), self.means + c * size,
+                    opened_center(self.supports, self.search, c), self.means + c * size,
                     used_columns(self, c) * (8 if self.rows.wide else 4),
                 )
                 if self.supports is not None:
@@ -417,7 +415,7 @@ cdef class Sums:
         """Round a cluster's mean into its next centre. For unit rows, that has unit length too."""
         cdef const double* mean = self.mean_of(cluster, thread)
         cdef char* rounded = self.means + cluster * self.rows.row_bytes
-        cdef const char* center = center_of(self, cluster)
+        cdef const char* center = opened_center(self.supports, self.search, cluster)
         cdef Py_ssize_t d = used_columns(self, cluster)
         # Each call compiles to its own loop.
         if self.rows.wide:

@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t
 
+from .distances cimport center_at
 from .nearest cimport Search
 from .sparse_search cimport SparseSearch
 
@@ -24,7 +25,9 @@ cdef Supports supports_for(Search search)
 
 
 cdef inline Py_ssize_t slot_for(Supports supports, Py_ssize_t label, int32_t column) noexcept nogil:
-    """In an open centre."""
+    """In an open centre. Without supports, a column is its own slot."""
+    if supports is None:
+        return column
     cdef int32_t* slot = supports.slots + label * supports.d + column
     if not slot[0]:
         supports.columns[label * supports.d + supports.counts[label]] = column
@@ -35,3 +38,17 @@ cdef inline Py_ssize_t slot_for(Supports supports, Py_ssize_t label, int32_t col
 
 cdef inline char* packed_center(Supports supports, Py_ssize_t label) noexcept nogil:
     return supports.values + label * supports.row_bytes
+
+
+cdef inline char* opened_center(Supports supports, Search search, Py_ssize_t label) noexcept nogil:
+    """A centre by slot."""
+    if supports is None:
+        return <char*>center_at(&search.centers, label)
+    supports.open(label)
+    return packed_center(supports, label)
+
+
+cdef inline Py_ssize_t count_slots(
+    Supports supports, Search search, Py_ssize_t label
+) noexcept nogil:
+    return search.rows.d if supports is None else max(supports.counts[label], 0)

@@ -17,6 +17,8 @@ from .sparse_search cimport SparseSearch
 cdef enum:
     LEAD = 16  # slots ahead to prefetch
 
+cdef double MOST_ENTRIES = 1  # stored values of X, for each value of the centres
+
 
 ctypedef fused Real:
     float
@@ -54,8 +56,11 @@ cdef void write_center(Supports supports, Py_ssize_t label, const Real* packed) 
 
 
 cdef Supports supports_for(Search search):
-    """None for dense rows."""
-    return Supports(search) if isinstance(search, SparseSearch) else None
+    """None for dense rows, and where a centre's rows will have filled most of its columns."""
+    if not isinstance(search, SparseSearch):
+        return None
+    cdef double entries = search.rows.n * (<SparseSearch>search).sparse.mean_entries
+    return Supports(search) if entries < MOST_ENTRIES * search.capacity * search.rows.d else None
 
 
 @cython.final

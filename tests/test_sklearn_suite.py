@@ -36,7 +36,7 @@ def _is_public(item):
         for home in [
             value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", "")
         ]
-        if name[0] == "_" and home.startswith("sklearn.cluster._")
+        if name[0] == "_" and str(home).startswith("sklearn.cluster._")
     ]
     return not (PRIVATE_ATTRIBUTE.search(source) or any(name in source for name in private))
 

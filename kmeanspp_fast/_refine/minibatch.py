@@ -56,21 +56,17 @@ class Stepper:
 
     def _relocate(self, seed: int) -> float:
         """Put centres that take in little on random rows, at most half as many as there are."""
-        centers, counts = self.stream.centers, self.stream.counts
+        counts = self.stream.counts
         starved = np.flatnonzero(counts < self.starved_share * counts.max())
         if not len(starved):
             return 0.0
         present = self.batch.present_rows()
         most = min(len(present) // 2, len(counts) - 1)
         starved = starved[np.argsort(counts[starved], kind="stable")[:most]]
-        rows = self.batch.take(np.random.default_rng(seed).choice(present, len(starved), False))
-        gaps = rows - centers[starved]
-        shift = np.einsum("ij,ij->", gaps, gaps)
-        centers[starved] = rows
+        rows = np.random.default_rng(seed).choice(present, len(starved), False)
         counts[starved] = np.inf
         counts[starved] = counts.min()
-        self.means.forget(starved)
-        return float(shift)
+        return self.means.replace(starved, rows)
 
 
 def start(data: Data, k: int, init: Any, n_init: int, size: int, seed: int) -> Stream:

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._api import ready
 from .._chunked import open_source
 from .._data import Data, adopt_centers
+from .._input.sparse import Csr
 from .._measure import distances_of, inertia_of, labels_of
 from .._options import check_choice, check_count, check_flag, is_cosine, seed_from
 from .._refine.lloyd import Log
@@ -89,9 +90,9 @@ class CentersEstimator(
         """New data, checked against the fit's, and the centres in a form that suits it."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        plain = type(X) is np.ndarray and not hasattr(self, "feature_names_in_")
         data = (Data if load else open_source)(X, sample_weight, unit=is_cosine(self.metric))
-        if not (plain and data.d == self.cluster_centers_.shape[1]):
+        plain = type(X) is np.ndarray or (isinstance(data, Data) and isinstance(data.matrix, Csr))
+        if hasattr(self, "feature_names_in_") or not (plain and data.d == self.cluster_centers_.shape[1]):
             validate_data(self, data.schema, reset=False, skip_check_array=True)
         centers = adopt_centers(data, self.cluster_centers_)
         data.use_threads(self.n_threads, len(centers))
