@@ -26,6 +26,13 @@ cdef struct Table:
     Py_ssize_t stride, group_panels
 
 
+cdef struct Kept:
+    # Where a block's rows are kept in the coarsest tier's form, as kept.pxd describes.
+    Block block
+    Py_ssize_t lead  # how many rows ahead to prefetch
+    bint ready  # if so, the block itself has only its indices; if not, they are to be written
+
+
 @cython.final
 cdef class TileSearch(Search):
     cdef Frame frame
@@ -48,7 +55,7 @@ cdef class TileSearch(Search):
     ) noexcept nogil
     cdef void find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
-        int thread,
+        const Kept* kept, int thread,
     ) noexcept nogil
     cdef void adopt_leaders(
         self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,

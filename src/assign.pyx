@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t
 
 from .distances cimport Centers, Claim, center_at, claim_of, settle
 from .frame cimport BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, words_of
+from .kept cimport EXTRA_WORDS, keep_panel, restore_panel
 from .margins cimport (
     CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, SCORE_LIMIT, TINY_DISTANCE, Tier, lower_bound,
     lower_from_square, panel_at, rival_score, upper_bound, upper_from_square,
@@ -24,6 +25,7 @@ from .tiles cimport TILE_PANELS, lane_of, lane_tile
 
 cdef enum:
     RIVAL_BATCH = 64
+    SPARE_WORDS = EXTRA_WORDS + LANES  # after each panel of rows, for kept.pxd
     MOST_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
     # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
     # rows are many enough to outweigh quantising each other.
@@ -33,6 +35,7 @@ cdef enum:
     LEAST_BYTE_COLUMNS = 32
     LEAST_BYTE_CENTERS = 96
 
+MOST_KEPT_COLUMNS = MOST_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
 MOST_TILED_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
 
 cdef double RIVAL_CYCLES = 120  # to settle one rival, apart from reading it
@@ -62,6 +65,10 @@ cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
     return SHORTS if rows.d >= LEAST_SHORT_COLUMNS and k >= LEAST_SHORT_CENTERS else FLOATS
 
 
+cdef inline Panel* integer_panel(const Tier* tier, Workspace* space, int slot) noexcept nogil:
+    return <Panel*>(space.integers + slot * (tier.panel_bytes + SPARE_WORDS * sizeof(vf)))
+
+
 cdef inline void fill_table(
     const Tier* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others, vm tame,
     const Table* table, int start,
@@ -81,10 +88,10 @@ cdef inline void fill_table(
 cdef class TileSearch(Search):
     """A Search that filters in the coarsest of 8, 16 and 32 bits that leaves few close calls.
 
-    `bits` forces one of the three.
+    `bits` forces one of the three. With `keeping`, rows will not have to be quantised each time.
     """
 
-    def __init__(self, Rows rows not None, centers, bits=None):
+    def __init__(self, Rows rows not None, centers, bits=None, bint keeping=False):
         self.attach(rows, centers)
         self.frame = Frame(rows)
         self.scale = self.frame.scale
@@ -92,7 +99,7 @@ cdef class TileSearch(Search):
         if rows.d > MOST_INTEGER_COLUMNS:
             self.coarsest = FLOATS
         elif self.adaptive:
-            self.coarsest = suited_precision(rows, self.capacity)
+            self.coarsest = max(suited_precision(rows, self.capacity), SHORTS if keeping else FLOATS)
         else:
             self.coarsest = <Precision>(32, 16, 8).index(bits)
         cdef int level
@@ -107,7 +114,9 @@ cdef class TileSearch(Search):
         for thread in range(rows.team.size):
             space = self.workspaces + thread
             space.floats = <char*>rows.arena.take(TILE_PANELS * self.tiers[0].panel_bytes)
-            space.integers = <char*>rows.arena.take(TILE_PANELS * self.tiers[1].panel_bytes)
+            space.integers = <char*>rows.arena.take(
+                TILE_PANELS * (self.tiers[1].panel_bytes + SPARE_WORDS * sizeof(vf))
+            )
             space.minima = <vf*>rows.arena.take(n_panels * TILE_PANELS * sizeof(vf))
             space.hits = <int32_t*>rows.arena.take((n_panels + 1) * sizeof(vf))
             space.debts[:] = [0, 0, 0]
@@ -208,7 +217,7 @@ cdef class TileSearch(Search):
         self.frame.pack(&block.row[first], &block.row[first + lead], floats)
         if tier.precision == FLOATS:
             return floats
-        cdef Panel* integers = panel_at(tier, space.integers, slot)
+        cdef Panel* integers = integer_panel(tier, space, slot)
         quantise(floats, self.rows.d, tier.precision, False, integers)
         integers.norm = choose(
             at_most(floats.norm, splat(ROW_NORM_LIMIT)), integers.norm, splat(INFINITY)
@@ -218,27 +227,43 @@ cdef class TileSearch(Search):
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        self.find_with(block, first, bounds, found, NULL, thread)
+        self.find_with(block, first, bounds, found, NULL, NULL, thread)
 
     cdef void find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
-        int thread,
+        const Kept* kept, int thread,
     ) noexcept nogil:
-        """`find`, which with `bounds` can also fill in a table."""
+        """`find`, which with `bounds` can also fill in a table, and can use `kept` rows."""
         cdef Tier tier = self.next_tier(thread)[0]
+        if kept and not kept.ready:
+            tier = self.tiers[<int>self.coarsest]
+        elif kept and tier.precision != self.coarsest:
+            self.rows.fetch(<Block*>block, thread)
+            kept = NULL
+        cdef bint restoring = kept and kept.ready
         cdef vf* minima = self.workspaces[thread].minima
         cdef const Panel* rows[TILE_PANELS]
         cdef Ranking ranks[TILE_PANELS]
         cdef Py_ssize_t rivals = 0, k = self.centers.k
         cdef int p, r, tile, n_panels
-        cdef unsigned live, close
+        cdef unsigned live, close, unread
         cdef vf limit
         cdef vm tame
         first -= first % LANES
         for tile from 0 <= tile < block.count by TILE_PANELS * LANES:
             n_panels = min(pieces(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
             for p in range(n_panels):
-                rows[p] = self.pack_rows(&tier, block, tile + p * LANES, p, thread)
+                r = tile + p * LANES
+                if restoring:
+                    rows[p] = integer_panel(&tier, self.workspaces + thread, p)
+                    restore_panel(
+                        &kept.block.row[r], &kept.block.row[r + kept.lead], tier.n_words,
+                        <Panel*>rows[p],
+                    )
+                    continue
+                rows[p] = self.pack_rows(&tier, block, r, p, thread)
+                if kept:
+                    keep_panel(<Panel*>rows[p], tier.n_words, &kept.block.row[r])
             for p in range(n_panels, TILE_PANELS):
                 rows[p] = rows[0]
             rank_centers(&tier, rows, first, k, minima, ranks)
@@ -251,6 +276,10 @@ cdef class TileSearch(Search):
                 self.adopt_leaders(&tier, rows[p], &ranks[p], tame, r, bounds, found)
                 limit = rival_score(&tier, rows[p], ranks[p].best)
                 close = live & bits_of(tame & at_most(ranks[p].second, limit))
+                unread = close | live & ~bits_of(tame) if restoring else 0
+                while unread:
+                    self.rows.fetch_one(<Block*>block, r + lowest_bit(unread), thread)
+                    unread &= unread - 1
                 if close:
                     rivals += self.recheck(
                         &tier, rows[p], block, r, close, limit, first, minima + p, bounds, found,
@@ -265,6 +294,8 @@ cdef class TileSearch(Search):
                     self.compare_lanes(block, r, live & ~bits_of(tame), first, found)
         for r in range(block.count, BLOCK):
             found.label[r] = 0
+        # Reading a row in full takes as long as this many more pairs would.
+        k += <Py_ssize_t>(self.rows.read_cycles / self.tiers[0].pair_cycles) if kept else 0
         self.account(&tier, <double>block.count * (k - first), rivals, thread)
 
     cdef void adopt_leaders(

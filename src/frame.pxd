@@ -1,6 +1,6 @@
 cimport cython
 
-from .simd cimport vf, vi
+from .simd cimport root, splat, vf, vi
 
 
 cdef enum Precision:
@@ -23,6 +23,10 @@ cdef struct Panel:
 
 cdef inline vf* words_of(const Panel* panel) noexcept nogil:
     return <vf*>(panel + 1)
+
+
+cdef inline vf length_for(vf norm) noexcept nogil:
+    return root(norm) * splat(1.001)
 
 
 @cython.final

@@ -197,7 +197,7 @@ cdef inline void round_panel(
     # Sums of d squares are within d units of rounding, and d is under 2^14. The frame's own
     # rounding, and that of each error above, add under 8 units of the length to the radius.
     integers.norm = ((squares[0] + squares[1]) + (squares[2] + squares[3])) * step * step
-    integers.length = root(integers.norm) * splat(1.001)
+    integers.length = length_for(integers.norm)
     integers.radius = mul_add(
         integers.length, splat(5e-7),
         root((errors[0] + errors[1]) + (errors[2] + errors[3])) * splat(1.001),

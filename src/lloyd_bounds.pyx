@@ -5,18 +5,23 @@ by the triangle inequality instead: |x - c| >= |own - c| - |x - own|.
 
 A row that repeats the one before it, as in logs and flat images, has an infinite lower bound and
 takes its label from that row.
+
+Once many rows have been read again, each is kept in its quantised form, which is smaller to gather
+and needs no packing. Only close calls then go back to X.
 """
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
-from libc.string cimport memcmp
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memcmp, memcpy
 
+from .assign cimport Kept, TileSearch
 from .distances cimport Centers, center_at, quick_distance
+from .kept cimport EXTRA_WORDS
 from .lloyd cimport BoundedStrategy
 from .margins cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
 from .nearest cimport Found, Search, rows_per_task
-from .rows cimport BLOCK, Block
+from .rows cimport BLOCK, Block, Rows
 from .simd cimport (
     LANES, bits_of, choose, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded,
     pieces, splat, splat_i, store, store_chosen, vf,
@@ -29,18 +34,29 @@ cdef enum:
     REACHES = 2  # meanings of "near", each of which gives a valid bound
     PROBES_PER_CENTER = 32  # rows looked at to learn what "near" is for each cluster
 
+cdef object empty
+from numpy import empty
+
 
 @cython.final
 cdef class OneBound(BoundedStrategy):
+    """Rows are kept after `keep_after` of them have been read again; never, if that is None."""
+
     cdef float* lower
     cdef float* near_drift[REACHES]  # by cluster: the most that a centre near it has moved
     cdef float* far_gap[REACHES]  # and at most the distance from its centre to any that is not near
     cdef float most_drift
     cdef bint local, has_runs
     cdef Py_ssize_t task_rows
+    cdef double keep_after
+    cdef Py_ssize_t* n_reread  # by task
+    cdef TileSearch keeper  # None until rows are kept
+    cdef Rows kept_rows
+    cdef uint8_t* is_kept
 
-    def __init__(self, Search search not None, labels):
+    def __init__(self, Search search not None, labels, keep_after=None):
         self.attach(search, labels)
+        self.keep_after = INFINITY if keep_after is None else keep_after
         cdef Py_ssize_t k = search.capacity
         self.lower = <float*>self.rows.arena.take(padded(self.rows.n, BLOCK) * sizeof(float))
         cdef int level
@@ -52,15 +68,37 @@ cdef class OneBound(BoundedStrategy):
             4 * rows_per_task(self.rows.n, search.row_cycles(k)), <Py_ssize_t>MOST_TASK_ROWS,
             padded(pieces(self.rows.n, 4 * self.rows.team.size), BLOCK),
         )
+        self.n_reread = <Py_ssize_t*>self.rows.arena.zeros(
+            pieces(self.rows.n, self.task_rows) * sizeof(Py_ssize_t)
+        )
 
     cdef int step(self) except -1 nogil:
+        cdef Py_ssize_t task, n_reread = 0, n_tasks = pieces(self.rows.n, self.task_rows)
         self.load_centers()
         if not self.fresh:
             self.survey()
-        return self.rows.team.run(
-            <Task>self.step_task, <void*>self, pieces(self.rows.n, self.task_rows),
+        for task in range(n_tasks):
+            n_reread += self.n_reread[task]
+        if self.keeper is None and n_reread >= self.keep_after:
+            with gil:
+                self.start_keeping()
+        if self.keeper is not None:
+            self.keeper.load_all()
+        self.rows.team.run(
+            <Task>self.step_task, <void*>self, n_tasks,
             self.rows.n * self.search.row_cycles(self.search.capacity) / 2,
         )
+        if self.keeper is not None:
+            self.search.finite &= self.keeper.finite
+        return 0
+
+    cdef int start_keeping(self) except -1:
+        self.keeper = TileSearch(self.rows, self.search.center_array, None, True)
+        cdef Py_ssize_t size = self.keeper.tiers[<int>self.keeper.coarsest].n_words + EXTRA_WORDS
+        kept = empty((self.rows.n + LANES, size), "f")  # restoring reads past a row's end
+        self.kept_rows = Rows((kept,), False, None, None, 1)
+        self.is_kept = <uint8_t*>self.rows.arena.zeros(self.rows.n)
+        return 0
 
     cdef void survey(self) noexcept nogil:
         """Work out each cluster's drifts and gaps, for a typical reach and for the longest."""
@@ -139,19 +177,52 @@ cdef class OneBound(BoundedStrategy):
 
     cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef int32_t doubtful[MOST_TASK_ROWS + LANES]
-        cdef Py_ssize_t row, first = task * self.task_rows
-        cdef int i, r
+        cdef int32_t unkept[MOST_TASK_ROWS + LANES]
+        cdef Py_ssize_t first = task * self.task_rows
         cdef Py_ssize_t end = min(first + self.task_rows, self.rows.n)
         cdef int count = self.list_doubtful(first, end - first, doubtful)
+        cdef int i, row, n_kept = 0, n_unkept = 0
+        if self.keeper is None or self.fresh:
+            self.n_reread[task] += 0 if self.fresh else count
+            self.relabel_rows(first, end, doubtful, count, NULL, thread)
+            return
+        cdef uint8_t* is_kept = self.is_kept + first
+        for i in range(count):
+            row = doubtful[i]
+            doubtful[n_kept] = unkept[n_unkept] = row
+            n_kept += is_kept[row]
+            n_unkept += 1 - is_kept[row]
+            is_kept[row] = True
+        cdef Kept kept
+        kept.lead, kept.ready = max(self.kept_rows.lead, <int>LANES), True
+        self.relabel_rows(first, end, doubtful, n_kept, &kept, thread)
+        kept.ready = False
+        self.relabel_rows(first, end, unkept, n_unkept, &kept, thread)
+
+    cdef void relabel_rows(
+        self, Py_ssize_t first, Py_ssize_t end, const int32_t* listed, int count, Kept* kept,
+        int thread,
+    ) noexcept nogil:
         cdef Block block
         cdef Found found
         cdef int32_t* labels = self.labels
         cdef float* upper = self.upper
         cdef float* lower = self.lower
         cdef bint has_runs = self.has_runs
+        cdef Py_ssize_t row
+        cdef int i, r
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, first, doubtful, i, count, thread)
-            self.search.find(&block, 0, True, &found, thread)
+            if kept:
+                self.kept_rows.gather(&kept.block, first, listed, i, count, 0)
+            if kept and kept.ready:
+                block.count = kept.block.count
+                memcpy(block.index, kept.block.index, sizeof(block.index))
+            else:
+                self.rows.gather(&block, first, listed, i, count, thread)
+            if kept:
+                self.keeper.find_with(&block, 0, True, &found, NULL, kept, thread)
+            else:
+                self.search.find(&block, 0, True, &found, thread)
             for r in range(block.count):
                 row = block.index[r]
                 upper[row], lower[row] = found.upper[r], found.lower[r]

@@ -154,7 +154,7 @@ cdef class GroupBounds(BoundedStrategy):
         for row from first <= row < end by BLOCK:
             self.rows.read(&block, row, end, thread)
             table.lower = self.lower + first * self.n_groups + row - first
-            self.tiles.find_with(&block, 0, True, &found, &table, thread)
+            self.tiles.find_with(&block, 0, True, &found, &table, NULL, thread)
             memcpy(self.labels + row, found.label, block.count * sizeof(int32_t))
             memcpy(self.upper + row, found.upper, block.count * sizeof(float))
 

@@ -32,7 +32,7 @@ cdef class Rows:
     cdef Source* sources  # side by side
     cdef Py_ssize_t n_sources
     cdef bint unit  # whether rows are scaled to unit length as they are read
-    cdef bint contiguous  # whether the stored rows have the dtype and layout that kernels read
+    cdef readonly bint contiguous  # whether the stored rows have the dtype and layout that kernels read
     cdef bint dense  # whether blocks hold rows at all, and not just their indices
     cdef char* scratch
     cdef Py_ssize_t thread_bytes
@@ -53,6 +53,7 @@ cdef class Rows:
         Py_ssize_t count, int thread,
     ) noexcept nogil
     cdef void fetch(self, Block* block, int thread) noexcept nogil
+    cdef void fetch_one(self, Block* block, int r, int thread) noexcept nogil
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil
 
 

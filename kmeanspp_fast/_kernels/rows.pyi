@@ -4,6 +4,7 @@ class Rows:
     n: int
     d: int
     wide: bool
+    contiguous: bool
     def __init__(
         self,
         arrays: tuple[Array, ...],

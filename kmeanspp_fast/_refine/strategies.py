@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._data import Data
-from .._kernels.assign import TileSearch
+from .._kernels.assign import MOST_KEPT_COLUMNS, TileSearch
 from .._kernels.lloyd import Strategy
 from .._kernels.lloyd_bounds import OneBound
 from .._kernels.lloyd_boxes import Boxes
@@ -29,6 +29,9 @@ FREE_BOX_COLUMNS = 3  # whose sorted copy fits the 48 bytes that any row may tak
 WIDE_COLUMNS = 40
 LEAST_GROUPED_CENTERS = 256
 MOST_GROUPS = 256  # every step sweeps all the bounds
+# A quantised copy pays once this share of the rows has been read again, if it is this much smaller
+# than rows that can be read in place.
+REREAD_SHARE, MOST_KEPT_SHARE, LEAST_KEPT_COLUMNS = 0.7, 0.8, 5
 # The table of bounds may take X's own size, and this much more.
 SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
 
@@ -49,7 +52,17 @@ def choose_strategy(data: Data, centers: Array) -> Strategy:
         room = (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n + SPARE_ROW_BYTES
         units = -(-k // (GROUP_UNIT * min(room // 4, MOST_GROUPS)))
         return GroupBounds(search, labels, GROUP_UNIT * max(units, 1 if wide else 2))
-    return OneBound(search, labels)
+    return OneBound(search, labels, REREAD_SHARE * data.n if _keeping_pays(data, search) else None)
+
+
+def _keeping_pays(data: Data, search: Search) -> bool:
+    if data.is_sparse or not LEAST_KEPT_COLUMNS <= data.d <= MOST_KEPT_COLUMNS:
+        return False
+    size = 2 * data.d + 14
+    if data.n * size > data.room + SPARE_BYTES:
+        return False
+    in_place = search.rows.contiguous and not data.unit
+    return not in_place or size <= MOST_KEPT_SHARE * data.d * data.dtype.itemsize
 
 
 def boxes_for_one_pass(data: Data, search: Search, labels: Array) -> Boxes | None:

@@ -34,6 +34,7 @@ STRATEGIES = {
         f"groups, {bits} bits": _tiled(GroupBounds, bits, GROUP_UNIT, always_gather=True)
         for bits in (8, 16, 32)
     },
+    "one bound, kept rows": _tiled(OneBound, None, 0),
     "large groups": _tiled(GroupBounds, None, 3 * GROUP_UNIT),
 }
 
