@@ -12,7 +12,7 @@ from ._kernels.nearest import Search
 from ._kernels.sparse_search import SparseSearch
 from ._kernels.sums import Sums
 from ._kernels.transform import Transform
-from ._refine.strategies import boxes_for_one_pass, make_sums
+from ._refine.strategies import make_sums, try_boxes_once
 from ._source import Source
 from ._types import Array
 
@@ -23,7 +23,7 @@ NO_LABELS, NO_DISTANCES = np.empty(0, INT32), np.empty(0)
 def label(data: Data, centers: Array) -> Array:
     """Each row's nearest centre."""
     search, labels = data.search(centers), np.empty(data.n, INT32)
-    if not _label_by_boxes(data, search, labels):
+    if not try_boxes_once(data, search, labels):
         search.assign(labels)
     data.check(search, 0.0, centers)
     return labels
@@ -34,20 +34,12 @@ def label_and_cost(
 ) -> tuple[Array, float]:
     """The labels, and the inertia in the data's unit of weight. Fills in `distances`, if given."""
     search, labels = data.search(centers), np.empty(data.n, INT32)
-    if _label_by_boxes(data, search, labels):
+    if try_boxes_once(data, search, labels):
         cost = search.inertia(labels, distances)
     else:
         cost = search.assign_and_measure(labels, distances)
     data.check(search, cost * data.weight_unit, centers)
     return labels, cost
-
-
-def _label_by_boxes(data: Data, search: Search, labels: Array) -> bool:
-    boxes = boxes_for_one_pass(data, search, labels)
-    if boxes:
-        boxes.relabel()
-        boxes.row_labels()
-    return bool(boxes)
 
 
 def nearest(data: Data, centers: Array) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from ._options import check_choice, check_count, check_tolerance, later_seed
 from ._progress import Progress
 from ._refine.chunked import ChunkedLloyd
 from ._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
+from ._refine.merged import merged_if_it_pays
 from ._refine.transfers import RowByRow
 from ._result import Clustering
 from ._seeding import Method, is_random
@@ -73,7 +74,7 @@ def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
     if not isinstance(source, Data):
         return ChunkedLloyd(source, k)
     if algorithm == "lloyd":
-        return Lloyd(source, k)
+        return merged_if_it_pays(source, k) or Lloyd(source, k)
     return RowByRow(source, k, algorithm == "hartigan")
 
 

@@ -99,7 +99,9 @@ cdef class TileSearch(Search):
         if rows.d > MOST_INTEGER_COLUMNS:
             self.coarsest = FLOATS
         elif self.adaptive:
-            self.coarsest = max(suited_precision(rows, self.capacity), SHORTS if keeping else FLOATS)
+            self.coarsest = suited_precision(rows, self.capacity)
+            if keeping and self.coarsest == FLOATS:
+                self.coarsest = SHORTS
         else:
             self.coarsest = <Precision>(32, 16, 8).index(bits)
         cdef int level

@@ -7,9 +7,9 @@ from libc.string cimport memcpy
 from .distances cimport value_at
 from .rows cimport Rows
 from .simd cimport (
-    HALF, LANES, ROW_LEVELS, as_int, dot4, load, load_d, load_first, load_first_d, magnitude,
-    maximum, mul_add, mul_sub, narrow, padded, pieces, prefetch, root, shift_left, splat, splat_d,
-    splat_i, transpose, vd, vf, vi,
+    HALF, LANES, ROW_LEVELS, as_int, column_at, column_at_d, dot4, load, load_d, load_first,
+    load_first_d, magnitude, maximum, mul_add, mul_sub, narrow, padded, pieces, prefetch, root,
+    shift_left, splat, splat_d, splat_i, transpose, vd, vf, vi,
 )
 
 cdef enum:
@@ -89,6 +89,29 @@ cdef inline vf pack_columns(
     return even + odd
 
 
+cdef inline vf pack_last_columns(
+    const char* const* row, const char* origin, double scale, Py_ssize_t first, Py_ssize_t d,
+    bint wide, vf* out,
+) noexcept nogil:
+    """`pack_columns` for up to four, one at a time."""
+    cdef vf squares = splat(0)
+    cdef vd middle
+    cdef Py_ssize_t j
+    for j in range(first + 1, first + 4):
+        out[j] = splat(0)
+    for j in range(first, d):
+        if wide:
+            middle = splat_d((<const double*>origin)[j])
+            out[j] = narrow(
+                (column_at_d(row, j) - middle) * splat_d(scale),
+                (column_at_d(row + HALF, j) - middle) * splat_d(scale),
+            )
+        else:
+            out[j] = (column_at(row, j) - splat((<const float*>origin)[j])) * splat(scale)
+        squares = mul_add(out[j], out[j], squares)
+    return squares
+
+
 cdef inline void prefetch_panel(
     const char* const* row, Py_ssize_t first, Py_ssize_t end
 ) noexcept nogil:
@@ -122,7 +145,7 @@ cdef inline void pack_panel(
     elif rest > 4:
         norm += pack_columns(row, origin, scale, j, rest, min(8, <int>LANES), wide, out)
     elif rest > 0:
-        norm += pack_columns(row, origin, scale, j, min(rest, 4), 4, wide, out)
+        norm += pack_last_columns(row, origin, scale, j, d, wide, out)
     panel.norm = norm
 
 

@@ -10,7 +10,9 @@ cdef enum:
     EXTRA_WORDS = 3
 
 
-cdef inline void keep_panel(Panel* panel, Py_ssize_t n_words, const char* const* kept) noexcept nogil:
+cdef inline void keep_panel(
+    Panel* panel, Py_ssize_t n_words, const char* const* kept
+) noexcept nogil:
     """The panel has room for EXTRA_WORDS more."""
     cdef vf* words = words_of(panel)
     cdef vf square[LANES]

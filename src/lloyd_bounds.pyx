@@ -3,9 +3,6 @@
 The lower bound falls only by the drift of centres near the row's own. A far centre c is kept out
 by the triangle inequality instead: |x - c| >= |own - c| - |x - own|.
 
-A row that repeats the one before it, as in logs and flat images, has an infinite lower bound and
-takes its label from that row.
-
 Once many rows have been read again, each is kept in its quantised form, which is smaller to gather
 and needs no packing. Only close calls then go back to X.
 """
@@ -13,7 +10,7 @@ and needs no packing. Only close calls then go back to X.
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcpy
 
 from .assign cimport Kept, TileSearch
 from .distances cimport Centers, center_at, quick_distance
@@ -23,8 +20,8 @@ from .margins cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
 from .nearest cimport Found, Search, rows_per_task
 from .rows cimport BLOCK, Block, Rows
 from .simd cimport (
-    LANES, bits_of, choose, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded,
-    pieces, splat, splat_i, store, store_chosen, vf,
+    LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded, pieces,
+    splat, splat_i, store, store_chosen, vf,
 )
 from .team cimport Task
 
@@ -46,7 +43,7 @@ cdef class OneBound(BoundedStrategy):
     cdef float* near_drift[REACHES]  # by cluster: the most that a centre near it has moved
     cdef float* far_gap[REACHES]  # and at most the distance from its centre to any that is not near
     cdef float most_drift
-    cdef bint local, has_runs
+    cdef bint local
     cdef Py_ssize_t task_rows
     cdef double keep_after
     cdef Py_ssize_t* n_reread  # by task
@@ -158,7 +155,7 @@ cdef class OneBound(BoundedStrategy):
                     lower - look_up(self.near_drift[level], labels + r, k),
                     look_up(self.far_gap[level], labels + r, k) - upper,
                 ))
-            loosened = choose(less(lower, splat(INFINITY)), loosened * splat(SHRINK), lower)
+            loosened *= splat(SHRINK)
             store(uppers + r, upper)
             store(lowers + r, loosened)
             count += store_chosen(
@@ -172,9 +169,6 @@ cdef class OneBound(BoundedStrategy):
             r += 1
         return count
 
-    cdef bint repeats(self, const Block* block, int r) noexcept nogil:
-        return self.rows.dense and not memcmp(block.row[r], block.row[r - 1], self.rows.row_bytes)
-
     cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef int32_t doubtful[MOST_TASK_ROWS + LANES]
         cdef int32_t unkept[MOST_TASK_ROWS + LANES]
@@ -184,7 +178,7 @@ cdef class OneBound(BoundedStrategy):
         cdef int i, row, n_kept = 0, n_unkept = 0
         if self.keeper is None or self.fresh:
             self.n_reread[task] += 0 if self.fresh else count
-            self.relabel_rows(first, end, doubtful, count, NULL, thread)
+            self.relabel_rows(first, doubtful, count, NULL, thread)
             return
         cdef uint8_t* is_kept = self.is_kept + first
         for i in range(count):
@@ -195,20 +189,18 @@ cdef class OneBound(BoundedStrategy):
             is_kept[row] = True
         cdef Kept kept
         kept.lead, kept.ready = max(self.kept_rows.lead, <int>LANES), True
-        self.relabel_rows(first, end, doubtful, n_kept, &kept, thread)
+        self.relabel_rows(first, doubtful, n_kept, &kept, thread)
         kept.ready = False
-        self.relabel_rows(first, end, unkept, n_unkept, &kept, thread)
+        self.relabel_rows(first, unkept, n_unkept, &kept, thread)
 
     cdef void relabel_rows(
-        self, Py_ssize_t first, Py_ssize_t end, const int32_t* listed, int count, Kept* kept,
-        int thread,
+        self, Py_ssize_t first, const int32_t* listed, int count, Kept* kept, int thread
     ) noexcept nogil:
         cdef Block block
         cdef Found found
         cdef int32_t* labels = self.labels
         cdef float* upper = self.upper
         cdef float* lower = self.lower
-        cdef bint has_runs = self.has_runs
         cdef Py_ssize_t row
         cdef int i, r
         for i from 0 <= i < count by BLOCK:
@@ -227,11 +219,3 @@ cdef class OneBound(BoundedStrategy):
                 row = block.index[r]
                 upper[row], lower[row] = found.upper[r], found.lower[r]
                 labels[row] = found.label[r]
-                if self.fresh:
-                    if r and found.upper[r] == found.upper[r - 1] and self.repeats(&block, r):
-                        lower[row] = INFINITY
-                        self.has_runs = True
-                elif has_runs:
-                    while row + 1 < end and lower[row + 1] == INFINITY:
-                        row += 1
-                        labels[row] = found.label[r]

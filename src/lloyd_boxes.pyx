@@ -1,360 +1,61 @@
-"""Few columns: rows sorted into a tree of boxes, down which the centres are filtered.
-
-After Pelleg and Moore (1999) and Kanungo et al. (2002). The tree is implicit: a leaf is a run of
-rows in Morton order, and a node is a run of FAN_OUT nodes.
-
-Distances here are sums of squared float differences in the frame. With u = 2^-24, rounding into
-the frame moves a distance D from a point of length at most Y by u (2 Y + D), and computing it by
-under 6 u D more. So one centre is truly nearer than another, whose computed square is S, if its
-own is B <= R^2 and S (1 - 64 u) > B + 16 u Y R + (8 u Y)^2. Each box takes its own Y, and for R
-the distance from its leading centre to its farthest corner.
-"""
+"""Lloyd's steps on rows that are sorted once into trees of boxes."""
 
 cimport cython
-from libc.math cimport INFINITY, fabsf, sqrtf
-from libc.stdint cimport int32_t
 
-from .distances cimport Centers, Claim, center_at, claim_of, settle
-from .frame cimport Frame, Panel
+from .boxes cimport TREE_ROWS, Forest
 from .lloyd cimport Strategy
-from .margins cimport TINY_SQUARE
-from .memory cimport Arena, address
-from .morton cimport MOST_COLUMNS, Box, Keyed, MortonOrder, SmallPanel
+from .memory cimport Arena
+from .morton cimport Keyed, MortonOrder
 from .nearest cimport Search
-from .rows cimport BLOCK, Block, point_at
-from .simd cimport (
-    LANES, as_int, at_most, bits_of, choose, choose_i, first_bits, greatest_lane, lane_numbers,
-    least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add, padded, pieces,
-    prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
-)
+from .simd cimport pieces
 from .team cimport Task
-
-cdef object empty, int32
-from numpy import empty, int32
-
-cdef enum:
-    LEAF = BLOCK  # rows: smaller leaves keep fewer centres, but each must be filtered for
-    FAN_OUT = 8
-    TASK_LEAVES = FAN_OUT * FAN_OUT  # a task is one node of the top level
-    THREAD_LISTS = 2 + FAN_OUT
-    TASK_NODES = 1 + FAN_OUT + TASK_LEAVES
-    MIXED = -2  # in place of the label of a leaf whose rows have no one label
-
-
-cdef extern from *:
-    """
-    #define DISCOUNT (1 - 0x1p-18f)
-    #define ROUNDING 0x1p-19f
-    #define BLUR 0x1p-21f
-    """
-    const float DISCOUNT, ROUNDING, BLUR  # 1 - 64 u, 32 u and 8 u
-
-
-cdef struct Shortlist:
-    # The centres that may be nearest somewhere in a box.
-    int count
-    int32_t* labels  # then one run of floats for each column, `stride` apart
-    float margin  # what the test above adds to B, for this box
-
-
-cdef inline const float* column_of(
-    const Shortlist* centers, int j, Py_ssize_t stride
-) noexcept nogil:
-    return <const float*>centers.labels + (j + 1) * stride
-
-
-cdef inline bint is_decided(const Shortlist* centers) noexcept nogil:
-    return centers.count == 1 and centers.margin < INFINITY
-
-
-cdef inline void narrow_down(
-    const Shortlist* centers, const Box* box, int d, Py_ssize_t stride, Shortlist* kept
-) noexcept nogil:
-    """Drop the centres that the one nearest the box's middle beats throughout the box."""
-    cdef vf distance, difference, best = splat(INFINITY)
-    cdef vi places = splat_i(0)
-    cdef vm nearer
-    cdef int i, j
-    for i from 0 <= i < centers.count by LANES:
-        distance = splat(0)
-        for j in range(d):
-            difference = load(column_of(centers, j, stride) + i) - splat(
-                <float>0.5 * (box.low[j] + box.high[j])
-            )
-            distance = mul_add(difference, difference, distance)
-        nearer = less(distance, best)
-        best = choose(nearer, distance, best)
-        places = choose_i(nearer, lane_numbers() + splat_i(i), places)
-    cdef int lane = lowest_bit(bits_of(at_most(best, splat(least_lane(best)))))
-    cdef int leader = (<int32_t*>&places)[lane]
-
-    cdef float to_low[MOST_COLUMNS]
-    cdef float to_high[MOST_COLUMNS]
-    cdef float value, reach = 0, length = 0
-    for j in range(d):
-        value = column_of(centers, j, stride)[leader]
-        to_low[j] = (box.low[j] - value) * (box.low[j] - value)
-        to_high[j] = (box.high[j] - value) * (box.high[j] - value)
-        reach += max(to_low[j], to_high[j])
-        length += max(fabsf(box.low[j]), fabsf(box.high[j]))
-    length *= BLUR
-    cdef float root_of_reach = sqrtf(reach)
-    # The last terms cover the rounding of the sums below, and underflow.
-    kept.margin = length * (root_of_reach + root_of_reach + length) + ROUNDING * reach + TINY_SQUARE
-
-    # S (1 - 64 u) - B is concave along each column, so its least value lies at a corner.
-    cdef vf lead, low, high
-    cdef unsigned stay
-    cdef int added = 0, count = 0
-    for i from 0 <= i < centers.count by LANES:
-        lead = splat(0)
-        for j in range(d):
-            low = load(column_of(centers, j, stride) + i) - splat(box.low[j])
-            high = load(column_of(centers, j, stride) + i) - splat(box.high[j])
-            lead += minimum(
-                mul_add(low * splat(DISCOUNT), low, splat(-to_low[j])),
-                mul_add(high * splat(DISCOUNT), high, splat(-to_high[j])),
-            )
-        stay = ~bits_of(less(splat(kept.margin), lead)) & first_bits(centers.count - i)
-        for j in range(d + 1):
-            added = store_chosen(
-                kept.labels + j * stride + count, load_i(centers.labels + j * stride + i), stay
-            )
-        count += added
-    kept.count = count
-    # No padding can lead, since its distance is infinite.
-    store(<float*>kept.labels + stride + count, splat(INFINITY))
 
 
 @cython.final
 cdef class Boxes(Strategy):
-    """For up to 8 columns and fewer than 2^31 rows. Of no use unless `in_range` comes out true."""
+    """Of no use unless `in_range` comes out true."""
 
     cdef readonly bint in_range
-    cdef Frame frame
-    cdef Py_ssize_t n_leaves, n_tasks, stride, n_visible
+    cdef Forest forest
+    cdef Py_ssize_t n_trees
     cdef const Keyed* sorted
-    cdef vf* points  # [leaf][panel][column]
-    cdef int32_t* row_of  # `order`, and like the labels padded to whole leaves
     cdef object unsorted_array
-    cdef int32_t* unsorted
-    cdef Box* boxes  # [task][node]: the top node, then each level in turn
-    cdef int32_t* owners  # the one label of all the rows in a leaf, or MIXED
-    cdef int32_t* shortlists  # all centres, then THREAD_LISTS lists for each thread
 
     def __init__(self, Search search not None, labels):
         self.attach(search, labels)
-        self.frame = Frame(self.rows)
-        cdef Arena passing = Arena(), arena = self.rows.arena
-        cdef MortonOrder order = MortonOrder(self.rows, self.frame, passing, search.capacity)
-        self.in_range = order.in_range
-        if not self.in_range:
-            return
-        cdef Py_ssize_t d = self.rows.d
-        self.n_leaves = pieces(self.rows.n, LEAF)
-        self.n_tasks = pieces(self.n_leaves, TASK_LEAVES)
-        self.stride = padded(search.capacity, 16) + 16
-        self.sorted = order.items
-        self.points = <vf*>arena.take(self.n_leaves * LEAF * d * sizeof(float))
-        self.unsorted_array, self.unsorted = labels, self.labels
-        pair = empty((2, self.n_leaves * LEAF), int32)
-        self.order, self.label_array = pair[:, :self.rows.n]
-        self.row_of = <int32_t*>address(pair, "il", pair.size)
-        self.labels = self.row_of + self.n_leaves * LEAF
-        self.boxes = <Box*>arena.take(self.n_tasks * TASK_NODES * sizeof(Box))
-        self.owners = <int32_t*>arena.take(self.n_tasks * TASK_LEAVES * sizeof(int32_t))
-        self.shortlists = <int32_t*>arena.zeros(
-            (1 + THREAD_LISTS * self.rows.team.size) * (d + 1) * self.stride * sizeof(int32_t)
+        self.n_trees = pieces(self.rows.n, TREE_ROWS)
+        self.forest = Forest(search, self.n_trees)
+        self.unsorted_array = labels
+        self.order, self.label_array = self.forest.pair[:, :self.rows.n]
+        cdef Arena passing = Arena()
+        cdef MortonOrder sorter = MortonOrder(
+            self.rows, self.forest.frame, passing, search.capacity, self.rows.n, -1
         )
+        self.sorted = sorter.items
         with nogil:
-            self.rows.team.run(<Task>self.build_task, <void*>self, self.n_tasks, self.rows.n * 8)
+            self.in_range = sorter.order(0, self.rows.n)
+            if self.in_range:
+                self.each_tree(<Task>self.plant_task, 8)
 
     def row_labels(self):
         """Written to the array that was given at the start."""
         with nogil:
-            self.rows.team.run(<Task>self.unsort_task, <void*>self, self.n_tasks, self.rows.n * 3)
+            self.each_tree(<Task>self.unsort_task, 3)
         return self.unsorted_array
 
-    cdef void unsort_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t i, first = task * TASK_LEAVES * LEAF
-        cdef int32_t* unsorted = self.unsorted
-        cdef const int32_t* row_of = self.row_of
-        cdef const int32_t* labels = self.labels
-        for i in range(first, min(first + TASK_LEAVES * LEAF, self.rows.n)):
-            unsorted[row_of[i]] = labels[i]
-
-    cdef void build_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Box* boxes = self.boxes + task * TASK_NODES
-        cdef Block block
-        cdef SmallPanel panel
-        cdef vf* points
-        cdef vf low, high
-        cdef Py_ssize_t i, leaf, end = min((task + 1) * TASK_LEAVES, self.n_leaves) * LEAF
-        cdef int node, parent, r, j, d = self.rows.d
-        for i in range(task * TASK_LEAVES * LEAF, end):
-            self.row_of[i] = self.sorted[min(i, self.rows.n - 1)].row
-        for node in range(TASK_NODES):
-            for j in range(d):
-                boxes[node].low[j], boxes[node].high[j] = INFINITY, -INFINITY
-        for leaf in range(task * TASK_LEAVES, end // LEAF):
-            self.rows.gather(&block, 0, self.row_of, leaf * LEAF, end, thread)
-            points = self.points + leaf * (LEAF // LANES) * d
-            for r in range(LEAF // LANES):
-                self.frame.pack(
-                    &block.row[r * LANES], &block.row[BLOCK + r * LANES], <Panel*>&panel
-                )
-                for j in range(d):
-                    points[r * d + j] = panel.column[j]
-            node = 1 + FAN_OUT + leaf % TASK_LEAVES
-            for j in range(d):
-                low = high = points[j]
-                for r in range(1, LEAF // LANES):
-                    low, high = minimum(low, points[r * d + j]), maximum(high, points[r * d + j])
-                boxes[node].low[j], boxes[node].high[j] = least_lane(low), greatest_lane(high)
-        for node in range(TASK_NODES - 1, 0, -1):
-            parent = (node - 1) // FAN_OUT
-            for j in range(d):
-                boxes[parent].low[j] = min(boxes[parent].low[j], boxes[node].low[j])
-                boxes[parent].high[j] = max(boxes[parent].high[j], boxes[node].high[j])
-
     cdef int step(self) except -1 nogil:
-        cdef const char* center[LANES]
-        cdef SmallPanel panel
-        cdef Py_ssize_t c, k = self.search.capacity, count = 0
-        cdef unsigned visible
-        cdef int j, lane
-        self.search.load_all()
-        for c from 0 <= c < k by LANES:
-            point_at(center, center_at(&self.search.centers, c), k - c, self.rows.row_bytes)
-            self.frame.pack(center, NULL, <Panel*>&panel)
-            visible = 0
-            for lane in range(min(k - c, <Py_ssize_t>LANES)):
-                visible |= (not self.search.hidden[c + lane]) << lane
-            for j in range(self.rows.d):
-                store_chosen(
-                    self.shortlists + (j + 1) * self.stride + count, as_int(panel.column[j]),
-                    visible,
-                )
-            count += store_chosen(self.shortlists + count, lane_numbers() + splat_i(c), visible)
-        store(<float*>self.shortlists + self.stride + count, splat(INFINITY))
-        self.n_visible = count
-        return self.rows.team.run(
-            <Task>self.step_task, <void*>self, self.n_tasks, self.rows.n * 4
-        )
+        self.forest.load_centers()
+        return self.each_tree(<Task>self.step_task, 4)
 
-    cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t leaf
-        if self.fresh:
-            for leaf in range(task * TASK_LEAVES, min((task + 1) * TASK_LEAVES, self.n_leaves)):
-                self.owners[leaf] = MIXED
-        # Each call compiles to its own loops.
-        if self.rows.d == 1:
-            descend(self, task, 1, thread)
-        elif self.rows.d == 2:
-            descend(self, task, 2, thread)
-        elif self.rows.d == 3:
-            descend(self, task, 3, thread)
-        elif self.rows.d == 4:
-            descend(self, task, 4, thread)
-        else:
-            descend(self, task, self.rows.d, thread)
+    cdef int each_tree(self, Task task, double row_cycles) except -1 nogil:
+        return self.rows.team.run(task, <void*>self, self.n_trees, self.rows.n * row_cycles)
 
-    cdef void give(self, Py_ssize_t task, int first, int end, int32_t label) noexcept nogil:
-        """Give one label to all the rows in some of a task's leaves."""
-        cdef int32_t* owners = self.owners + task * TASK_LEAVES
-        cdef Py_ssize_t r, start
-        cdef int leaf
-        for leaf in range(first, end):
-            if owners[leaf] != label:
-                owners[leaf] = label
-                start = (task * TASK_LEAVES + leaf) * LEAF
-                for r from 0 <= r < LEAF by LANES:
-                    store_i(self.labels + start + r, splat_i(label))
+    cdef void plant_task(self, Py_ssize_t tree, int thread) noexcept nogil:
+        cdef Py_ssize_t first = tree * TREE_ROWS
+        self.forest.plant(tree, self.sorted + first, self.rows.n - first, thread)
 
-    cdef int32_t contest(self, const Shortlist* centers, Py_ssize_t row, int thread) noexcept nogil:
-        cdef const char* values = self.rows.row(row, thread)
-        cdef const Centers* exact = &self.search.centers
-        cdef Claim claim = claim_of(exact, values, centers.labels[0])
-        cdef int i
-        for i in range(1, centers.count):
-            settle(exact, values, &claim, claim_of(exact, values, centers.labels[i]))
-        if not claim.distance < INFINITY:
-            self.search.finite = False
-        return claim.label
+    cdef void step_task(self, Py_ssize_t tree, int thread) noexcept nogil:
+        self.forest.label(tree, thread)
 
-
-cdef inline void label_leaf(
-    Boxes tree, Py_ssize_t leaf, const Shortlist* centers, int d, int thread
-) noexcept nogil:
-    cdef const vf* points
-    cdef vf best[3]
-    cdef vf second[3]
-    cdef vi labels[3]
-    cdef vf distance, difference
-    cdef int32_t settled[LANES]
-    cdef Py_ssize_t start
-    cdef unsigned close
-    cdef int c, p, j, lane
-    for start from leaf * LEAF <= start < (leaf + 1) * LEAF by 3 * LANES:
-        points = tree.points + start // LANES * d
-        for p in range(3):
-            best[p] = second[p] = splat(INFINITY)
-            labels[p] = splat_i(0)
-        for c in range(centers.count):
-            for p in range(3):
-                distance = splat(0)
-                for j in range(d):
-                    difference = points[p * d + j] - splat(column_of(centers, j, tree.stride)[c])
-                    distance = mul_add(difference, difference, distance)
-                labels[p] = choose_i(less(distance, best[p]), splat_i(centers.labels[c]), labels[p])
-                second[p] = minimum(second[p], maximum(best[p], distance))
-                best[p] = minimum(best[p], distance)
-        for p in range(3):
-            close = first_bits(LANES) ^ bits_of(
-                less(best[p] + splat(centers.margin), second[p] * splat(DISCOUNT))
-            )
-            if close:
-                store_i(settled, labels[p])
-                while close:
-                    lane = lowest_bit(close)
-                    close &= close - 1
-                    settled[lane] = tree.contest(
-                        centers, tree.row_of[start + p * LANES + lane], thread
-                    )
-                labels[p] = load_i(settled)
-            store_i(tree.labels + start + p * LANES, labels[p])
-
-
-cdef inline void descend(Boxes tree, Py_ssize_t task, int d, int thread) noexcept nogil:
-    cdef Py_ssize_t stride = tree.stride
-    cdef const Box* boxes = tree.boxes + task * TASK_NODES
-    cdef int i, node, leaf, first, end
-    cdef int n_leaves = min(tree.n_leaves - task * TASK_LEAVES, <Py_ssize_t>TASK_LEAVES)
-    cdef Shortlist everyone = Shortlist(tree.n_visible, tree.shortlists, 0)
-    cdef Shortlist lists[THREAD_LISTS]  # for the task, a node, and each of its leaves
-    cdef Shortlist* centers
-    cdef Py_ssize_t start
-    for i in range(THREAD_LISTS):
-        lists[i].labels = tree.shortlists + (1 + thread * THREAD_LISTS + i) * (d + 1) * stride
-
-    narrow_down(&everyone, boxes, d, stride, &lists[0])
-    for node in range(pieces(n_leaves, FAN_OUT)):
-        first, end = node * FAN_OUT, min((node + 1) * FAN_OUT, n_leaves)
-        narrow_down(&lists[0], boxes + 1 + node, d, stride, &lists[1])
-        if is_decided(&lists[1]):
-            tree.give(task, first, end, lists[1].labels[0])
-            continue
-        # Apart from the labelling, these loops overlap with each other and with the prefetching.
-        for leaf in range(first, end):
-            narrow_down(&lists[1], boxes + 1 + FAN_OUT + leaf, d, stride, &lists[2 + leaf - first])
-        for leaf in range(first, end):
-            if not is_decided(&lists[2 + leaf - first]):
-                start = (task * TASK_LEAVES + leaf) * LEAF
-                prefetch_bytes(<char*>tree.points + start * d * 4, LEAF * d * 4)
-        for leaf in range(first, end):
-            centers = &lists[2 + leaf - first]
-            if is_decided(centers):
-                tree.give(task, leaf, leaf + 1, centers.labels[0])
-            else:
-                tree.owners[task * TASK_LEAVES + leaf] = MIXED
-                label_leaf(tree, task * TASK_LEAVES + leaf, centers, d, thread)
+    cdef void unsort_task(self, Py_ssize_t tree, int thread) noexcept nogil:
+        self.forest.unsort(tree, self.labels)

@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, uint32_t
 from .frame cimport Frame
 from .rows cimport Block, Rows
 from .simd cimport vf
+from .team cimport Task
 
 cdef enum:
     MOST_COLUMNS = 8
@@ -23,12 +24,14 @@ cdef struct Keyed:
 cdef class MortonOrder:
     cdef Rows rows
     cdef Frame frame
+    cdef int thread
+    cdef Py_ssize_t first_row
     cdef Keyed* items
     cdef Keyed* spare
     cdef Py_ssize_t crowd  # rows in one cell that get it sorted again
     cdef bint in_range  # whether every row fits the frame
 
-    # The run being sorted, and its share for each task.
+    # The items being sorted, and their share for each task.
     cdef Py_ssize_t first, size, n_tasks
     cdef bint whole
     cdef Box* boxes
@@ -39,6 +42,8 @@ cdef class MortonOrder:
     cdef Keyed* source
     cdef Keyed* target
 
+    cdef int order(self, Py_ssize_t first_row, Py_ssize_t size) except -1 nogil
+    cdef int run(self, Task task, double cycles) except -1 nogil
     cdef void read(self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
     cdef Py_ssize_t task_start(self, Py_ssize_t task) noexcept nogil
     cdef int sort(self, Py_ssize_t first, Py_ssize_t size, int depth) except -1 nogil

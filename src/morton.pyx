@@ -22,8 +22,18 @@ from .team cimport Task
 cdef enum:
     MOST_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines
     LEAST_CROWD = 256  # rows in one cell that are worth sorting again
-    BOX_PROBES = 64  # blocks that each task looks at for the grid's extent
+    BOX_PROBES = 32  # blocks that each task looks at for the grid's extent
     MOST_DEPTH = 6
+    SPREADS = 4  # halvings that part a column's bits, of which two columns have at most 11 each
+
+
+cdef inline int32_t spread_mask(int n_bits, int d, int level) noexcept nogil:
+    """Where a column's bits lie once each run of 2^level of them starts at d times its place."""
+    cdef int32_t mask = 0
+    cdef int bit
+    for bit in range(n_bits):
+        mask |= 1 << (bit + (d - 1) * (bit >> level << level))
+    return mask
 
 
 cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
@@ -33,26 +43,39 @@ cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
 
 @cython.final
 cdef class MortonOrder:
-    """Leaves the order in `items`, which lives in `arena`. There are fewer than 2^31 rows."""
+    """Sorts up to `most` rows at a time, on one given thread or on all for -1.
+
+    Its memory is in `arena`. There are fewer than 2^31 rows.
+    """
 
     def __cinit__(
-        self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k
+        self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k,
+        Py_ssize_t most, int thread,
     ):
-        self.crowd = max(rows.n // (2 * k), <Py_ssize_t>LEAST_CROWD)  # room for two centres
-        self.rows, self.frame = rows, frame
-        self.items = <Keyed*>arena.take(rows.n * sizeof(Keyed))
-        self.spare = <Keyed*>arena.take(rows.n * sizeof(Keyed))
-        cdef Py_ssize_t most_tasks = count_tasks(rows.n)
+        self.crowd = max(most // (2 * k), <Py_ssize_t>LEAST_CROWD)  # room for two centres
+        self.rows, self.frame, self.thread = rows, frame, thread
+        self.items = <Keyed*>arena.take(most * sizeof(Keyed))
+        self.spare = <Keyed*>arena.take(most * sizeof(Keyed))
+        cdef Py_ssize_t most_tasks = count_tasks(most) if thread < 0 else 1
         self.boxes = <Box*>arena.take(most_tasks * sizeof(Box))
         self.counts = <uint32_t*>arena.take((most_tasks << MOST_DIGIT_BITS) * sizeof(uint32_t))
-        self.in_range = True
-        with nogil:
-            self.sort(0, rows.n, 0)
+
+    cdef int order(self, Py_ssize_t first_row, Py_ssize_t size) except -1 nogil:
+        """Leave the order of these rows in `items`. Returns whether they all fit the frame."""
+        self.first_row, self.in_range = first_row, True
+        self.sort(0, size, 0)
+        return self.in_range
+
+    cdef int run(self, Task task, double cycles) except -1 nogil:
+        if self.thread < 0:
+            return self.rows.team.run(task, <void*>self, self.n_tasks, cycles)
+        task(<void*>self, 0, self.thread)
+        return 0
 
     cdef void read(self, Block* block, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         cdef int r
         if self.whole:
-            self.rows.read(block, first, end, thread)
+            self.rows.read(block, self.first_row + first, self.first_row + end, thread)
             return
         block.count = min(end - first, <Py_ssize_t>BLOCK)
         for r in range(block.count):
@@ -65,11 +88,8 @@ cdef class MortonOrder:
     cdef int sort(self, Py_ssize_t first, Py_ssize_t size, int depth) except -1 nogil:
         cdef Py_ssize_t task, j, digit, start, d = self.rows.d
         self.first, self.size, self.whole = first, size, depth == 0
-        self.n_tasks = count_tasks(size)
-        self.rows.team.run(
-            <Task>self.box_task, <void*>self, self.n_tasks,
-            min(size, self.n_tasks * BOX_PROBES * BLOCK) * 4,
-        )
+        self.n_tasks = count_tasks(size) if self.thread < 0 else 1
+        self.run(<Task>self.box_task, min(size, self.n_tasks * BOX_PROBES * BLOCK) * 4)
         cdef float extent = 0
         self.box = self.boxes[0]
         for j in range(d):
@@ -83,20 +103,20 @@ cdef class MortonOrder:
         self.column_bits = min(<int>log2(size) + 2 + d, 2 * MOST_DIGIT_BITS) // d
         self.digit_bits = (self.column_bits * d + 1) // 2
         self.cells_per_unit = ((1 << self.column_bits) - 1) / max(extent, 1e-20)
-        self.rows.team.run(<Task>self.key_task, <void*>self, self.n_tasks, size * 6)
+        self.run(<Task>self.key_task, size * 6)
         if not self.in_range:
             return 0
         cdef uint32_t* count
         self.source, self.target = self.items, self.spare
         for j in range(2):
             self.shift = j * self.digit_bits
-            self.rows.team.run(<Task>self.count_task, <void*>self, self.n_tasks, size * 2)
+            self.run(<Task>self.count_task, size * 2)
             start = first
             for digit in range(1 << self.digit_bits):
                 for task in range(self.n_tasks):
                     count = self.counts + (task << self.digit_bits) + digit
                     start, count[0] = start + count[0], start
-            self.rows.team.run(<Task>self.scatter_task, <void*>self, self.n_tasks, size * 4)
+            self.run(<Task>self.scatter_task, size * 4)
             self.source, self.target = self.target, self.source
 
         # A crowded cell holds two probes in a row. Sorting it changes its keys, so earlier cells
@@ -144,8 +164,14 @@ cdef class MortonOrder:
         cdef int32_t keys[BLOCK]
         cdef Keyed* items = self.items
         cdef Py_ssize_t first, end = self.task_start(task + 1)
-        cdef int r, j, bit, d = self.rows.d
+        cdef int r, j, level, d = self.rows.d
         cdef vi key, cell
+        cdef vi masks[SPREADS + 1]
+        cdef int shifts[SPREADS]
+        for level in range(SPREADS + 1):
+            masks[level] = splat_i(spread_mask(self.column_bits, d, level))
+        for level in range(SPREADS):
+            shifts[level] = (d - 1) << level if 1 << level < self.column_bits else 0
         cdef vf place, last = splat((1 << self.column_bits) - 1)
         cdef vm in_range = at_most(splat(0), splat(0))
         for first from self.task_start(task) <= first < end by BLOCK:
@@ -158,8 +184,10 @@ cdef class MortonOrder:
                     # Adding 2^23 leaves the nearest integer in the float's low bits.
                     place = (panel.column[j] - splat(self.box.low[j])) * splat(self.cells_per_unit)
                     cell = as_int(minimum(maximum(place, splat(0)), last) + splat(8388608))
-                    for bit in range(self.column_bits):
-                        key |= shift_left(cell & splat_i(1 << bit), bit * (d - 1) + j)
+                    cell &= masks[SPREADS]
+                    for level in range(SPREADS - 1, -1, -1):
+                        cell = (cell | shift_left(cell, shifts[level])) & masks[level]
+                    key = key + key + cell
                 store_i(keys + r, key)
             for r in range(block.count):
                 items[first + r] = Keyed(keys[r], block.index[r])

@@ -32,7 +32,7 @@ cdef class Rows:
     cdef Source* sources  # side by side
     cdef Py_ssize_t n_sources
     cdef bint unit  # whether rows are scaled to unit length as they are read
-    cdef readonly bint contiguous  # whether the stored rows have the dtype and layout that kernels read
+    cdef readonly bint contiguous  # whether stored rows have the dtype and layout of blocks
     cdef bint dense  # whether blocks hold rows at all, and not just their indices
     cdef char* scratch
     cdef Py_ssize_t thread_bytes

@@ -3,9 +3,9 @@
 from libc.stdint cimport int32_t
 
 from .memory cimport Arena, address
-from .simd cimport HALF, padded, prefetch, prefetch_bytes, vf
+from .simd cimport HALF, padded, pieces, prefetch, prefetch_bytes, vf
 from .storage cimport Source, copy_rows, describe
-from .team cimport Team
+from .team cimport TASK_CYCLES, Task, Team
 from .unit cimport to_unit
 
 cdef enum:
@@ -24,6 +24,22 @@ cdef inline void scale_by_width(
         to_unit(rows, count, min(max(d, HALF + 1), 2 * HALF), wide, spaced, out)
     else:
         to_unit(rows, count, d, wide, spaced, out)
+
+
+cdef struct Copy:
+    void* rows
+    const Py_ssize_t* index
+    char* out
+    Py_ssize_t count, task_rows
+
+
+cdef void copy_task(const Copy* job, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Py_ssize_t first, end = min((task + 1) * job.task_rows, job.count)
+    for first from task * job.task_rows <= first < end by BLOCK:
+        (<Rows>job.rows).convert(
+            job.index + first, min(end - first, <Py_ssize_t>BLOCK),
+            job.out + first * (<Rows>job.rows).row_bytes,
+        )
 
 
 cdef class Rows:
@@ -75,15 +91,16 @@ cdef class Rows:
 
     def copy(self, indices, out):
         """Write the given rows to a matrix of the dtype that rows are handed out in."""
-        cdef Py_ssize_t first, count = len(indices)
-        cdef const Py_ssize_t* index = <const Py_ssize_t*>address(indices, "lq", count)
-        cdef char* target = <char*>self.centers_address(out, count)
+        cdef Copy job
+        job.rows, job.count = <void*>self, len(indices)
+        job.index = <const Py_ssize_t*>address(indices, "lq", job.count)
+        job.out = <char*>self.centers_address(out, job.count)
+        job.task_rows = padded(<Py_ssize_t>(TASK_CYCLES / self.read_cycles) + 1, BLOCK)
         with nogil:
-            for first from 0 <= first < count by BLOCK:
-                self.convert(
-                    index + first, min(count - first, <Py_ssize_t>BLOCK),
-                    target + first * self.row_bytes,
-                )
+            self.team.run(
+                <Task>copy_task, &job, pieces(job.count, job.task_rows),
+                job.count * self.read_cycles,
+            )
 
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL:
         """Where an array of k centres starts; they have the dtype that rows are handed out in."""

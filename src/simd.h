@@ -66,14 +66,17 @@ typedef float half_vf __attribute__((vector_size(2 * LANES)));
 #define ZIP(o) o, o + 16, o + 1, o + 17, o + 2, o + 18, o + 3, o + 19, \
                o + 4, o + 20, o + 5, o + 21, o + 6, o + 22, o + 7, o + 23
 #define ZIP_HALF(o) o, o + 8, o + 1, o + 9, o + 2, o + 10, o + 3, o + 11
+#define HALF_LIST(f, o) f(o), f(o + 1), f(o + 2), f(o + 3), f(o + 4), f(o + 5), f(o + 6), f(o + 7)
 #elif LANES == 8
 #define IOTA 0, 1, 2, 3, 4, 5, 6, 7
 #define ZIP(o) o, o + 8, o + 1, o + 9, o + 2, o + 10, o + 3, o + 11
 #define ZIP_HALF(o) o, o + 4, o + 1, o + 5
+#define HALF_LIST(f, o) f(o), f(o + 1), f(o + 2), f(o + 3)
 #else
 #define IOTA 0, 1, 2, 3
 #define ZIP(o) o, o + 4, o + 1, o + 5
 #define ZIP_HALF(o) o, o + 2
+#define HALF_LIST(f, o) f(o), f(o + 1)
 #endif
 #if defined(__clang__)
 #define SHUFFLE(index_type, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
@@ -101,6 +104,16 @@ PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
 PRIMITIVE vi wrapping_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
 PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p); }
 PRIMITIVE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
+
+/* Value j of each of LANES, or of HALF, rows. For a few columns this beats transposing. */
+#define FLOAT_OF(i) ((const float *)rows[i])[j]
+#define DOUBLE_OF(i) ((const double *)rows[i])[j]
+PRIMITIVE vf column_at(const char *const *rows, size_t j) {
+    return (vf){HALF_LIST(FLOAT_OF, 0), HALF_LIST(FLOAT_OF, HALF)};
+}
+PRIMITIVE vd column_at_d(const char *const *rows, size_t j) {
+    return (vd){HALF_LIST(DOUBLE_OF, 0)};
+}
 
 /* Keeps a value in a register, where x86 compilers would load it again for each use. */
 #if defined(USE_AVX512) || defined(USE_AVX2)

@@ -35,6 +35,8 @@ cdef extern from "simd.h" nogil:
     void store_first(float* p, vf v, int count)
     void store_i(int32_t* p, vi v)
     void store_d(double* p, vd v)
+    vf column_at(const char* const* rows, size_t j)
+    vd column_at_d(const char* const* rows, size_t j)
     vf held(vf v)
     vd held_d(vd v)
     vi as_int(vf v)

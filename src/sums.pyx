@@ -17,8 +17,8 @@ from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded,
-    pieces, product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
+    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded, pieces, prefetch,
+    product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
 from .supports cimport count_slots, opened_center, supports_for
 from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
@@ -60,6 +60,22 @@ cdef inline void transfer_block(
                 <Tally*>(tallies + targets[r] * tally_bytes), True, block.row[r], next_row,
                 centers + targets[r] * row_bytes, d, wide, weight, weighted,
             )
+
+
+cdef inline void transfer_by_shape(
+    Sums sums, char* tallies, const Block* block, const int32_t* sources, const int32_t* targets,
+    bint weighted,
+) noexcept nogil:
+    """Each call compiles to its own loop."""
+    cdef Py_ssize_t d = sums.rows.d, few = min(max(d, 1), 4)
+    if sums.rows.wide and d <= 4:
+        transfer_block(sums, tallies, block, sources, targets, few, True, weighted)
+    elif sums.rows.wide:
+        transfer_block(sums, tallies, block, sources, targets, d, True, weighted)
+    elif d <= 4:
+        transfer_block(sums, tallies, block, sources, targets, few, False, weighted)
+    else:
+        transfer_block(sums, tallies, block, sources, targets, d, False, weighted)
 
 
 cdef inline Py_ssize_t used_columns(Sums sums, Py_ssize_t cluster) noexcept nogil:
@@ -342,24 +358,15 @@ cdef class Sums:
         """Move the rows base + offsets[:count] between clusters; -1 stands for none."""
         cdef Block block
         cdef char* tallies = <char*>tally_of(self, part, 0)
-        cdef Py_ssize_t i, d = self.rows.d, few = min(max(d, 1), 4)
-        cdef bint wide = self.rows.wide
-        cdef const int32_t* own_sources
-        cdef const int32_t* own_targets
+        cdef Py_ssize_t i, r
         for i from 0 <= i < count by BLOCK:
             self.rows.gather(&block, base, offsets, i, count, thread)
-            own_sources, own_targets = sources + i, targets + i
-            # Each call compiles to its own loop.
             if self.rows.weights:
-                transfer_block(self, tallies, &block, own_sources, own_targets, d, wide, True)
-            elif wide and d <= 4:
-                transfer_block(self, tallies, &block, own_sources, own_targets, few, True, False)
-            elif wide:
-                transfer_block(self, tallies, &block, own_sources, own_targets, d, True, False)
-            elif d <= 4:
-                transfer_block(self, tallies, &block, own_sources, own_targets, few, False, False)
+                for r in range(i + BLOCK if i else 0, min(i + 2 * BLOCK, count)):
+                    prefetch(self.rows.weights + base + offsets[r])
+                transfer_by_shape(self, tallies, &block, sources + i, targets + i, True)
             else:
-                transfer_block(self, tallies, &block, own_sources, own_targets, d, False, False)
+                transfer_by_shape(self, tallies, &block, sources + i, targets + i, False)
 
     cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil:
         """A cluster's sum in the thread's scratch: `width` high halves, then the low ones.

@@ -110,7 +110,7 @@ class Lloyd(Refiner):
     used = False
 
     def __init__(self, data: Data, k: int, strategy: Strategy | None = None) -> None:
-        self.source = data
+        self.source, self.check = data, data.check
         self.strategy = strategy or choose_strategy(data, np.empty((k, data.d), data.dtype))
         self.search = self.strategy.search
         self.centers = self.search.center_array
@@ -136,14 +136,17 @@ class Lloyd(Refiner):
         strategy, sums = self.strategy, self.sums
         strategy.relabel()
         changed = sums.follow(strategy.label_array, strategy.order)
-        self.source.check(self.search, sums.inertia, suspects)
+        self.check(self.search, sums.inertia, suspects)
         return changed
 
     def _refill(self) -> float:
         return refill(self.source, self.strategy, self.sums)
 
     def _finish(self, inertia: float) -> tuple[Array, Array]:
-        self.source.check(self.search, inertia)
+        self.check(self.search, inertia)
+        return self._labels_and_sizes()
+
+    def _labels_and_sizes(self) -> tuple[Array, Array]:
         labels, sizes = self.strategy.row_labels(), np.empty(len(self.centers), np.intp)
         if self.source.weights is None:
             self.sums.sizes(sizes)

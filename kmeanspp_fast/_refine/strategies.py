@@ -4,6 +4,7 @@ import numpy as np
 
 from .._data import Data
 from .._kernels.assign import MOST_KEPT_COLUMNS, TileSearch
+from .._kernels.assign_boxes import BoxPass
 from .._kernels.lloyd import Strategy
 from .._kernels.lloyd_bounds import OneBound
 from .._kernels.lloyd_boxes import Boxes
@@ -18,10 +19,12 @@ from .grouping import group_order
 # With fewer rows, keeping bounds costs more than it saves.
 LEAST_BOUNDED_ROWS = 600
 # By columns: the centres from which sorting the rows into boxes pays over a fit, and in one pass.
-LEAST_BOX_CENTERS = {1: 24, 2: 24, 3: 24, 4: 48, 5: 192, 6: 384}
-LEAST_BOX_CENTERS_ONCE = {1: 768, 2: 768, 3: 1024, 4: 2048}
+LEAST_BOX_CENTERS = {1: 8, 2: 8, 3: 16, 4: 32, 5: 192, 6: 384}
+LEAST_BOX_CENTERS_ONCE = {1: 96, 2: 128, 3: 192, 4: 512}
 LEAST_BOX_ROWS_PER_CENTER = {5: 100, 6: 300}  # with fewer, a leaf's box meets too many centres
 LEAST_BOX_ROWS_ONCE = 5000
+# One pass sorts runs of rows. Longer ones leave the cache; shorter ones meet more centres.
+RUN_ROWS_PER_CENTER, LEAST_RUN_ROWS, MOST_RUN_ROWS = 64, 32_000, 200_000
 MOST_BOX_ROWS = 2**31 - 1
 FREE_BOX_COLUMNS = 3  # whose sorted copy fits the 48 bytes that any row may take
 # From these columns on, half as many centres make groups pay, and the least group hides the cost
@@ -65,11 +68,16 @@ def _keeping_pays(data: Data, search: Search) -> bool:
     return not in_place or size <= MOST_KEPT_SHARE * data.d * data.dtype.itemsize
 
 
-def boxes_for_one_pass(data: Data, search: Search, labels: Array) -> Boxes | None:
+def try_boxes_once(data: Data, search: Search, labels: Array) -> bool:
+    """Label the rows by boxes, if that pays in one pass. Returns whether it did."""
     k = len(search.center_array)
-    if data.n < LEAST_BOX_ROWS_ONCE or k < LEAST_BOX_CENTERS_ONCE.get(data.d, k + 1):
-        return None
-    return _boxes(data, search, labels)
+    if data.is_sparse or k < LEAST_BOX_CENTERS_ONCE.get(data.d, k + 1):
+        return False
+    if not LEAST_BOX_ROWS_ONCE <= data.n <= MOST_BOX_ROWS:
+        return False
+    longest = min(max(RUN_ROWS_PER_CENTER * k, LEAST_RUN_ROWS), MOST_RUN_ROWS)
+    n_runs = -(-data.n // (longest * data.n_threads)) * data.n_threads
+    return BoxPass(search, labels, -(-data.n // n_runs)).in_range
 
 
 def _boxes(data: Data, search: Search, labels: Array) -> Boxes | None:

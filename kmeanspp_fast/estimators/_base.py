@@ -92,7 +92,9 @@ class CentersEstimator(
             check_is_fitted(self)
         data = (Data if load else open_source)(X, sample_weight, unit=is_cosine(self.metric))
         plain = type(X) is np.ndarray or (isinstance(data, Data) and isinstance(data.matrix, Csr))
-        if hasattr(self, "feature_names_in_") or not (plain and data.d == self.cluster_centers_.shape[1]):
+        if hasattr(self, "feature_names_in_") or not (
+            plain and data.d == self.cluster_centers_.shape[1]
+        ):
             validate_data(self, data.schema, reset=False, skip_check_array=True)
         centers = adopt_centers(data, self.cluster_centers_)
         data.use_threads(self.n_threads, len(centers))

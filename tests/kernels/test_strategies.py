@@ -10,6 +10,7 @@ from support import DTYPES, KINDS, problems
 from kmeanspp_fast import reference
 from kmeanspp_fast._data import Data
 from kmeanspp_fast._kernels.assign import TileSearch
+from kmeanspp_fast._kernels.assign_boxes import BoxPass
 from kmeanspp_fast._kernels.direct import DirectSearch
 from kmeanspp_fast._kernels.lloyd import Strategy
 from kmeanspp_fast._kernels.lloyd_bounds import OneBound
@@ -87,6 +88,19 @@ def test_many_rows_on_several_threads(name, kind):
     data.use_threads(3, 20)
     if strategy := make_strategy(name, data, X[rng.integers(len(X), size=20)]):
         assert_labels_follow(strategy, X, rng, steps=5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "d", "run_rows"), [(20_011, 2, 5000), (3073, 5, 3072), (47, 1, 100)])
+def test_boxes_in_one_pass(kind, n, d, run_rows):
+    rng = np.random.default_rng(0)
+    data = Data(X := KINDS[kind](rng, n, d).astype(DTYPES[len(kind) % 2]))
+    data.use_threads(3, 70)
+    centers, labels = X[rng.integers(n, size=70)], np.empty(n, np.int32)
+    if BoxPass(data.search(centers), labels, run_rows).in_range:
+        np.testing.assert_array_equal(labels, reference.assign(X, centers))
+    else:
+        assert not Boxes(data.search(centers), labels).in_range
 
 
 @pytest.mark.parametrize("name", STRATEGIES)

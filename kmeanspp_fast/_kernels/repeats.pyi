@@ -1,0 +1,10 @@
+from .._types import Array
+from .rows import Rows
+
+MOST_RUN_ROWS: int
+
+class Repeats:
+    n_distinct: int
+    def __init__(self, rows: Rows, run_rows: int) -> None: ...
+    def describe(self, firsts: Array, counts: Array) -> None: ...
+    def spread(self, distinct_labels: Array, labels: Array) -> None: ...

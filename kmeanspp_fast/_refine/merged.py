@@ -1,0 +1,81 @@
+"""Lloyd's steps on data that repeats itself, as photographs and logs do: each distinct row stands
+for its copies, with their number as its weight."""
+
+import copy
+import math
+
+import numpy as np
+
+from .._data import Data, rows_like
+from .._kernels.repeats import MOST_RUN_ROWS, Repeats
+from .._types import Array
+from .lloyd import Lloyd
+
+LEAST_ROWS = 30_000  # with fewer, looking for repeats would add noticeably to a fit
+MOST_DISTINCT_SHARE = 0.65  # with more, merging saves no time, and takes too much memory
+# A run's rows take this much of each thread's cache. Shorter runs find too few repeats.
+RUN_BYTES, LEAST_RUN_ROWS, LEAST_RUNS = 1 << 20, 1024, 4
+SPARE_BYTES = 8 << 20  # distinct rows are copied if they fit this and half the room
+MOST_THREADS = 16  # bounds the memory for runs
+# The probe reads this share of the rows, up to a limit, in a few stretches.
+PROBE_SHARE, MOST_PROBED, STRETCHES = 1 / 64, 4096, 4
+
+
+class MergedLloyd(Lloyd):
+    def __init__(self, data: Data, k: int, repeats: Repeats) -> None:
+        firsts, counts = _described(repeats)
+        distinct = data.subset(firsts)
+        # Scaling to unit length a second time could change a row's last bit.
+        if not data.unit and len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES:
+            distinct = rows_like(data, data.take(firsts))
+        distinct.weights = counts
+        super().__init__(distinct, k)
+        self.check = data.check  # which names faults by their place in X
+        self.repeats, self.labels = repeats, np.empty(data.n, np.int32)
+
+    def _labels_and_sizes(self) -> tuple[Array, Array]:
+        self.repeats.spread(self.strategy.row_labels(), self.labels)
+        return self.labels, np.array(self.sums.weights(), np.intp)
+
+
+def merged_if_it_pays(data: Data, k: int) -> MergedLloyd | None:
+    if data.n < LEAST_ROWS or data.weights is not None or data.is_sparse:
+        return None
+    run_rows = min(RUN_BYTES // _row_bytes(data), MOST_RUN_ROWS, -(-data.n // LEAST_RUNS))
+    if (
+        run_rows < LEAST_RUN_ROWS
+        or _expected_distinct(data, run_rows) > MOST_DISTINCT_SHARE * run_rows
+    ):
+        return None
+    reader = copy.copy(data)
+    reader.n_threads = min(data.n_threads, MOST_THREADS)
+    repeats = Repeats(reader.rows(), run_rows)
+    if repeats.n_distinct > MOST_DISTINCT_SHARE * data.n:
+        return None
+    return MergedLloyd(data, k, repeats)
+
+
+def _row_bytes(data: Data) -> int:
+    return data.d * data.dtype.itemsize
+
+
+def _described(repeats: Repeats) -> tuple[Array, Array]:
+    firsts, counts = np.empty(repeats.n_distinct, np.intp), np.empty(repeats.n_distinct)
+    repeats.describe(firsts, counts)
+    return firsts, counts
+
+
+def _expected_distinct(data: Data, run_rows: int) -> float:
+    """In a run, extrapolated from the rows seen once or twice (Shen, Chao and Lin 2003)."""
+    length = min(int(PROBE_SHARE * data.n), MOST_PROBED, run_rows) // STRETCHES
+    starts = np.arange(1, 2 * STRETCHES, 2) * (data.n // (2 * STRETCHES))
+    probe = data.subset((starts[:, None] + np.arange(length)).ravel())
+    probe.n_threads = 1
+    repeats = Repeats(probe.rows(), probe.n)
+    if repeats.n_distinct == probe.n:
+        return run_rows
+    counts = _described(repeats)[1]
+    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    unseen = once * once / (2 * twice + 1) + 1
+    more = run_rows - probe.n
+    return repeats.n_distinct - unseen * math.expm1(-more * once / (probe.n * unseen))

@@ -1,0 +1,57 @@
+"""Assignment by boxes, in one pass: each thread sorts a run of rows in its own cache, and labels
+them a tree at a time."""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from .boxes cimport TREE_ROWS, Forest
+from .memory cimport address
+from .morton cimport MortonOrder
+from .nearest cimport Search
+from .rows cimport Rows
+from .simd cimport pieces
+from .team cimport Task
+
+cdef double ROW_CYCLES = 50
+
+
+@cython.final
+cdef class BoxPass:
+    """Writes each row's nearest centre to `labels`, if `in_range` comes out true."""
+
+    cdef readonly bint in_range
+    cdef Forest forest
+    cdef Py_ssize_t run_rows
+    cdef int32_t* labels
+    cdef void** sorters  # by thread
+
+    def __init__(self, Search search not None, labels, Py_ssize_t run_rows):
+        cdef Rows rows = search.rows
+        cdef int thread
+        self.forest, self.run_rows, self.in_range = Forest(search, rows.team.size), run_rows, True
+        self.labels = <int32_t*>address(labels, "il", rows.n)
+        sorters = [
+            MortonOrder(rows, self.forest.frame, rows.arena, search.capacity, run_rows, thread)
+            for thread in range(rows.team.size)
+        ]
+        self.sorters = <void**>rows.arena.take(rows.team.size * sizeof(void*))
+        for thread in range(rows.team.size):
+            self.sorters[thread] = <void*>sorters[thread]
+        with nogil:
+            self.forest.load_centers()
+            rows.team.run(
+                <Task>self.run_task, <void*>self, pieces(rows.n, run_rows), rows.n * ROW_CYCLES
+            )
+
+    cdef void run_task(self, Py_ssize_t run, int thread) noexcept nogil:
+        cdef Py_ssize_t done, first = run * self.run_rows
+        cdef Py_ssize_t size = min(self.run_rows, self.forest.rows.n - first)
+        if not (self.in_range and (<MortonOrder>self.sorters[thread]).order(first, size)):
+            self.in_range = False
+            return
+        for done from 0 <= done < size by TREE_ROWS:
+            self.forest.plant(
+                thread, (<MortonOrder>self.sorters[thread]).items + done, size - done, thread
+            )
+            self.forest.label(thread, thread)
+            self.forest.unsort(thread, self.labels)

@@ -1,0 +1,38 @@
+cimport cython
+from libc.stdint cimport int32_t
+
+from .frame cimport Frame
+from .morton cimport Box, Keyed
+from .nearest cimport Search
+from .rows cimport BLOCK, Rows
+from .simd cimport vf
+
+cdef enum:
+    LEAF = BLOCK  # rows: smaller leaves keep fewer centres, but each must be filtered for
+    FAN_OUT = 8
+    TREE_LEAVES = FAN_OUT * FAN_OUT
+    TREE_ROWS = TREE_LEAVES * LEAF
+
+
+@cython.final
+cdef class Forest:
+    cdef Search search
+    cdef Rows rows
+    cdef Frame frame
+    cdef Py_ssize_t stride, n_visible
+    cdef int32_t* sizes  # each tree's rows
+    cdef vf* points  # [leaf][panel][column]
+    cdef object pair  # holds the next two, in which each tree has TREE_ROWS places
+    cdef int32_t* row_of
+    cdef int32_t* labels
+    cdef Box* boxes  # [tree][node]: the root, then each level in turn
+    cdef int32_t* owners  # the one label of all the rows in a leaf, or MIXED
+    cdef int32_t* shortlists  # all centres, then THREAD_LISTS lists for each thread
+
+    cdef void plant(
+        self, Py_ssize_t tree, const Keyed* sorted, Py_ssize_t count, int thread
+    ) noexcept nogil
+    cdef int load_centers(self) except -1 nogil
+    cdef void label(self, Py_ssize_t tree, int thread) noexcept nogil
+    cdef void unsort(self, Py_ssize_t tree, int32_t* labels) noexcept nogil
+    cdef void give(self, Py_ssize_t tree, int first, int end, int32_t label) noexcept nogil

@@ -1,0 +1,154 @@
+"""Finding rows that repeat an earlier one, within runs whose distinct rows fit a core's cache.
+
+A table remembers one row for each hash. A repeat that it has forgotten counts as distinct, which
+costs time and nothing else.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from .memory cimport Arena, address
+from .rng cimport next_bits
+from .rows cimport BLOCK, Block, Rows
+from .simd cimport padded, pieces, prefetch_bytes
+from .team cimport Task
+
+cdef enum:
+    SLOTS_PER_ROW = 2
+
+MOST_RUN_ROWS = 1 << 16
+
+
+cdef struct Run:
+    Py_ssize_t first, size
+    uint16_t* slots
+    uint32_t* distinct  # the words of each distinct row
+
+
+cdef inline Py_ssize_t merge_run(
+    Repeats repeats, Run run, Py_ssize_t n_words, int thread
+) noexcept nogil:
+    """Has no branch on whether a row is new, which would be mispredicted."""
+    cdef const uint32_t* factors = repeats.factors
+    cdef uint16_t* places = repeats.places + run.first
+    cdef uint64_t key, n_slots = SLOTS_PER_ROW * run.size
+    cdef uint32_t slot[BLOCK]
+    cdef uint32_t difference, place, count = 0
+    cdef const uint32_t* row
+    cdef Block block
+    cdef Py_ssize_t done, j
+    cdef int r, lead = repeats.rows.lead
+    memset(run.slots, 0, n_slots * sizeof(uint16_t))
+    for done from 0 <= done < run.size by BLOCK:
+        repeats.rows.read(&block, run.first + done, run.first + run.size, thread)
+        for r in range(block.count):
+            if n_words > 4:
+                prefetch_bytes(block.row[r + lead], 4 * n_words)
+            row, key = <const uint32_t*>block.row[r], 0
+            for j in range(n_words):
+                key += <uint64_t>row[j] * factors[j]
+            slot[r] = (((key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32) * n_slots >> 32
+        for r in range(block.count):
+            row, place, difference = <const uint32_t*>block.row[r], run.slots[slot[r]], count == 0
+            for j in range(n_words):
+                difference |= row[j] ^ run.distinct[place * n_words + j]
+            for j in range(n_words):
+                run.distinct[count * n_words + j] = row[j]
+            place += (count - place) * (difference != 0)
+            count += difference != 0
+            places[done + r] = run.slots[slot[r]] = place
+    return count
+
+
+@cython.final
+cdef class Repeats:
+    """Numbers the distinct rows of each run, in the order that they first appear."""
+
+    cdef readonly Py_ssize_t n_distinct
+    cdef Rows rows
+    cdef Py_ssize_t run_rows, n_runs, thread_bytes
+    cdef uint16_t* places  # each row's number within its run
+    cdef Py_ssize_t* starts  # each run's first number
+    cdef uint32_t* factors
+    cdef char* scratch
+    cdef Py_ssize_t* firsts
+    cdef double* counts
+    cdef const int32_t* distinct_labels
+    cdef int32_t* labels
+
+    def __init__(self, Rows rows not None, Py_ssize_t run_rows):
+        if not (rows.dense and 0 < run_rows <= MOST_RUN_ROWS):
+            raise ValueError("expected dense rows, and runs that 16 bits can number")
+        cdef Arena passing = Arena()
+        cdef Py_ssize_t i
+        cdef uint64_t state = 0
+        self.rows, self.run_rows, self.n_runs = rows, run_rows, pieces(rows.n, run_rows)
+        self.places = <uint16_t*>rows.arena.take(rows.n * sizeof(uint16_t))
+        self.starts = <Py_ssize_t*>rows.arena.zeros((self.n_runs + 1) * sizeof(Py_ssize_t))
+        self.factors = <uint32_t*>passing.take(rows.row_bytes)
+        for i in range(rows.row_bytes // 4):
+            self.factors[i] = next_bits(&state) | 1
+        self.thread_bytes = padded(
+            run_rows * (rows.row_bytes + SLOTS_PER_ROW * sizeof(uint16_t)), 64
+        )
+        self.scratch = <char*>passing.take(rows.team.size * self.thread_bytes)
+        with nogil:
+            self.each_run(<Task>self.merge_task, 15 + 2 * rows.read_cycles)
+        for i in range(self.n_runs):
+            self.starts[i + 1] += self.starts[i]
+        self.n_distinct = self.starts[self.n_runs]
+
+    def describe(self, firsts, counts):
+        """Write each distinct row's first index, and its number of copies as a weight."""
+        self.firsts = <Py_ssize_t*>address(firsts, "lq", self.n_distinct)
+        self.counts = <double*>address(counts, "d", self.n_distinct)
+        with nogil:
+            self.each_run(<Task>self.describe_task, 5)
+
+    def spread(self, distinct_labels, labels):
+        """Give each row the label of its distinct row."""
+        self.distinct_labels = <const int32_t*>address(distinct_labels, "il", self.n_distinct)
+        self.labels = <int32_t*>address(labels, "il", self.rows.n)
+        with nogil:
+            self.each_run(<Task>self.spread_task, 2)
+
+    cdef int each_run(self, Task task, double row_cycles) except -1 nogil:
+        return self.rows.team.run(task, <void*>self, self.n_runs, self.rows.n * row_cycles)
+
+    cdef Py_ssize_t run_end(self, Py_ssize_t number) noexcept nogil:
+        return min((number + 1) * self.run_rows, self.rows.n)
+
+    cdef void merge_task(self, Py_ssize_t number, int thread) noexcept nogil:
+        cdef Py_ssize_t count, n_words = self.rows.row_bytes // 4
+        cdef Run run
+        run.first = number * self.run_rows
+        run.size = self.run_end(number) - run.first
+        run.distinct = <uint32_t*>(self.scratch + thread * self.thread_bytes)
+        run.slots = <uint16_t*>(run.distinct + self.run_rows * n_words)
+        # Each call compiles to its own loop.
+        if n_words == 3:
+            count = merge_run(self, run, 3, thread)
+        elif n_words <= 6:
+            count = merge_run(self, run, min(max(n_words, 1), 6), thread)
+        else:
+            count = merge_run(self, run, n_words, thread)
+        self.starts[number + 1] = count
+
+    cdef void describe_task(self, Py_ssize_t number, int thread) noexcept nogil:
+        cdef Py_ssize_t row, start = self.starts[number]
+        cdef Py_ssize_t* firsts = self.firsts + start
+        cdef double* counts = self.counts + start
+        cdef const uint16_t* places = self.places
+        memset(counts, 0, (self.starts[number + 1] - start) * sizeof(double))
+        for row in range(self.run_end(number) - 1, number * self.run_rows - 1, -1):
+            firsts[places[row]] = row
+            counts[places[row]] += 1
+
+    cdef void spread_task(self, Py_ssize_t number, int thread) noexcept nogil:
+        cdef const int32_t* known = self.distinct_labels + self.starts[number]
+        cdef const uint16_t* places = self.places
+        cdef int32_t* labels = self.labels
+        cdef Py_ssize_t row
+        for row in range(number * self.run_rows, self.run_end(number)):
+            labels[row] = known[places[row]]
