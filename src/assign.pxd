@@ -27,7 +27,7 @@ cdef struct Table:
 
 
 cdef struct Kept:
-    # Where a block's rows are kept in the coarsest tier's form, as kept.pxd describes.
+    # Where a block's rows are kept in the search's form, as kept.pxd describes.
     Block block
     Py_ssize_t lead  # how many rows ahead to prefetch
     bint ready  # if so, the block itself has only its indices; if not, they are to be written
@@ -53,7 +53,7 @@ cdef class TileSearch(Search):
     cdef const Panel* pack_rows(
         self, const Tier* tier, const Block* block, int first, int slot, int thread
     ) noexcept nogil
-    cdef void find_with(
+    cdef Py_ssize_t find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
         const Kept* kept, int thread,
     ) noexcept nogil

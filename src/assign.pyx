@@ -88,10 +88,10 @@ cdef inline void fill_table(
 cdef class TileSearch(Search):
     """A Search that filters in the coarsest of 8, 16 and 32 bits that leaves few close calls.
 
-    `bits` forces one of the three. With `keeping`, rows will not have to be quantised each time.
+    `bits` forces one of the three.
     """
 
-    def __init__(self, Rows rows not None, centers, bits=None, bint keeping=False):
+    def __init__(self, Rows rows not None, centers, bits=None):
         self.attach(rows, centers)
         self.frame = Frame(rows)
         self.scale = self.frame.scale
@@ -100,8 +100,6 @@ cdef class TileSearch(Search):
             self.coarsest = FLOATS
         elif self.adaptive:
             self.coarsest = suited_precision(rows, self.capacity)
-            if keeping and self.coarsest == FLOATS:
-                self.coarsest = SHORTS
         else:
             self.coarsest = <Precision>(32, 16, 8).index(bits)
         cdef int level
@@ -231,17 +229,15 @@ cdef class TileSearch(Search):
     ) noexcept nogil:
         self.find_with(block, first, bounds, found, NULL, NULL, thread)
 
-    cdef void find_with(
+    cdef Py_ssize_t find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
         const Kept* kept, int thread,
     ) noexcept nogil:
-        """`find`, which with `bounds` can also fill in a table, and can use `kept` rows."""
+        """`find`, which with `bounds` can also fill in a table. Returns the rivals that it settled.
+
+        `kept` needs a search of fixed `bits`.
+        """
         cdef Tier tier = self.next_tier(thread)[0]
-        if kept and not kept.ready:
-            tier = self.tiers[<int>self.coarsest]
-        elif kept and tier.precision != self.coarsest:
-            self.rows.fetch(<Block*>block, thread)
-            kept = NULL
         cdef bint restoring = kept and kept.ready
         cdef vf* minima = self.workspaces[thread].minima
         cdef const Panel* rows[TILE_PANELS]
@@ -296,9 +292,8 @@ cdef class TileSearch(Search):
                     self.compare_lanes(block, r, live & ~bits_of(tame), first, found)
         for r in range(block.count, BLOCK):
             found.label[r] = 0
-        # Reading a row in full takes as long as this many more pairs would.
-        k += <Py_ssize_t>(self.rows.read_cycles / self.tiers[0].pair_cycles) if kept else 0
         self.account(&tier, <double>block.count * (k - first), rivals, thread)
+        return rivals
 
     cdef void adopt_leaders(
         self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,

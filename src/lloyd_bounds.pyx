@@ -4,7 +4,7 @@ The lower bound falls only by the drift of centres near the row's own. A far cen
 by the triangle inequality instead: |x - c| >= |own - c| - |x - own|.
 
 Once many rows have been read again, each is kept in its quantised form, which is smaller to gather
-and needs no packing. Only close calls then go back to X.
+and needs no packing. Only close calls then go back to X; if they are many, the copy is dropped.
 """
 
 cimport cython
@@ -14,6 +14,7 @@ from libc.string cimport memcpy
 
 from .assign cimport Kept, TileSearch
 from .distances cimport Centers, center_at, quick_distance
+from .frame cimport BYTES
 from .kept cimport EXTRA_WORDS
 from .lloyd cimport BoundedStrategy
 from .margins cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
@@ -31,8 +32,16 @@ cdef enum:
     REACHES = 2  # meanings of "near", each of which gives a valid bound
     PROBES_PER_CENTER = 32  # rows looked at to learn what "near" is for each cluster
 
+cdef double MOST_GATHERED = 0.6  # with a larger share in doubt, reading all rows in order is quicker
+cdef double MOST_RIVALS = 0.4  # for each kept row: more take longer than reading X would
+
 cdef object empty
 from numpy import empty
+
+
+cdef struct Effort:
+    # What one task did in the last step.
+    Py_ssize_t n_reread, n_rivals
 
 
 @cython.final
@@ -45,8 +54,9 @@ cdef class OneBound(BoundedStrategy):
     cdef float most_drift
     cdef bint local
     cdef Py_ssize_t task_rows
-    cdef double keep_after
-    cdef Py_ssize_t* n_reread  # by task
+    cdef double keep_after  # counts down
+    cdef Py_ssize_t n_tasks
+    cdef Effort* efforts
     cdef TileSearch keeper  # None until rows are kept
     cdef Rows kept_rows
     cdef uint8_t* is_kept
@@ -65,32 +75,43 @@ cdef class OneBound(BoundedStrategy):
             4 * rows_per_task(self.rows.n, search.row_cycles(k)), <Py_ssize_t>MOST_TASK_ROWS,
             padded(pieces(self.rows.n, 4 * self.rows.team.size), BLOCK),
         )
-        self.n_reread = <Py_ssize_t*>self.rows.arena.zeros(
-            pieces(self.rows.n, self.task_rows) * sizeof(Py_ssize_t)
-        )
+        self.n_tasks = pieces(self.rows.n, self.task_rows)
+        self.efforts = <Effort*>self.rows.arena.zeros(self.n_tasks * sizeof(Effort))
 
     cdef int step(self) except -1 nogil:
-        cdef Py_ssize_t task, n_reread = 0, n_tasks = pieces(self.rows.n, self.task_rows)
         self.load_centers()
         if not self.fresh:
             self.survey()
-        for task in range(n_tasks):
-            n_reread += self.n_reread[task]
-        if self.keeper is None and n_reread >= self.keep_after:
-            with gil:
-                self.start_keeping()
-        if self.keeper is not None:
-            self.keeper.load_all()
+            self.weigh_keeping()
         self.rows.team.run(
-            <Task>self.step_task, <void*>self, n_tasks,
+            <Task>self.step_task, <void*>self, self.n_tasks,
             self.rows.n * self.search.row_cycles(self.search.capacity) / 2,
         )
         if self.keeper is not None:
             self.search.finite &= self.keeper.finite
         return 0
 
+    cdef int weigh_keeping(self) except -1 nogil:
+        cdef Py_ssize_t task, n_reread = 0, n_rivals = 0
+        for task in range(self.n_tasks):
+            n_reread += self.efforts[task].n_reread
+            n_rivals += self.efforts[task].n_rivals
+        self.keep_after -= n_reread
+        if self.keep_after <= 0:
+            with gil:
+                self.start_keeping()
+        elif n_rivals > MOST_RIVALS * n_reread:
+            with gil:
+                self.keeper = self.kept_rows = None
+        return 0 if self.keeper is None else self.keeper.load_all()
+
     cdef int start_keeping(self) except -1:
-        self.keeper = TileSearch(self.rows, self.search.center_array, None, True)
+        cdef bint in_bytes = (
+            isinstance(self.search, TileSearch)
+            and (<TileSearch>self.search).next_tier(0).precision == BYTES
+        )
+        self.keeper = TileSearch(self.rows, self.search.center_array, 8 if in_bytes else 16)
+        self.keep_after = INFINITY
         cdef Py_ssize_t size = self.keeper.tiers[<int>self.keeper.coarsest].n_words + EXTRA_WORDS
         kept = empty((self.rows.n + LANES, size), "f")  # restoring reads past a row's end
         self.kept_rows = Rows((kept,), False, None, None, 1)
@@ -146,7 +167,7 @@ cdef class OneBound(BoundedStrategy):
         cdef float* lowers = self.lower + first
         cdef int level, r = 0, count = 0, k = self.search.capacity
         cdef vf upper, lower, loosened, most_drift = splat(self.most_drift)
-        while r + LANES <= size and not self.fresh:
+        while r + LANES <= size:
             upper = (load(uppers + r) + look_up(self.drift, labels + r, k)) * splat(WIDEN)
             lower = load(lowers + r)
             loosened = lower - most_drift
@@ -174,10 +195,13 @@ cdef class OneBound(BoundedStrategy):
         cdef int32_t unkept[MOST_TASK_ROWS + LANES]
         cdef Py_ssize_t first = task * self.task_rows
         cdef Py_ssize_t end = min(first + self.task_rows, self.rows.n)
-        cdef int count = self.list_doubtful(first, end - first, doubtful)
+        cdef int count = 0 if self.fresh else self.list_doubtful(first, end - first, doubtful)
         cdef int i, row, n_kept = 0, n_unkept = 0
-        if self.keeper is None or self.fresh:
-            self.n_reread[task] += 0 if self.fresh else count
+        self.efforts[task] = Effort(count, 0)
+        if self.fresh or self.keeper is None and count > MOST_GATHERED * (end - first):
+            self.relabel_all(first, end, thread)
+            return
+        if self.keeper is None:
             self.relabel_rows(first, doubtful, count, NULL, thread)
             return
         cdef uint8_t* is_kept = self.is_kept + first
@@ -189,19 +213,31 @@ cdef class OneBound(BoundedStrategy):
             is_kept[row] = True
         cdef Kept kept
         kept.lead, kept.ready = max(self.kept_rows.lead, <int>LANES), True
-        self.relabel_rows(first, doubtful, n_kept, &kept, thread)
+        self.efforts[task].n_rivals = self.relabel_rows(first, doubtful, n_kept, &kept, thread)
         kept.ready = False
-        self.relabel_rows(first, unkept, n_unkept, &kept, thread)
+        self.efforts[task].n_rivals += self.relabel_rows(first, unkept, n_unkept, &kept, thread)
 
-    cdef void relabel_rows(
+    cdef void relabel_all(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+        cdef Block block
+        cdef Found found
+        cdef Py_ssize_t row
+        for row from first <= row < end by BLOCK:
+            self.rows.read(&block, row, end, thread)
+            self.search.find(&block, 0, True, &found, thread)
+            memcpy(self.labels + row, found.label, block.count * sizeof(int32_t))
+            memcpy(self.upper + row, found.upper, sizeof(found.upper))
+            memcpy(self.lower + row, found.lower, sizeof(found.lower))
+
+    cdef Py_ssize_t relabel_rows(
         self, Py_ssize_t first, const int32_t* listed, int count, Kept* kept, int thread
     ) noexcept nogil:
+        """Returns the rivals that kept rows left."""
         cdef Block block
         cdef Found found
         cdef int32_t* labels = self.labels
         cdef float* upper = self.upper
         cdef float* lower = self.lower
-        cdef Py_ssize_t row
+        cdef Py_ssize_t row, n_rivals = 0
         cdef int i, r
         for i from 0 <= i < count by BLOCK:
             if kept:
@@ -212,10 +248,11 @@ cdef class OneBound(BoundedStrategy):
             else:
                 self.rows.gather(&block, first, listed, i, count, thread)
             if kept:
-                self.keeper.find_with(&block, 0, True, &found, NULL, kept, thread)
+                n_rivals += self.keeper.find_with(&block, 0, True, &found, NULL, kept, thread)
             else:
                 self.search.find(&block, 0, True, &found, thread)
             for r in range(block.count):
                 row = block.index[r]
                 upper[row], lower[row] = found.upper[r], found.lower[r]
                 labels[row] = found.label[r]
+        return n_rivals

@@ -73,7 +73,8 @@ class Refiner:
             fall = before - sums.inertia
             settled = fall <= tol * before and self._is_small(shift, tol)
             stopped = watch and watch(n_iter, sums.inertia * unit)
-            stopped = stopped or (max(fall, 0) < least_fall * before and not sums.n_empty)
+            if least_fall and max(fall, 0) < least_fall * before and not sums.n_empty:
+                stopped = True
             if log:
                 log(f"Iteration {n_iter - 1}, inertia {sums.inertia * unit}.")
         if log and settled:

@@ -66,7 +66,7 @@ def _described(repeats: Repeats) -> tuple[Array, Array]:
 
 
 def _expected_distinct(data: Data, run_rows: int) -> float:
-    """In a run, extrapolated from the rows seen once or twice (Shen, Chao and Lin 2003)."""
+    """In a run. The rows seen once and twice tell how many are unseen (Chao 1984)."""
     length = min(int(PROBE_SHARE * data.n), MOST_PROBED, run_rows) // STRETCHES
     starts = np.arange(1, 2 * STRETCHES, 2) * (data.n // (2 * STRETCHES))
     probe = data.subset((starts[:, None] + np.arange(length)).ravel())

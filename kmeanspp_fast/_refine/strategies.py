@@ -32,9 +32,9 @@ FREE_BOX_COLUMNS = 3  # whose sorted copy fits the 48 bytes that any row may tak
 WIDE_COLUMNS = 40
 LEAST_GROUPED_CENTERS = 256
 MOST_GROUPS = 256  # every step sweeps all the bounds
-# A quantised copy pays once this share of the rows has been read again, if it is this much smaller
+# A quantised copy pays once rows have been read again this many times, if it is this much smaller
 # than rows that can be read in place.
-REREAD_SHARE, MOST_KEPT_SHARE, LEAST_KEPT_COLUMNS = 0.7, 0.8, 5
+REREADS, LEAST_SAVED_BYTES, LEAST_KEPT_COLUMNS = 1.2, 100, 5
 # The table of bounds may take X's own size, and this much more.
 SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
 
@@ -55,7 +55,7 @@ def choose_strategy(data: Data, centers: Array) -> Strategy:
         room = (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n + SPARE_ROW_BYTES
         units = -(-k // (GROUP_UNIT * min(room // 4, MOST_GROUPS)))
         return GroupBounds(search, labels, GROUP_UNIT * max(units, 1 if wide else 2))
-    return OneBound(search, labels, REREAD_SHARE * data.n if _keeping_pays(data, search) else None)
+    return OneBound(search, labels, REREADS * data.n if _keeping_pays(data, search) else None)
 
 
 def _keeping_pays(data: Data, search: Search) -> bool:
@@ -64,8 +64,12 @@ def _keeping_pays(data: Data, search: Search) -> bool:
     size = 2 * data.d + 14
     if data.n * size > data.room + SPARE_BYTES:
         return False
-    in_place = search.rows.contiguous and not data.unit
-    return not in_place or size <= MOST_KEPT_SHARE * data.d * data.dtype.itemsize
+    if data.unit or not search.rows.contiguous:
+        return True
+    # Plain differences already stream floats about as fast as their copy could be unpacked.
+    if data.dtype.itemsize == 4 and not isinstance(search, TileSearch):
+        return False
+    return size + LEAST_SAVED_BYTES <= data.d * data.dtype.itemsize
 
 
 def try_boxes_once(data: Data, search: Search, labels: Array) -> bool:

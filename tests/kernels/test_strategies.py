@@ -35,7 +35,7 @@ STRATEGIES = {
         f"groups, {bits} bits": _tiled(GroupBounds, bits, GROUP_UNIT, always_gather=True)
         for bits in (8, 16, 32)
     },
-    "one bound, kept rows": _tiled(OneBound, None, 0),
+    **{f"one bound, rows kept in {bits} bits": _tiled(OneBound, bits, 0) for bits in (8, 16)},
     "large groups": _tiled(GroupBounds, None, 3 * GROUP_UNIT),
 }
 
