@@ -39,7 +39,7 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
 
     def split(rows: Array, part: Data) -> bool:
         result, costs = fit(part, 2, len(pairs))
-        sides = [rows[result.labels == side] for side in (0, 1)]
+        sides = _by_side(rows, result.labels)
         if not all(len(own) and (data.weights is None or data.weights[own].any()) for own in sides):
             return False
         for side, own in enumerate(sides):
@@ -96,6 +96,10 @@ def descend(data: Data, tree: Tree, first_center: Array) -> Array:
         if node < 0:
             labels[rows] = ~node
         elif len(rows):
-            right = label(data.subset(rows) if node else data, pairs[node]).astype(bool)
-            pending += zip(tree.children[node].tolist(), (rows[~right], rows[right]), strict=True)
+            sides = _by_side(rows, label(data.subset(rows) if node else data, pairs[node]))
+            pending += zip(tree.children[node].tolist(), sides, strict=True)
     return labels
+
+
+def _by_side(rows: Array, labels: Array) -> list[Array]:
+    return [rows.compress(labels == side) for side in (0, 1)]  # several times a mask's speed
