@@ -55,3 +55,5 @@ cdef class BoxPass:
             )
             self.forest.label(thread, thread)
             self.forest.unsort(thread, self.labels)
+            if self.forest.rows.team.must_stop(thread):  # a run can be long, with many centres
+                return

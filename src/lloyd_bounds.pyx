@@ -32,7 +32,7 @@ cdef enum:
     REACHES = 2  # meanings of "near", each of which gives a valid bound
     PROBES_PER_CENTER = 32  # rows looked at to learn what "near" is for each cluster
 
-cdef double MOST_GATHERED = 0.6  # with a larger share in doubt, reading all rows in order is quicker
+cdef double MOST_GATHERED = 0.6  # with more in doubt, reading all rows in order is quicker
 cdef double MOST_RIVALS = 0.4  # for each kept row: more take longer than reading X would
 
 cdef object empty

@@ -25,4 +25,5 @@ cdef class Team:
         self, Task task, void* job, Py_ssize_t n_tasks, double cycles
     ) except -1 nogil
     cdef void work(self, Task task, void* job, int thread) noexcept nogil
+    cdef bint must_stop(self, int thread) noexcept nogil
     cdef void poll(self) noexcept nogil

@@ -111,6 +111,12 @@ cdef class Team:
         if thread == 0:
             self.own_seconds = now() - began
 
+    cdef bint must_stop(self, int thread) noexcept nogil:
+        """For a long task to ask as it goes."""
+        if thread == 0:
+            self.poll()
+        return self.interrupted
+
     cdef void poll(self) noexcept nogil:
         """Run Python's signal handlers when it is time. One that raises leaves its error set."""
         cdef double time = now()

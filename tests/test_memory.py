@@ -34,6 +34,14 @@ def test_a_fit_of_bytes_stays_within_the_promise(n, d, k):
     assert 4 * n < peak < X.nbytes + 48 * n + 64 * MB
 
 
+@pytest.mark.parametrize("d", [3, 4])
+def test_a_fit_of_rows_that_just_merge_stays_within_the_promise(d):
+    X = pixels(n := 8_000_000, d)
+    X[1::5], X[3::5] = X[::5], X[2::5]
+    peak = peak_bytes(lambda: kf.kmeans(X, 64, n_init=2, max_iter=2, random_state=0))
+    assert peak < X.nbytes + 48 * n + 64 * MB
+
+
 @pytest.mark.parametrize("trials", [1, None])
 def test_seeding_takes_under_16_bytes_a_row(trials):
     X = pixels(2_000_000, 8)
