@@ -53,6 +53,7 @@ print(fit())
         "kf.kmeans_plusplus(X, len(X), n_local_trials=1)",
         "kf.assign(X, X)",
         "kf.assign(X, X, n_threads=1)",
+        "kf.assign(X.reshape(-1, 4), X[:, :4])",
         "kf.kmeans(X, 2000, init='random', n_init=10**6)",
         "model.fit(X)",
     ],

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,16 +14,22 @@ from kmeanspp_fast import _kernels
 OTHERS = [variant for variant in _kernels.available_variants() if variant != _kernels.VARIANT]
 
 
-@pytest.mark.parametrize("variant", OTHERS)
-def test_kernels(variant):
-    child = subprocess.run(
+def run_kernel_tests(variant):
+    return subprocess.run(
         [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", "kernels"],
         cwd=Path(__file__).parent,
-        env=os.environ | {"KMEANSPP_FAST_ISA": variant},
+        # Threads that spin would take the cores from the other runs.
+        env=os.environ | {"KMEANSPP_FAST_ISA": variant, "OMP_WAIT_POLICY": "passive"},
         capture_output=True,
         text=True,
     )
-    assert child.returncode == 0, child.stdout[-5000:] + child.stderr
+
+
+@pytest.mark.skipif(not OTHERS, reason="only one variant runs here")
+def test_kernels():
+    with ThreadPoolExecutor() as pool:
+        for variant, child in zip(OTHERS, pool.map(run_kernel_tests, OTHERS), strict=True):
+            assert child.returncode == 0, f"{variant}: {child.stdout[-5000:]}{child.stderr}"
 
 
 @pytest.mark.parametrize("variant", _kernels.available_variants())
