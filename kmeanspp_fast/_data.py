@@ -11,7 +11,7 @@ import numpy as np
 from ._input import Matrix, as_matrix
 from ._input.dense import FLOAT32, FLOAT64
 from ._input.sparse import Csr
-from ._input.tables import column_names, is_lazy_table
+from ._input.tables import check_column_order, column_names, is_lazy_table
 from ._input.values import check_directions, check_finite, raise_for_size
 from ._input.weights import as_weights, scale_weights
 from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
@@ -202,6 +202,7 @@ def adopt_centers(source: Source, centers: MatrixLike) -> Array:
         and centers.flags.c_contiguous
         and centers.flags.aligned
     ):
+        check_column_order(source.schema, centers, "centers")
         centers = Data(centers, name="centers").take()
         if source.dtype is FLOAT32 and centers.dtype == FLOAT64:
             with np.errstate(all="ignore"):

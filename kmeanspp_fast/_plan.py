@@ -8,7 +8,7 @@ from ._options import check_choice, check_count, check_tolerance, later_seed
 from ._progress import Progress
 from ._refine.chunked import ChunkedLloyd
 from ._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
-from ._refine.merged import merged_if_it_pays
+from ._refine.merged import MergedLloyd, merge_repeats
 from ._refine.transfers import RowByRow
 from ._result import Clustering
 from ._seeding import Method, is_random
@@ -70,11 +70,12 @@ def make_plan(
     )  # fmt: skip
 
 
-def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
+def make_refiner(source: Source, k: int, algorithm: str = "lloyd", merge: bool = True) -> Refiner:
     if not isinstance(source, Data):
         return ChunkedLloyd(source, k)
     if algorithm == "lloyd":
-        return merged_if_it_pays(source, k) or Lloyd(source, k)
+        merged = merge and merge_repeats(source)
+        return MergedLloyd(source, k, merged) if merged else Lloyd(source, k)
     return RowByRow(source, k, algorithm == "hartigan")
 
 

@@ -158,6 +158,8 @@ def seeding(
 
 
 def _unpack(X: MatrixLike, result: Any, metric: str | None) -> tuple[Data, Array, Array]:
+    if hasattr(result, "named_steps"):
+        raise TypeError("for a pipeline, pass pipeline[:-1].transform(X) and pipeline[-1]")
     if hasattr(result, "predict"):
         labels, centers = result.predict(X), result.cluster_centers_
     elif hasattr(result, "centers"):

@@ -76,12 +76,15 @@ def refill(X: Array, weights: Array, labels: Array, distances: Array, n_clusters
 
     A cluster's last distinct row is never taken, and rows without weight do not count.
     """
-    labels, present = labels.copy(), weights > 0
+    labels, present, waiting = labels.copy(), weights > 0, weights > 0
     empty = sorted(set(range(n_clusters)) - set(labels[present].tolist()))
     for row in np.argsort(-distances, kind="stable") if empty else ():
+        if not waiting[row]:
+            continue
         members = present & (labels == labels[row])
         copies = members & (X[row] == X).all(axis=1)
-        if empty and present[row] and copies.sum() < members.sum():
+        waiting &= ~copies
+        if copies.sum() < members.sum():
             labels[copies] = empty.pop(0)
         if not empty:
             break

@@ -20,22 +20,31 @@ cdef enum:
 MOST_RUN_ROWS = 1 << 16
 
 
+ctypedef fused Bits:  # of one value
+    uint32_t
+    uint64_t
+
+
 cdef struct Run:
     Py_ssize_t first, size
     uint16_t* slots
-    uint32_t* distinct  # the words of each distinct row
+
+
+cdef inline Bits without_negative_zero(Bits value) noexcept nogil:
+    return value if <Bits>(value << 1) else 0
 
 
 cdef inline Py_ssize_t merge_run(
-    Repeats repeats, Run run, Py_ssize_t n_words, int thread
+    Repeats repeats, Run run, Bits* distinct, Py_ssize_t d, int thread
 ) noexcept nogil:
     """Has no branch on whether a row is new, which would be mispredicted."""
     cdef const uint32_t* factors = repeats.factors
     cdef uint16_t* places = repeats.places + run.first
-    cdef uint64_t key, n_slots = SLOTS_PER_ROW * run.size
+    cdef uint64_t key, bits, n_slots = SLOTS_PER_ROW * run.size
     cdef uint32_t slot[BLOCK]
-    cdef uint32_t difference, place, count = 0
-    cdef const uint32_t* row
+    cdef uint32_t place, count = 0
+    cdef Bits difference
+    cdef const Bits* row
     cdef Block block
     cdef Py_ssize_t done, j
     cdef int r, lead = repeats.rows.lead
@@ -43,22 +52,35 @@ cdef inline Py_ssize_t merge_run(
     for done from 0 <= done < run.size by BLOCK:
         repeats.rows.read(&block, run.first + done, run.first + run.size, thread)
         for r in range(block.count):
-            if n_words > 4:
-                prefetch_bytes(block.row[r + lead], 4 * n_words)
-            row, key = <const uint32_t*>block.row[r], 0
-            for j in range(n_words):
-                key += <uint64_t>row[j] * factors[j]
+            if d > 4:
+                prefetch_bytes(block.row[r + lead], d * sizeof(Bits))
+            row, key = <const Bits*>block.row[r], 0
+            for j in range(d):
+                bits = without_negative_zero(<Bits>row[j])
+                key += <uint64_t><uint32_t>(bits ^ (bits >> 32)) * factors[j]
             slot[r] = (((key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32) * n_slots >> 32
         for r in range(block.count):
-            row, place, difference = <const uint32_t*>block.row[r], run.slots[slot[r]], count == 0
-            for j in range(n_words):
-                difference |= row[j] ^ run.distinct[place * n_words + j]
-            for j in range(n_words):
-                run.distinct[count * n_words + j] = row[j]
+            row, place, difference = <const Bits*>block.row[r], run.slots[slot[r]], count == 0
+            for j in range(d):
+                difference |= without_negative_zero(<Bits>row[j]) ^ distinct[place * d + j]
+            for j in range(d):
+                distinct[count * d + j] = without_negative_zero(<Bits>row[j])
             place += (count - place) * (difference != 0)
             count += difference != 0
             places[done + r] = run.slots[slot[r]] = place
     return count
+
+
+cdef inline Py_ssize_t merge_by_width(
+    Repeats repeats, Run run, Bits* distinct, int thread
+) noexcept nogil:
+    """Each call compiles to its own loop."""
+    cdef Py_ssize_t d = repeats.rows.d
+    if d == 3:
+        return merge_run(repeats, run, distinct, 3, thread)
+    if d <= 4:
+        return merge_run(repeats, run, distinct, min(max(d, 1), 4), thread)
+    return merge_run(repeats, run, distinct, d, thread)
 
 
 @cython.final
@@ -86,8 +108,8 @@ cdef class Repeats:
         self.rows, self.run_rows, self.n_runs = rows, run_rows, pieces(rows.n, run_rows)
         self.places = <uint16_t*>rows.arena.take(rows.n * sizeof(uint16_t))
         self.starts = <Py_ssize_t*>rows.arena.zeros((self.n_runs + 1) * sizeof(Py_ssize_t))
-        self.factors = <uint32_t*>passing.take(rows.row_bytes)
-        for i in range(rows.row_bytes // 4):
+        self.factors = <uint32_t*>passing.take(rows.d * sizeof(uint32_t))
+        for i in range(rows.d):
             self.factors[i] = next_bits(&state) | 1
         self.thread_bytes = padded(
             run_rows * (rows.row_bytes + SLOTS_PER_ROW * sizeof(uint16_t)), 64
@@ -120,20 +142,15 @@ cdef class Repeats:
         return min((number + 1) * self.run_rows, self.rows.n)
 
     cdef void merge_task(self, Py_ssize_t number, int thread) noexcept nogil:
-        cdef Py_ssize_t count, n_words = self.rows.row_bytes // 4
+        cdef char* distinct = self.scratch + thread * self.thread_bytes
         cdef Run run
         run.first = number * self.run_rows
         run.size = self.run_end(number) - run.first
-        run.distinct = <uint32_t*>(self.scratch + thread * self.thread_bytes)
-        run.slots = <uint16_t*>(run.distinct + self.run_rows * n_words)
-        # Each call compiles to its own loop.
-        if n_words == 3:
-            count = merge_run(self, run, 3, thread)
-        elif n_words <= 6:
-            count = merge_run(self, run, min(max(n_words, 1), 6), thread)
+        run.slots = <uint16_t*>(distinct + self.run_rows * self.rows.row_bytes)
+        if self.rows.wide:
+            self.starts[number + 1] = merge_by_width(self, run, <uint64_t*>distinct, thread)
         else:
-            count = merge_run(self, run, n_words, thread)
-        self.starts[number + 1] = count
+            self.starts[number + 1] = merge_by_width(self, run, <uint32_t*>distinct, thread)
 
     cdef void describe_task(self, Py_ssize_t number, int thread) noexcept nogil:
         cdef Py_ssize_t row, start = self.starts[number]

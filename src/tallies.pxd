@@ -111,3 +111,4 @@ cdef inline void weigh_move(
         )
     cluster.shift = sum_lanes_d(shift)
     cluster.drop = cluster.weight * sum_lanes_d(drop)
+    cluster.cost += 0 * cluster.shift  # a sum that overflowed shows in the inertia

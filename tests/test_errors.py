@@ -196,3 +196,20 @@ def test_distances_that_underflow(init):
 def test_weights_that_overflow():
     with pytest.raises(ValueError, match="scale sample_weight down"):
         kf.kmeans(GOOD, 3, sample_weight=np.full(700, 1e308))
+
+
+@pytest.mark.parametrize("algorithm", ["lloyd", "hartigan", "macqueen"])
+def test_sums_that_overflow_while_distances_do_not(algorithm):
+    X = GOOD.astype(np.float64)
+    X[:, 0] = 1e307
+    with pytest.raises(ValueError, match=r"overflow.*1e\+307 at row \d+, column 0"):
+        kf.kmeans(X, 3, algorithm=algorithm, random_state=0)
+
+
+def test_tables_with_their_columns_in_different_orders():
+    X = pd.DataFrame(GOOD, columns=["a", "b", "c"])
+    centers = X.iloc[:2][["a", "c", "b"]]
+    for call in (lambda: kf.assign(X, centers), lambda: kf.kmeans(X, 2, init=centers)):
+        with pytest.raises(ValueError, match="column 1 is 'b' in X, and 'c' in"):
+            call()
+    assert kf.assign(X, pd.DataFrame(GOOD[:2]))[:2].tolist() == [0, 1]

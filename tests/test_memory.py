@@ -42,6 +42,14 @@ def test_a_fit_of_rows_that_just_merge_stays_within_the_promise(d):
     assert peak < X.nbytes + 48 * n + 64 * MB
 
 
+@pytest.mark.parametrize("repeating", [False, True])
+def test_the_two_searches_of_the_best_effort_share_the_memory(repeating):
+    X = pixels(n := 5_000_000, 4)
+    X = X[np.arange(n) * 3 // 5] if repeating else X
+    options = {"effort": "best", "max_iter": 2, "progress": lambda e: e.stage == "breathing"}
+    assert peak_bytes(lambda: kf.kmeans(X, 32, **options)) < X.nbytes + 48 * n + 64 * MB
+
+
 @pytest.mark.parametrize("trials", [1, None])
 def test_seeding_takes_under_16_bytes_a_row(trials):
     X = pixels(2_000_000, 8)

@@ -103,3 +103,11 @@ def test_new_figures_and_wrong_arguments(ax):
         kf.plot.clusters(X, result.labels)
     with pytest.raises(TypeError, match="from choose_k"):
         kf.plot.sweep(result)
+
+
+def test_a_pipeline_is_refused_with_what_to_pass():
+    from sklearn.pipeline import make_pipeline
+
+    rows = np.eye(4)
+    with pytest.raises(TypeError, match=r"pipeline\[-1\]"):
+        kf.plot.clusters(rows, make_pipeline(kf.KMeans(2)).fit(rows))

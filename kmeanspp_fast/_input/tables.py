@@ -1,5 +1,6 @@
 """pandas and Polars frames, and Arrow tables."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,18 @@ def column_names(X: Any) -> list[Any] | None:
     """A table's column names, or None for anything else."""
     names = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
     return None if names is None else list(names)
+
+
+def check_column_order(X: Any, centers: Any, name: str) -> None:
+    """Columns go by position, so the same names in another order must be a mistake."""
+    theirs = column_names(centers)
+    ours = theirs and column_names(X)
+    if ours and theirs and ours != theirs and Counter(ours) == Counter(theirs):
+        place = next(i for i, column in enumerate(ours) if column != theirs[i])
+        raise ValueError(
+            f"X and {name} have the same columns in different orders: column {place} is "
+            f"{ours[place]!r} in X, and {theirs[place]!r} in {name}; reorder one of them"
+        )
 
 
 def is_lazy_table(X: Any) -> bool:

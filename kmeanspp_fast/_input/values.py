@@ -62,8 +62,9 @@ def raise_for_size(
     if abs(value) < 1e100:
         raise ValueError("the weighted inertia overflows float64: scale sample_weight down")
     raise ValueError(
-        f"squared distances overflow float64: {name} has the value {value:g} at row {row}, column "
-        f"{repr(names[column]) if names else column}; scale the data or the weights down"
+        f"sums or squared distances overflow float64: {name} has the value {value:g} at row "
+        f"{row}, column {repr(names[column]) if names else column}; scale the data or the weights "
+        "down"
     )
 
 

@@ -13,6 +13,8 @@ from .._data import Data
 from .._kernels.ward import Merger
 from .._types import Array
 from .lloyd import Lloyd, Watch
+from .merged import merge_repeats
+from .strategies import choose_strategy
 
 DEPTH, LEAST_DEPTH = 0.2, 3  # centres that a breath adds: a share of k, and at least
 STEPS, LEAST_FALL = 3, 1e-3  # of Lloyd after each half of a breath
@@ -26,7 +28,11 @@ def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array,
     """The best centres met, not yet converged, and the steps taken."""
     k, rng = len(centers), np.random.default_rng(seed)
     depth = min(max(math.ceil(DEPTH * k), LEAST_DEPTH), k)
-    few, many = Lloyd(data, k), Lloyd(data, k + depth)
+    if repeating := merge_repeats(data):
+        data = repeating.distinct
+    few, many = (
+        Lloyd(data, size, choose_strategy(data, size, paired=True)) for size in (k, k + depth)
+    )
     merger, merged = Merger(many.sums), np.empty_like(centers)
     few.jump(centers)
     lowest, n_steps, idle = few.sums.inertia, 0, 0

@@ -112,7 +112,7 @@ class Lloyd(Refiner):
 
     def __init__(self, data: Data, k: int, strategy: Strategy | None = None) -> None:
         self.source, self.check = data, data.check
-        self.strategy = strategy or choose_strategy(data, np.empty((k, data.d), data.dtype))
+        self.strategy = strategy or choose_strategy(data, k)
         self.search = self.strategy.search
         self.centers = self.search.center_array
         self.sums = make_sums(self.search)

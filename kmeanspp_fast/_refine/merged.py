@@ -3,6 +3,7 @@ for its copies, with their number as its weight."""
 
 import copy
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,24 +22,24 @@ MOST_THREADS = 16  # bounds the memory for runs
 PROBE_SHARE, MOST_PROBED, STRETCHES = 1 / 64, 4096, 4
 
 
+class Merged(NamedTuple):
+    distinct: Data
+    repeats: Repeats
+
+
 class MergedLloyd(Lloyd):
-    def __init__(self, data: Data, k: int, repeats: Repeats) -> None:
-        firsts, counts = _described(repeats)
-        distinct = data.subset(firsts)
-        # Scaling to unit length a second time could change a row's last bit.
-        if not data.unit and len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES:
-            distinct = rows_like(data, data.take(firsts))
-        distinct.weights = counts
-        super().__init__(distinct, k)
+    def __init__(self, data: Data, k: int, merged: Merged) -> None:
+        super().__init__(merged.distinct, k)
         self.check = data.check  # which names faults by their place in X
-        self.repeats, self.labels = repeats, np.empty(data.n, np.int32)
+        self.repeats, self.labels = merged.repeats, np.empty(data.n, np.int32)
 
     def _labels_and_sizes(self) -> tuple[Array, Array]:
         self.repeats.spread(self.strategy.row_labels(), self.labels)
         return self.labels, np.array(self.sums.weights(), np.intp)
 
 
-def merged_if_it_pays(data: Data, k: int) -> MergedLloyd | None:
+def merge_repeats(data: Data) -> Merged | None:
+    """None where it would not pay."""
     if data.n < LEAST_ROWS or data.weights is not None or data.is_sparse:
         return None
     run_rows = min(RUN_BYTES // _row_bytes(data), MOST_RUN_ROWS, -(-data.n // LEAST_RUNS))
@@ -52,7 +53,15 @@ def merged_if_it_pays(data: Data, k: int) -> MergedLloyd | None:
     repeats = Repeats(reader.rows(), run_rows)
     if repeats.n_distinct > MOST_DISTINCT_SHARE * data.n:
         return None
-    return MergedLloyd(data, k, repeats)
+
+    firsts, counts = _described(repeats)
+    # Scaling to unit length a second time could change a row's last bit.
+    if not data.unit and len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES:
+        distinct = rows_like(data, data.take(firsts))
+    else:
+        distinct = data.subset(firsts)
+    distinct.weights, distinct.weight_unit = counts, data.weight_unit
+    return Merged(distinct, repeats)
 
 
 def _row_bytes(data: Data) -> int:

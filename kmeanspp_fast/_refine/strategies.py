@@ -35,34 +35,43 @@ MOST_GROUPS = 256  # every step sweeps all the bounds
 # A quantised copy pays once rows have been read again this many times, if it is this much smaller
 # than rows that can be read in place.
 REREADS, LEAST_SAVED_BYTES, LEAST_KEPT_COLUMNS = 1.2, 100, 5
-# The table of bounds may take X's own size, and this much more.
+KEPT_EXTRA_BYTES = 15  # beside two for each column
+# The table of bounds, or a copy of the rows, may take X's own size, and this much more.
 SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
 
 
-def choose_strategy(data: Data, centers: Array) -> Strategy:
-    k = len(centers)
+def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
+    """A `paired` strategy leaves half the memory to another."""
+    centers = np.empty((k, data.d), data.dtype)
     search, labels = data.search(centers), np.empty(data.n, np.int32)
     # Bounds take a pass over the centres, which may outweigh all of a sparse X.
     if data.n < LEAST_BOUNDED_ROWS or (data.is_sparse and centers.nbytes > data.nbytes):
         return Strategy(search, labels)
-    most_boxed = data.n // LEAST_BOX_ROWS_PER_CENTER.get(data.d, 1)
-    if most_boxed >= k >= LEAST_BOX_CENTERS.get(data.d, k + 1) and (
-        boxes := _boxes(data, search, labels)
-    ):
-        return boxes
+    row_room = (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n >> paired
+    if _boxes_pay(data, k) and 4 * (data.d - (0 if paired else FREE_BOX_COLUMNS)) <= row_room:
+        boxes = Boxes(search, labels)
+        if boxes.in_range:
+            return boxes
+        del boxes
+        search = data.search(centers)  # frees their memory
     wide = data.d >= WIDE_COLUMNS
     if isinstance(search, TileSearch) and k >= LEAST_GROUPED_CENTERS >> wide:
-        room = (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n + SPARE_ROW_BYTES
-        units = -(-k // (GROUP_UNIT * min(room // 4, MOST_GROUPS)))
+        units = -(-k // (GROUP_UNIT * min((row_room + SPARE_ROW_BYTES) // 4, MOST_GROUPS)))
         return GroupBounds(search, labels, GROUP_UNIT * max(units, 1 if wide else 2))
-    return OneBound(search, labels, REREADS * data.n if _keeping_pays(data, search) else None)
+    keeping = _keeping_pays(data, search, row_room)
+    return OneBound(search, labels, REREADS * data.n if keeping else None)
 
 
-def _keeping_pays(data: Data, search: Search) -> bool:
-    if data.is_sparse or not LEAST_KEPT_COLUMNS <= data.d <= MOST_KEPT_COLUMNS:
+def _boxes_pay(data: Data, k: int) -> bool:
+    if data.n > MOST_BOX_ROWS or data.is_sparse:
         return False
-    size = 2 * data.d + 14
-    if data.n * size > data.room + SPARE_BYTES:
+    most = data.n // LEAST_BOX_ROWS_PER_CENTER.get(data.d, 1)
+    return LEAST_BOX_CENTERS.get(data.d, k + 1) <= k <= most
+
+
+def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:
+    size = 2 * data.d + KEPT_EXTRA_BYTES
+    if data.is_sparse or not LEAST_KEPT_COLUMNS <= data.d <= MOST_KEPT_COLUMNS or size > row_room:
         return False
     if data.unit or not search.rows.contiguous:
         return True
@@ -82,15 +91,6 @@ def try_boxes_once(data: Data, search: Search, labels: Array) -> bool:
     longest = min(max(RUN_ROWS_PER_CENTER * k, LEAST_RUN_ROWS), MOST_RUN_ROWS)
     n_runs = -(-data.n // (longest * data.n_threads)) * data.n_threads
     return BoxPass(search, labels, -(-data.n // n_runs)).in_range
-
-
-def _boxes(data: Data, search: Search, labels: Array) -> Boxes | None:
-    if data.n > MOST_BOX_ROWS or data.is_sparse:
-        return None
-    if data.n * 4 * (data.d - FREE_BOX_COLUMNS) > data.room + SPARE_BYTES:
-        return None
-    boxes = Boxes(search, labels)
-    return boxes if boxes.in_range else None
 
 
 def make_sums(search: Search) -> Sums:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._data import Data, as_floats, to_unit
+from .._input.tables import check_column_order
 from .._input.values import check_finite, raise_for_size
 from .._source import Source
 from .._types import Array, MatrixLike
@@ -13,6 +14,7 @@ LARGEST_VALUE = 1.3e154  # whose square float64 holds
 
 
 def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
+    check_column_order(data.schema, init, "init")
     given = Data(init, name="init")
     shape = f"The shape of the initial centers {(given.n, given.d)} does not match"
     if given.n != k:

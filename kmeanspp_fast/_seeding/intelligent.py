@@ -35,9 +35,11 @@ def intelligent(data: Data, k: int, seed: int) -> Array:
     return extend(data, np.array([center for *_, center in sorted(patterns)[:k]]), k)
 
 
-def _pattern(data: Data, pair: Array) -> tuple[Array, Array]:
+def _pattern(data: Data, start: Array) -> tuple[Array, Array]:
     """Two-means in which the first centre stays. Returns the second, and which rows it has."""
-    strategy = choose_strategy(data, pair)
+    strategy = choose_strategy(data, 2)
+    pair = strategy.search.center_array
+    pair[...] = start
     strategy.relabel()
     members = strategy.row_labels() - 1  # the first centre's rows are left out of the sums
     sums = add_up(data, pair[1:], members)

@@ -48,7 +48,7 @@ def count_as_rows(weights: Array, cost: float, n_rows: int, unit: float, d: int)
 
 def describe(source: Source, centers: Array) -> tuple[Clusters, Array, Array]:
     """The clusters that these centres make; their means; and their weights in the source's unit."""
-    refiner = make_refiner(source, len(centers))
+    refiner = make_refiner(source, len(centers), merge=False)  # whose sums would count too few rows
     refiner.run(centers, 0, 0.0)
     refiner.sums.move_centers()
     weights, counts = np.array(refiner.sums.weights()), np.empty(len(centers), np.intp)

@@ -10,7 +10,7 @@ import kmeanspp_fast as kf
 from kmeanspp_fast._data import Data
 from kmeanspp_fast._kernels.repeats import Repeats
 from kmeanspp_fast._refine.lloyd import Lloyd
-from kmeanspp_fast._refine.merged import MergedLloyd, merged_if_it_pays
+from kmeanspp_fast._refine.merged import MergedLloyd, merge_repeats
 
 
 def drawn_from(rows, n, rng):
@@ -41,12 +41,13 @@ def test_each_row_stands_behind_an_equal_one(kind, dtype, d, n, run_rows, seed):
 def test_merging_changes_no_result(d, dtype, far_start, unit):
     rng = np.random.default_rng(0)
     X = drawn_from(rng.uniform(1, 255, (900, d)).astype(dtype), 40_000, rng)
-    data = Data(X, unit=unit)
+    data = Data(X, np.full(len(X), 2.5), unit=unit)  # equal weights count as none
     data.use_threads(3, 20)
     start = data.take(np.arange(20))
     if far_start:  # leaves clusters to be refilled
         start[::3] *= -1
-    ours, plain = (way(data, 20).run(start, 8, 1e-4) for way in (merged_if_it_pays, Lloyd))
+    ours = MergedLloyd(data, 20, merge_repeats(data)).run(start, 8, 1e-4)
+    plain = Lloyd(data, 20).run(start, 8, 1e-4)
     np.testing.assert_array_equal(ours.labels, plain.labels)
     np.testing.assert_array_equal(ours.sizes, plain.sizes)
     np.testing.assert_allclose(ours.centers, plain.centers, rtol=4 * np.finfo(start.dtype).eps)
@@ -56,10 +57,17 @@ def test_merging_changes_no_result(d, dtype, far_start, unit):
 def test_rows_are_merged_only_if_most_repeat():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100_000, 3))
-    assert merged_if_it_pays(Data(X), 5) is None
+    assert merge_repeats(Data(X)) is None
     X[::10] = 0
-    assert merged_if_it_pays(Data(X), 5) is None
-    assert isinstance(merged_if_it_pays(Data(drawn_from(X[:5000], len(X), rng)), 5), MergedLloyd)
+    assert merge_repeats(Data(X)) is None
+    assert merge_repeats(Data(drawn_from(X[:5000], len(X), rng))).distinct.n < 0.4 * len(X)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_zeros_of_either_sign_are_equal(dtype):
+    tiny = np.finfo(dtype).smallest_subnormal
+    X = np.array([[0.0], [-0.0], [-tiny]], dtype)
+    assert Repeats(Data(X).rows(), 3).n_distinct == 2
 
 
 def test_a_fault_among_merged_rows_is_named_by_its_place_in_x():
