@@ -38,7 +38,7 @@ def _is_public(item):
         ]
         if name[0] == "_" and str(home).startswith("sklearn.cluster._")
     ]
-    return not (PRIVATE_ATTRIBUTE.search(source) or any(name in source for name in private))
+    return not (PRIVATE_ATTRIBUTE.search(source) or set(private) & set(re.findall(r"\w+", source)))
 
 
 def pytest_collection_modifyitems(items):
