@@ -23,6 +23,9 @@ LEAST_BOX_CENTERS = {1: 8, 2: 8, 3: 16, 4: 32, 5: 192, 6: 384}
 LEAST_BOX_CENTERS_ONCE = {1: 96, 2: 128, 3: 192, 4: 512}
 LEAST_BOX_ROWS_PER_CENTER = {5: 100, 6: 300}  # with fewer, a leaf's box meets too many centres
 LEAST_BOX_ROWS_ONCE = 5000
+# With more columns, boxes pay for many rows that are thin: spread in under 2.6 directions.
+THIN_COLUMNS, LEAST_THIN_CENTERS, THIN_ROWS_PER_CENTER = range(5, 9), 48, 200
+THIN_RATIO, THIN_PROBES = 5, 512
 # One pass sorts runs of rows. Longer ones leave the cache; shorter ones meet more centres.
 RUN_ROWS_PER_CENTER, LEAST_RUN_ROWS, MOST_RUN_ROWS = 64, 32_000, 200_000
 MOST_BOX_ROWS = 2**31 - 1
@@ -66,7 +69,27 @@ def _boxes_pay(data: Data, k: int) -> bool:
     if data.n > MOST_BOX_ROWS or data.is_sparse:
         return False
     most = data.n // LEAST_BOX_ROWS_PER_CENTER.get(data.d, 1)
-    return LEAST_BOX_CENTERS.get(data.d, k + 1) <= k <= most
+    if LEAST_BOX_CENTERS.get(data.d, k + 1) <= k <= most:
+        return True
+    return (
+        data.d in THIN_COLUMNS
+        and LEAST_THIN_CENTERS <= k <= data.n // THIN_ROWS_PER_CENTER
+        and _is_thin(data, k)
+    )
+
+
+def _is_thin(data: Data, k: int) -> bool:
+    """Whether the rows spread in few directions, at the scale of k clusters.
+
+    In m directions, eight times the centres divide a typical D^2 by 8^(2 / m).
+    """
+    centers = data.take(np.arange(1, 2 * k, 2) * data.n // (2 * k))
+    probe = data.subset(np.arange(THIN_PROBES) * (data.n // THIN_PROBES), np.ones(THIN_PROBES))
+    labels, distances = np.empty(probe.n, np.int32), np.empty((2, probe.n))
+    for some, out in zip((centers[::8].copy(), centers), distances, strict=True):
+        probe.search(some).assign_and_measure(labels, out)
+    coarse, fine = np.sort(distances)[:, probe.n // 2].tolist()
+    return bool(coarse > THIN_RATIO * fine)
 
 
 def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:

@@ -17,7 +17,7 @@ from kmeanspp_fast._kernels.lloyd_bounds import OneBound
 from kmeanspp_fast._kernels.lloyd_boxes import Boxes
 from kmeanspp_fast._kernels.lloyd_groups import GROUP_UNIT, GroupBounds
 from kmeanspp_fast._refine.lloyd import Lloyd
-from kmeanspp_fast._refine.strategies import restart
+from kmeanspp_fast._refine.strategies import choose_strategy, restart
 
 
 def _tiled(strategy, bits, *options, **keywords):
@@ -47,7 +47,7 @@ def make_strategy(name, data, centers):
 
 
 def problems_for(name):
-    return problems(most_columns=6 if name == "boxes" else 150)
+    return problems(most_columns=8 if name == "boxes" else 150)
 
 
 def disturb(centers, X, rng):
@@ -145,3 +145,22 @@ def test_sparse_steps_keep_the_inertia(problem, far_start):
     result = Lloyd(data, len(start)).run(start, 3, 0.0)
     assert data.is_sparse
     assert result.inertia == pytest.approx(reference.nearest(X, result.centers)[1].sum(), 1e-9, 0)
+
+
+@pytest.mark.parametrize(("rank", "boxed"), [(2, True), (8, False)])
+def test_eight_columns_get_boxes_if_the_rows_are_thin(rank, boxed):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(15_000, rank)) @ np.linalg.qr(rng.normal(size=(8, 8))).Q[:rank]
+    strategy = choose_strategy(Data(X), 64)
+    assert isinstance(strategy, Boxes) == boxed
+    strategy.search.center_array[...] = X[:64]
+    assert_labels_follow(strategy, X, rng, steps=3)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+def test_the_probe_for_thin_rows_leaves_faults_to_the_fit(value):
+    X = np.random.default_rng(0).random((15_000, 8))
+    start = X[:64].copy()
+    X[7:, 3] = value
+    with pytest.raises(ValueError, match="column 3"):
+        Lloyd(Data(X), 64).run(start, 2, 0.0)
