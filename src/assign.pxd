@@ -26,13 +26,6 @@ cdef struct Table:
     Py_ssize_t stride, group_panels
 
 
-cdef struct Kept:
-    # Where a block's rows are kept in the search's form, as kept.pxd describes.
-    Block block
-    Py_ssize_t lead  # how many rows ahead to prefetch
-    bint ready  # if so, the block itself has only its indices; if not, they are to be written
-
-
 @cython.final
 cdef class TileSearch(Search):
     cdef Frame frame
@@ -53,9 +46,9 @@ cdef class TileSearch(Search):
     cdef const Panel* pack_rows(
         self, const Tier* tier, const Block* block, int first, int slot, int thread
     ) noexcept nogil
-    cdef Py_ssize_t find_with(
+    cdef void find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
-        const Kept* kept, int thread,
+        int thread,
     ) noexcept nogil
     cdef void adopt_leaders(
         self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,

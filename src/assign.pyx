@@ -6,9 +6,8 @@ from libc.stdint cimport int32_t
 
 from .distances cimport Centers, Claim, center_at, claim_of, settle
 from .frame cimport BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, words_of
-from .kept cimport EXTRA_WORDS, keep_panel, restore_panel
 from .margins cimport (
-    CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, SCORE_LIMIT, TINY_DISTANCE, Tier, lower_bound,
+    CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, in_range, lower_bound,
     lower_from_square, panel_at, rival_score, upper_bound, upper_from_square,
 )
 from .memory cimport address
@@ -17,7 +16,7 @@ from .rows cimport BLOCK, Block, Rows
 from .scoring cimport Ranking, rank_centers
 from .simd cimport (
     BYTE_COST, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, choose, equal_i, first_bits,
-    greatest_lane, lane_numbers, least_lane, less, load, load_i, lowest_bit, maximum, minimum,
+    greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum, minimum,
     padded, pieces, splat, splat_i, store, store_chosen, store_i, vf, vm,
 )
 from .team cimport Task
@@ -25,7 +24,6 @@ from .tiles cimport TILE_PANELS, lane_of, lane_tile
 
 cdef enum:
     RIVAL_BATCH = 64
-    SPARE_WORDS = EXTRA_WORDS + LANES  # after each panel of rows, for kept.pxd
     MOST_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
     # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
     # rows are many enough to outweigh quantising each other.
@@ -35,7 +33,7 @@ cdef enum:
     LEAST_BYTE_COLUMNS = 32
     LEAST_BYTE_CENTERS = 96
 
-MOST_KEPT_COLUMNS = MOST_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
+MOST_SHORT_COLUMNS = MOST_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
 MOST_TILED_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
 
 cdef double RIVAL_CYCLES = 120  # to settle one rival, apart from reading it
@@ -52,7 +50,7 @@ cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
     tier.n_words = pieces(rows.d, 1 << precision)
     tier.panel_bytes = sizeof(Panel) + (padded(rows.d, 4) >> precision) * sizeof(vf)
     tier.panels = <char*>rows.arena.take(padded(pieces(k, LANES), 2) * tier.panel_bytes)
-    tier.slack = (3.125 * rows.d + 96) / (1 << 24)
+    tier.slack = (3.125 * (4 if precision == SHORTS else rows.d) + 96) / (1 << 24)
     tier.max_radius = tier.radius_ratio = 0
     return tier
 
@@ -63,10 +61,6 @@ cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
     if rows.d >= LEAST_BYTE_COLUMNS and k >= LEAST_BYTE_CENTERS:
         return BYTES
     return SHORTS if rows.d >= LEAST_SHORT_COLUMNS and k >= LEAST_SHORT_CENTERS else FLOATS
-
-
-cdef inline Panel* integer_panel(const Tier* tier, Workspace* space, int slot) noexcept nogil:
-    return <Panel*>(space.integers + slot * (tier.panel_bytes + SPARE_WORDS * sizeof(vf)))
 
 
 cdef inline void fill_table(
@@ -114,9 +108,7 @@ cdef class TileSearch(Search):
         for thread in range(rows.team.size):
             space = self.workspaces + thread
             space.floats = <char*>rows.arena.take(TILE_PANELS * self.tiers[0].panel_bytes)
-            space.integers = <char*>rows.arena.take(
-                TILE_PANELS * (self.tiers[1].panel_bytes + SPARE_WORDS * sizeof(vf))
-            )
+            space.integers = <char*>rows.arena.take(TILE_PANELS * self.tiers[1].panel_bytes)
             space.minima = <vf*>rows.arena.take(n_panels * TILE_PANELS * sizeof(vf))
             space.hits = <int32_t*>rows.arena.take((n_panels + 1) * sizeof(vf))
             space.debts[:] = [0, 0, 0]
@@ -181,6 +173,7 @@ cdef class TileSearch(Search):
         for level in range(SHORTS, self.coarsest + 1):
             integers = panel_at(&self.tiers[level], self.tiers[level].panels, p)
             quantise(floats, self.rows.d, <Precision>level, True, integers)
+            half = splat((1 - self.tiers[level].slack) / 2)
             integers.base = choose(usable, integers.norm * half, splat(FAR_SCORE))
 
     cdef const Tier* next_tier(self, int thread) noexcept nogil:
@@ -217,7 +210,7 @@ cdef class TileSearch(Search):
         self.frame.pack(&block.row[first], &block.row[first + lead], floats)
         if tier.precision == FLOATS:
             return floats
-        cdef Panel* integers = integer_panel(tier, space, slot)
+        cdef Panel* integers = panel_at(tier, space.integers, slot)
         quantise(floats, self.rows.d, tier.precision, False, integers)
         integers.norm = choose(
             at_most(floats.norm, splat(ROW_NORM_LIMIT)), integers.norm, splat(INFINITY)
@@ -227,57 +220,38 @@ cdef class TileSearch(Search):
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        self.find_with(block, first, bounds, found, NULL, NULL, thread)
+        self.find_with(block, first, bounds, found, NULL, thread)
 
-    cdef Py_ssize_t find_with(
+    cdef void find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
-        const Kept* kept, int thread,
+        int thread,
     ) noexcept nogil:
-        """`find`, which with `bounds` can also fill in a table. Returns the rivals that it settled.
-
-        `kept` needs a search of fixed `bits`.
-        """
+        """`find`, which with `bounds` can also fill in a table."""
         cdef Tier tier = self.next_tier(thread)[0]
-        cdef bint restoring = kept and kept.ready
         cdef vf* minima = self.workspaces[thread].minima
         cdef const Panel* rows[TILE_PANELS]
         cdef Ranking ranks[TILE_PANELS]
         cdef Py_ssize_t rivals = 0, k = self.centers.k
         cdef int p, r, tile, n_panels
-        cdef unsigned live, close, unread
+        cdef unsigned live, close
         cdef vf limit
         cdef vm tame
         first -= first % LANES
         for tile from 0 <= tile < block.count by TILE_PANELS * LANES:
             n_panels = min(pieces(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
             for p in range(n_panels):
-                r = tile + p * LANES
-                if restoring:
-                    rows[p] = integer_panel(&tier, self.workspaces + thread, p)
-                    restore_panel(
-                        &kept.block.row[r], &kept.block.row[r + kept.lead], tier.n_words,
-                        <Panel*>rows[p],
-                    )
-                    continue
-                rows[p] = self.pack_rows(&tier, block, r, p, thread)
-                if kept:
-                    keep_panel(<Panel*>rows[p], tier.n_words, &kept.block.row[r])
+                rows[p] = self.pack_rows(&tier, block, tile + p * LANES, p, thread)
             for p in range(n_panels, TILE_PANELS):
                 rows[p] = rows[0]
-            rank_centers(&tier, rows, first, k, minima, ranks)
+            rank_centers(&tier, rows, TILE_PANELS, first, k, minima, ranks)
 
             for p in range(n_panels):
                 r = tile + p * LANES
                 live = first_bits(block.count - r)
-                tame = at_most(rows[p].norm, splat(ROW_NORM_LIMIT))
-                tame &= less(ranks[p].best, splat(SCORE_LIMIT))
+                tame = in_range(rows[p], ranks[p].best)
                 self.adopt_leaders(&tier, rows[p], &ranks[p], tame, r, bounds, found)
                 limit = rival_score(&tier, rows[p], ranks[p].best)
                 close = live & bits_of(tame & at_most(ranks[p].second, limit))
-                unread = close | live & ~bits_of(tame) if restoring else 0
-                while unread:
-                    self.rows.fetch_one(<Block*>block, r + lowest_bit(unread), thread)
-                    unread &= unread - 1
                 if close:
                     rivals += self.recheck(
                         &tier, rows[p], block, r, close, limit, first, minima + p, bounds, found,
@@ -293,7 +267,6 @@ cdef class TileSearch(Search):
         for r in range(block.count, BLOCK):
             found.label[r] = 0
         self.account(&tier, <double>block.count * (k - first), rivals, thread)
-        return rivals
 
     cdef void adopt_leaders(
         self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,

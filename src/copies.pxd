@@ -19,11 +19,15 @@ cdef inline double fingerprint(const char* row, Py_ssize_t d, bint wide) noexcep
     return sum_lanes_d(total * load_d(factors))
 
 
+cdef inline size_t slot_of_bits(uint64_t bits, uint64_t n_slots) noexcept nogil:
+    return (((bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32) * n_slots >> 32
+
+
 cdef inline size_t slot_of(double fingerprint, size_t n_slots) noexcept nogil:
     cdef uint64_t bits
     fingerprint += 0.0  # -0.0 equals 0.0
     memcpy(&bits, &fingerprint, 8)
-    return (((bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32) * <uint64_t>n_slots >> 32
+    return slot_of_bits(bits, n_slots)
 
 
 cdef inline bint same_values(

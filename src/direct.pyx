@@ -33,17 +33,18 @@ cdef inline void add_gaps(
 
 cdef inline void compare(
     DirectSearch search, const char* const* rows, const char* const* ahead, Py_ssize_t pace,
-    Py_ssize_t first, int width, bint wide, Leaders* leaders,
+    Py_ssize_t first, int width, bint wide, Leaders* leaders, double* squares,
 ) noexcept nogil:
     """HEIGHT rows against `width` centres. Meanwhile, `pace` bytes `ahead` are fetched a vector."""
     cdef Py_ssize_t label, offset = 0, fetched = 0, size = search.centers.row_bytes
+    cdef Py_ssize_t k = search.centers.k
     cdef const char* centers[WIDTH]
     cdef Lanes totals[4 * WIDTH]
     cdef Lanes values[HEIGHT]
     cdef double distance
     cdef int r, c
     for c in range(width):
-        centers[c] = search.aligned + min(first + c, search.centers.k - 1) * search.stride
+        centers[c] = search.aligned + min(first + c, k - 1) * search.stride
         for r in range(HEIGHT):
             totals[HEIGHT * c + r] = same_lanes(0)
     while offset + <Py_ssize_t>sizeof(vf) <= size:
@@ -59,9 +60,11 @@ cdef inline void compare(
         add_gaps(totals, values, centers, width, offset, wide)
     for c in range(width):
         label = first + c
-        if label < search.centers.k and not search.hidden[label]:
-            for r in range(HEIGHT):
-                distance = lane_total(totals[HEIGHT * c + r], wide)
+        for r in range(HEIGHT if label < k else 0):
+            distance = lane_total(totals[HEIGHT * c + r], wide)
+            if squares:
+                squares[r * k + label] = distance
+            if not search.hidden[label]:
                 leaders[r].label += (label - leaders[r].label) * (distance < leaders[r].best)
                 leaders[r].second = min(leaders[r].second, max(leaders[r].best, distance))
                 leaders[r].best = min(leaders[r].best, distance)
@@ -69,7 +72,7 @@ cdef inline void compare(
 
 cdef inline void rank_rows(
     DirectSearch search, const char* const* rows, const char* const* next_rows, Py_ssize_t first,
-    bint wide, Leaders* leaders,
+    bint wide, Leaders* leaders, double* squares,
 ) noexcept nogil:
     cdef Py_ssize_t k = search.centers.k, passes = pieces(k - first, WIDTH)
     cdef Py_ssize_t pace = pieces(sizeof(vf), passes), share = search.centers.row_bytes // passes
@@ -80,9 +83,9 @@ cdef inline void rank_rows(
         leaders[r] = Leaders(first, INFINITY, INFINITY)
     while first < k:
         if k - first > 2:
-            compare(search, rows, ahead, pace, first, WIDTH, wide, leaders)
+            compare(search, rows, ahead, pace, first, WIDTH, wide, leaders, squares)
         else:
-            compare(search, rows, ahead, pace, first, 2, wide, leaders)
+            compare(search, rows, ahead, pace, first, 2, wide, leaders, squares)
         first += WIDTH
         for r in range(HEIGHT):
             ahead[r] += share
@@ -90,9 +93,6 @@ cdef inline void rank_rows(
 
 @cython.final
 cdef class DirectSearch(Search):
-    cdef char* aligned  # the centres, each padded with zeros to whole vectors
-    cdef Py_ssize_t stride
-
     def __init__(self, Rows rows not None, centers):
         self.attach(rows, centers)
         self.stride = padded(rows.row_bytes, sizeof(vf))
@@ -110,14 +110,27 @@ cdef class DirectSearch(Search):
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
+        self.find_with(block, first, bounds, found, NULL)
+
+    cdef void find_with(
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, double* squares
+    ) noexcept nogil:
+        """`find`, which can also write squares[r * k + centre] for a whole block.
+
+        They are quick distances, except that they may have overflowed or underflowed.
+        """
+        cdef const char* const* rows
         cdef Leaders leaders[HEIGHT]
         cdef Leaders* leader
         cdef int top, r, lead = padded(self.rows.lead, HEIGHT)
         for top from 0 <= top < block.count by HEIGHT:
+            rows = &block.row[top]
             if self.centers.wide:
-                rank_rows(self, &block.row[top], &block.row[top + lead], first, True, leaders)
+                rank_rows(self, rows, rows + lead, first, True, leaders, squares)
             else:
-                rank_rows(self, &block.row[top], &block.row[top + lead], first, False, leaders)
+                rank_rows(self, rows, rows + lead, first, False, leaders, squares)
+            if squares:
+                squares += HEIGHT * self.centers.k
             for r in range(top, min(top + HEIGHT, block.count)):
                 leader = &leaders[r - top]
                 # A sum that overflowed is at least this.

@@ -1,6 +1,10 @@
 cimport cython
 
-from .simd cimport root, splat, vf, vi
+from .simd cimport LANES, load, mul_add, prefetch, splat, store, store_first, transpose, vf, vi
+
+cdef enum:
+    SHORT_LENGTH = 32000  # in steps: keeps each value in int16, and sums of products in int32
+    SHORT_HEAD = 3
 
 
 cdef enum Precision:
@@ -12,21 +16,66 @@ cdef enum Precision:
 
 cdef struct Panel:
     # LANES vectors, one in each lane. Their words follow this header in memory.
-    vf norm  # squared length, as packed
     vf base  # centres only: where their scores start
-    # The rest is for integers only.
+    # For integers only:
     vf length  # at least the root of the norm
-    vf step  # what one unit stands for
     vf radius  # at least the distance between the packed vector and the true one
-    vi bias  # centres only: cancels the offset that makes the rows' bytes unsigned
+    vf step  # what one unit stands for
+    # For all:
+    vf norm  # squared length, as packed
+    vi bias  # for centres, cancels the offset that makes the rows' bytes unsigned; free for rows
 
 
 cdef inline vf* words_of(const Panel* panel) noexcept nogil:
     return <vf*>(panel + 1)
 
 
-cdef inline vf length_for(vf norm) noexcept nogil:
-    return root(norm) * splat(1.001)
+cdef inline vf* head_of_shorts(const Panel* panel) noexcept nogil:
+    """Rows in 16 bits are stored from here on, and `bound_by_step` makes up the rest."""
+    return words_of(panel) - SHORT_HEAD
+
+
+cdef inline void bound_by_step(Panel* shorts, vf step, float root_d) noexcept nogil:
+    """A length and a radius from the step alone: rounding moves each value by half a step."""
+    shorts.length = step * splat(1.001 * SHORT_LENGTH + root_d)
+    shorts.radius = mul_add(shorts.length, splat(5e-7), step * splat(0.51 * root_d))
+
+
+cdef inline void spread_lanes(
+    const vf* vectors, Py_ssize_t count, const char* const* rows
+) noexcept nogil:
+    """Write each lane of the vectors to a row of its own."""
+    cdef vf square[LANES]
+    cdef Py_ssize_t j
+    cdef int lane
+    for j from 0 <= j < count by LANES:
+        for lane in range(LANES):
+            square[lane] = vectors[min(j + lane, count - 1)]
+        transpose(square)
+        for lane in range(LANES):
+            if j + LANES <= count:
+                store(<float*>rows[lane] + j, square[lane])
+            else:
+                store_first(<float*>rows[lane] + j, square[lane], count - j)
+
+
+cdef inline void gather_lanes(
+    const char* const* rows, const char* const* ahead, Py_ssize_t count, vf* vectors
+) noexcept nogil:
+    """The reverse. It reads up to a whole vector past each row's end, and prefetches `ahead`."""
+    cdef vf square[LANES]
+    cdef Py_ssize_t j
+    cdef int lane
+    for j from 0 <= j < count by LANES:
+        for lane in range(LANES):
+            prefetch(<const float*>ahead[lane] + j)
+            square[lane] = load(<const float*>rows[lane] + j)
+        transpose(square)
+        for lane in range(LANES):
+            if j + lane < count:
+                vectors[j + lane] = square[lane]
+    for lane in range(LANES):
+        prefetch(<const float*>ahead[lane] + count - 1)
 
 
 @cython.final

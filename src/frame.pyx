@@ -7,9 +7,9 @@ from libc.string cimport memcpy
 from .distances cimport value_at
 from .rows cimport Rows
 from .simd cimport (
-    HALF, LANES, ROW_LEVELS, as_int, column_at, column_at_d, dot4, load, load_d, load_first,
+    HALF, LANES, ROW_LEVELS, as_int, column_at, column_at_d, dot2, dot4, load, load_d, load_first,
     load_first_d, magnitude, maximum, mul_add, mul_sub, narrow, padded, pieces, prefetch, root,
-    shift_left, splat, splat_d, splat_i, transpose, vd, vf, vi,
+    shift_left, splat, splat_d, splat_i, to_float, transpose, vd, vf, vi, wrapping_add,
 )
 
 cdef enum:
@@ -201,6 +201,8 @@ cdef inline void round_panel(
     # Adding 1.5 x 2^23 rounds to an integer, which lands in the low bits of the float.
     cdef vf shifted, level, error, rounder = splat(12582912 + offset), inverse = splat(1) / step
     cdef vi word = splat_i(0)
+    cdef vi exact[2]  # sums of squares, for 16 bits
+    exact[0] = exact[1] = word
     cdef Py_ssize_t j
     cdef int i
     for i in range(4):
@@ -211,16 +213,21 @@ cdef inline void round_panel(
             level = shifted - rounder
             error = mul_sub(level, step, values[j + i])
             errors[i] = mul_add(error, error, errors[i])
-            squares[i] = mul_add(level, level, squares[i])
+            if bits == 8:
+                squares[i] = mul_add(level, level, squares[i])
             word |= shift_left(as_int(shifted) & splat_i((1 << bits) - 1), bits * i % 32)
             if bits * (i + 1) % 32 == 0:
+                if bits == 16:
+                    exact[i // 2] = dot2(exact[i // 2], word, word)
                 out[0], word = word, splat_i(0)
                 out += 1
 
+    if bits == 16:
+        squares[0] = to_float(wrapping_add(exact[0], exact[1]))
     # Sums of d squares are within d units of rounding, and d is under 2^14. The frame's own
     # rounding, and that of each error above, add under 8 units of the length to the radius.
     integers.norm = ((squares[0] + squares[1]) + (squares[2] + squares[3])) * step * step
-    integers.length = length_for(integers.norm)
+    integers.length = root(integers.norm) * splat(1.001)
     integers.radius = mul_add(
         integers.length, splat(5e-7),
         root((errors[0] + errors[1]) + (errors[2] + errors[3])) * splat(1.001),
@@ -238,8 +245,9 @@ cdef void quantise(
     cdef int i
     for i in range(4):
         peak[i] = splat(1e-18)
-    if precision == SHORTS:  # a length of 32,000 keeps each value in int16, and products in int32
-        round_panel(floats, d, maximum(root(floats.norm), peak[0]) / splat(32000), 16, 0, integers)
+    if precision == SHORTS:
+        peak[0] = maximum(root(floats.norm), peak[0])
+        round_panel(floats, d, peak[0] / splat(SHORT_LENGTH), 16, 0, integers)
         return
     for j in range(0, d, 4):
         for i in range(4):

@@ -1,7 +1,10 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from .nearest cimport Search
-from .rows cimport Rows
+from .rows cimport BLOCK, Block, Rows
+
+cdef enum:
+    MOST_LISTED = 85 * BLOCK  # rows in a task of RowBounds
 
 
 cdef class Strategy:
@@ -20,8 +23,23 @@ cdef class BoundedStrategy(Strategy):
     cdef char* previous
     cdef uint8_t* was_hidden
     cdef float* drift  # at least how far each centre has moved, in the search's scale
-    cdef float* upper  # at least each row's distance to its centre
 
     cdef int attach(self, Search search, object labels) except -1
     cdef int load_centers(self) except -1 nogil
+    cdef int survey(self) except -1 nogil
     cdef void drift_task(self, Py_ssize_t task, int thread) noexcept nogil
+
+
+cdef class RowBounds(BoundedStrategy):
+    cdef double doubt  # the share of the rows in doubt in the last step; 0 after a first one
+    cdef float* upper  # at least each row's distance to its centre
+    cdef Py_ssize_t task_rows, n_tasks
+    cdef int* n_doubtful  # by task
+
+    cdef int attach(self, Search search, object labels) except -1
+    cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void relabel_rows(
+        self, Py_ssize_t first, int size, int32_t* listed, int count, int thread
+    ) noexcept nogil
+    cdef int list_doubtful(self, Py_ssize_t first, int size, int32_t* doubtful) noexcept nogil
+    cdef void relabel_block(self, const Block* block, int thread) noexcept nogil

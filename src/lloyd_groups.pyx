@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from .assign cimport Table, TileSearch
 from .distances cimport Centers, Claim, claim_of, quick_distance, settle
-from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision, words_of
+from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision, spread_lanes, words_of
 from .lloyd cimport BoundedStrategy
 from .margins cimport (
     FAR_DISTANCE, ROW_NORM_LIMIT, SHRINK, WIDEN, Tier, lower_bound, lower_from_square, panel_at,
@@ -22,7 +22,7 @@ from .rows cimport BLOCK, Block
 from .simd cimport (
     LANES, TILE_WIDTH, at_most, bits_of, choose, equal_i, first_bits, lane_numbers, least_lane,
     less, load, look_up, lowest_bit, minimum, minimum_of_each, padded, pieces, prefetch_bytes,
-    splat, splat_i, store, store_chosen, sum_lanes, transpose, vf, vi, vm,
+    splat, splat_i, store, store_chosen, sum_lanes, vf, vi, vm,
 )
 from .team cimport Task
 from .tiles cimport gathered_tile, lane_of
@@ -103,6 +103,7 @@ cdef class GroupBounds(BoundedStrategy):
     cdef TileSearch tiles
     cdef readonly Py_ssize_t group_size
     cdef Py_ssize_t n_groups, task_rows, thread_bytes, word_bytes
+    cdef float* upper  # at least each row's distance to its centre
     cdef float* lower  # [task][group][row]
     cdef float* group_drift
     cdef int32_t* place_of
@@ -122,6 +123,7 @@ cdef class GroupBounds(BoundedStrategy):
             <Py_ssize_t>(MOST_TASK_CYCLES / search.row_cycles(k)),
             pieces(n, 4 * self.rows.team.size), <Py_ssize_t>MOST_TASK_ROWS,
         )), BLOCK)
+        self.upper = <float*>self.rows.arena.take(padded(n, BLOCK) * sizeof(float))
         self.lower = <float*>self.rows.arena.take(
             padded(n, self.task_rows) * self.n_groups * sizeof(float)
         )
@@ -154,7 +156,7 @@ cdef class GroupBounds(BoundedStrategy):
         for row from first <= row < end by BLOCK:
             self.rows.read(&block, row, end, thread)
             table.lower = self.lower + first * self.n_groups + row - first
-            self.tiles.find_with(&block, 0, True, &found, &table, NULL, thread)
+            self.tiles.find_with(&block, 0, True, &found, &table, thread)
             memcpy(self.labels + row, found.label, block.count * sizeof(int32_t))
             memcpy(self.upper + row, found.upper, block.count * sizeof(float))
 
@@ -261,9 +263,8 @@ cdef class GroupBounds(BoundedStrategy):
         """Pack the listed rows, each with its words together, and open them to visits."""
         cdef Block block
         cdef const Panel* panel
-        cdef vf square[LANES]
+        cdef const char* words[LANES]
         cdef Packed* packed
-        cdef Py_ssize_t j
         cdef int i, r, lane, row
         for i from 0 <= i < count by BLOCK:
             block.count = min(count - i, <int>BLOCK)
@@ -272,13 +273,10 @@ cdef class GroupBounds(BoundedStrategy):
             self.rows.fetch(&block, s.thread)
             for r from 0 <= r < block.count by LANES:
                 panel = self.tiles.pack_rows(&s.tier, &block, r, 0, s.thread)
-                for j from 0 <= j < s.tier.n_words by LANES:
-                    for lane in range(LANES):
-                        square[lane] = words_of(panel)[min(j + lane, s.tier.n_words - 1)]
-                    transpose(square)
-                    for lane in range(LANES):
-                        row = block.index[r + lane] - s.first
-                        store(<float*>s.words + row * s.word_stride + j, square[lane])
+                for lane in range(LANES):
+                    row = block.index[r + lane] - s.first
+                    words[lane] = <char*>(s.words + row * s.word_stride)
+                spread_lanes(words_of(panel), s.tier.n_words, words)
                 for lane in range(min(block.count - r, <int>LANES)):
                     row = listed[i + r + lane]
                     packed = &s.packed[row]

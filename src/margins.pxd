@@ -8,6 +8,7 @@ with slack = (3.125 d + 96) u, and a and b each shrunk by that share beforehand,
 
     floor = a (1 - slack) + 2 score    satisfies    floor <= D^2 <= floor + 2 slack (a + b).
 
+In 16 bits, all three sums are exact, and at most four roundings follow, so there d counts as 4.
 As b <= 2 a + 2 D^2, also D^2 <= (floor + 6 slack a) / (1 - 4 slack): a far centre widens no other
 centre's margin. For floats, that bounds the true distance. For integers, the true distance is
 within the two vectors' radii of D, by the triangle inequality. A centre's radius is at most
@@ -20,7 +21,7 @@ from libc.math cimport sqrt
 
 from .distances cimport Centers
 from .frame cimport FLOATS, Panel, Precision
-from .simd cimport maximum, minimum, mul_add, root, splat, vf
+from .simd cimport at_most, less, maximum, minimum, mul_add, root, splat, vf, vm
 
 
 cdef extern from *:
@@ -56,6 +57,11 @@ cdef inline Panel* panel_at(const Tier* tier, const void* panels, Py_ssize_t i) 
     return <Panel*>(<char*>panels + i * tier.panel_bytes)
 
 
+cdef inline vm in_range(const Panel* rows, vf best) noexcept nogil:
+    """The rows for which a filter can decide anything, given their least score."""
+    return at_most(rows.norm, splat(ROW_NORM_LIMIT)) & less(best, splat(SCORE_LIMIT))
+
+
 cdef inline vf row_base(const Tier* tier, const Panel* rows) noexcept nogil:
     return mul_add(rows.norm, splat(1 - tier.slack), splat(-TINY_SQUARE))
 
@@ -87,6 +93,26 @@ cdef inline vf upper_bound(const Tier* tier, const Panel* rows, vf score) noexce
     """At least the distance to the centre with this score, if that is under SCORE_LIMIT."""
     cdef vf distance = root(square_ceiling(tier, rows, score)) * splat(WIDEN)
     return distance + blur(tier, rows, distance) if tier.precision != FLOATS else distance
+
+
+cdef inline vf lead_bound(
+    const Tier* tier, const Panel* rows, vf best, vf second, vf diameter
+) noexcept nogil:
+    """If positive, at most how much nearer the centre with the `best` score is than any other.
+
+    Rounding a row by e changes the difference of its squares to centres a and c by 2 e.(a - c).
+    That is at most twice its radius times the centres' `diameter`, which may be far below the two
+    distances. Dividing by their sum gives the lead.
+    """
+    cdef vf far = lower_bound(tier, rows, second), near = upper_bound(tier, rows, best)
+    if tier.precision == FLOATS:
+        return (far - near) * splat(SHRINK)
+    far = maximum(far + rows.radius, splat(0)) * splat(SHRINK)  # now from the rounded row
+    near = near * splat(WIDEN) - rows.radius
+    cdef vf both = far + near, blurred = rows.radius * splat(2 * WIDEN)
+    return (
+        ((far - near) * both - blurred * minimum(diameter, both)) * splat(SHRINK) / (both + blurred)
+    )
 
 
 cdef inline vf score_within(const Tier* tier, const Panel* rows, vf distance) noexcept nogil:

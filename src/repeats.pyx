@@ -8,6 +8,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from .copies cimport slot_of_bits
 from .memory cimport Arena, address
 from .rng cimport next_bits
 from .rows cimport BLOCK, Block, Rows
@@ -58,7 +59,7 @@ cdef inline Py_ssize_t merge_run(
             for j in range(d):
                 bits = without_negative_zero(<Bits>row[j])
                 key += <uint64_t><uint32_t>(bits ^ (bits >> 32)) * factors[j]
-            slot[r] = (((key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32) * n_slots >> 32
+            slot[r] = slot_of_bits(key, n_slots)
         for r in range(block.count):
             row, place, difference = <const Bits*>block.row[r], run.slots[slot[r]], count == 0
             for j in range(d):

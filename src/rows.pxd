@@ -53,7 +53,6 @@ cdef class Rows:
         Py_ssize_t count, int thread,
     ) noexcept nogil
     cdef void fetch(self, Block* block, int thread) noexcept nogil
-    cdef void fetch_one(self, Block* block, int r, int thread) noexcept nogil
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil
 
 

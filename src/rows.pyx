@@ -202,15 +202,6 @@ cdef class Rows:
             block.index[r] = block.index[block.count - 1]
         self.point(block, 0, thread)
 
-    cdef void fetch_one(self, Block* block, int r, int thread) noexcept nogil:
-        """Read one row of a block that has only its indices. Those read before stay valid."""
-        if self.contiguous and not self.unit:
-            block.row[r] = self.row(block.index[r], thread)
-            prefetch_bytes(block.row[r], min(self.row_bytes, 512))
-        else:
-            block.row[r] = self.scratch + thread * self.thread_bytes + r * self.row_bytes
-            self.convert(&block.index[r], 1, <char*>block.row[r])
-
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
         if self.contiguous and not self.unit:
             return self.sources.data + stored_index(self, index) * self.sources.row_stride

@@ -13,6 +13,6 @@ cdef void score_centers(
     const Tier* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
 ) noexcept nogil
 cdef void rank_centers(
-    const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end, vf* minima,
-    Ranking* ranks,
+    const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
+    vf* minima, Ranking* ranks,
 ) noexcept nogil

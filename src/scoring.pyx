@@ -79,7 +79,7 @@ cdef void score_centers(
 
 cdef inline void rank_panels(
     const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
-    Py_ssize_t n_words, Precision precision, vf* minima, Ranking* ranks,
+    Precision precision, vf* minima, Ranking* ranks,
 ) noexcept nogil:
     cdef const Panel* panels[TILE_PANELS]
     cdef vf best[TILE_PANELS]
@@ -95,8 +95,8 @@ cdef inline void rank_panels(
         for p in range(TILE_PANELS):
             best[p] = splat(INFINITY)
         run_panel(
-            panels, panel_at(tier, tier.panels, q), min(end - first, <Py_ssize_t>LANES), n_words,
-            precision, True, best, second,
+            panels, panel_at(tier, tier.panels, q), min(end - first, <Py_ssize_t>LANES),
+            tier.n_words, precision, True, best, second,
         )
         for p in range(TILE_PANELS):
             minima[q * TILE_PANELS + p] = best[p]
@@ -110,16 +110,21 @@ cdef inline void rank_panels(
 
 
 cdef void rank_centers(
-    const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end, vf* minima,
-    Ranking* ranks,
+    const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
+    vf* minima, Ranking* ranks,
 ) noexcept nogil:
-    """Rank the centres from `first`, a panel's start, up to `end`.
+    """Rank the centres from `first`, a panel's start, up to `end`, for whole tiles of rows.
 
-    minima[q * TILE_PANELS + p] gets the least scores of centre panel q for row panel p.
+    minima[q * TILE_PANELS + p] gets the least scores of centre panel q for the last tile's panel p.
     """
-    if tier.precision == BYTES:
-        rank_panels(tier, rows, first, end, tier.n_words, BYTES, minima, ranks)
-    elif tier.precision == SHORTS:
-        rank_panels(tier, rows, first, end, tier.n_words, SHORTS, minima, ranks)
+    cdef Tier own = tier[0]
+    cdef int p
+    if own.precision == BYTES:
+        for p from 0 <= p < n_panels by TILE_PANELS:
+            rank_panels(&own, rows + p, first, end, BYTES, minima, ranks + p)
+    elif own.precision == SHORTS:
+        for p from 0 <= p < n_panels by TILE_PANELS:
+            rank_panels(&own, rows + p, first, end, SHORTS, minima, ranks + p)
     else:
-        rank_panels(tier, rows, first, end, tier.n_words, FLOATS, minima, ranks)
+        for p from 0 <= p < n_panels by TILE_PANELS:
+            rank_panels(&own, rows + p, first, end, FLOATS, minima, ranks + p)

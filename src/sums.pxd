@@ -20,6 +20,7 @@ cdef class Sums:
     cdef const int32_t* order
     cdef Py_ssize_t wave_first, wave_end, task_clusters, moved_together
     cdef bint recounting
+    cdef bint filling  # whether every row is new, so that none need be listed
     cdef readonly double inertia
     cdef readonly Py_ssize_t n_empty
 

@@ -112,7 +112,7 @@ cdef class Sums:
 
     def restart(self):
         """Forget all rows."""
-        self.labels = NULL
+        self.labels, self.filling = NULL, self.n_classes == 1 and self.rows.dense
         if self.supports is not None:
             self.supports.search.published = False
         with nogil:
@@ -131,9 +131,11 @@ cdef class Sums:
         self.order = <const int32_t*>address(order, "il", self.rows.n)
         self.labels = <const int32_t*>address(labels, "il", self.rows.n)
         cdef Py_ssize_t c, changes = 0, worn = 0
+        self.filling &= order is None
         with nogil:
             self.scan()
             self.merge()
+            self.filling = False
             for c in range(self.k):
                 changes += self.clusters[c].changes
                 if self.clusters[c].worn:
@@ -307,6 +309,12 @@ cdef class Sums:
         while first < end:
             size = min(end - first, <Py_ssize_t>STRETCH)
             labels, counted = self.labels + first, self.counted + first
+            if self.filling:
+                memset(sources, -1, sizeof(sources))
+                self.transfer(part, first, NULL, size, sources, labels, thread)
+                memcpy(counted, labels, size * sizeof(int32_t))
+                first += size
+                continue
             count = i = 0
             if self.recounting:
                 for i in range(size):
@@ -355,14 +363,20 @@ cdef class Sums:
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
         const int32_t* sources, const int32_t* targets, int thread,
     ) noexcept nogil:
-        """Move the rows base + offsets[:count] between clusters; -1 stands for none."""
+        """Move the rows base + offsets[:count] between clusters; -1 stands for none.
+
+        Without `offsets`, dense rows follow each other.
+        """
         cdef Block block
         cdef char* tallies = <char*>tally_of(self, part, 0)
         cdef Py_ssize_t i, r
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, base, offsets, i, count, thread)
+            if offsets:
+                self.rows.gather(&block, base, offsets, i, count, thread)
+            else:
+                self.rows.read(&block, base + i, base + count, thread)
             if self.rows.weights:
-                for r in range(i + BLOCK if i else 0, min(i + 2 * BLOCK, count)):
+                for r in range(i + BLOCK if i else 0, min(i + 2 * BLOCK, count) if offsets else 0):
                     prefetch(self.rows.weights + base + offsets[r])
                 transfer_by_shape(self, tallies, &block, sources + i, targets + i, True)
             else:

@@ -101,13 +101,11 @@ cdef class Team:
         cdef double began = now()
         for turn in range(self.size):
             share = self.shares + (thread + turn) % self.size
-            while not self.interrupted:
+            while not self.must_stop(thread):
                 i = take_next(&share.next)
                 if i >= share.end:
                     break
                 task(job, i, thread)
-                if thread == 0:
-                    self.poll()
         if thread == 0:
             self.own_seconds = now() - began
 

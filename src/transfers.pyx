@@ -183,7 +183,7 @@ cdef class Transfers:
         )
         self.rows.read(&block, self.first + task * BLOCK, self.end, thread)
         if self.tiled:
-            (<TileSearch>self.search).find_with(&block, 0, True, found, &table, NULL, thread)
+            (<TileSearch>self.search).find_with(&block, 0, True, found, &table, thread)
         else:
             self.search.find(&block, 0, True, found, thread)
             memcpy(table.lower, found.lower, sizeof(found.lower))

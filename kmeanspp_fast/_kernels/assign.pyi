@@ -2,7 +2,7 @@ from .._types import Array
 from .nearest import Search
 from .rows import Rows
 
-MOST_KEPT_COLUMNS: int
+MOST_SHORT_COLUMNS: int
 MOST_TILED_COLUMNS: int
 
 class TileSearch(Search):

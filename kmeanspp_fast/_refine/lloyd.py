@@ -13,7 +13,7 @@ from .._result import Clustering
 from .._source import Source
 from .._types import Array
 from .refill import refill
-from .strategies import choose_strategy, make_sums, restart
+from .strategies import choose_strategy, make_sums, reconsider, restart
 
 # A later result must win by more than rounding, which may differ between forms of the same input.
 BETTER = 1 - 1e-10
@@ -113,6 +113,7 @@ class Lloyd(Refiner):
     def __init__(self, data: Data, k: int, strategy: Strategy | None = None) -> None:
         self.source, self.check = data, data.check
         self.strategy = strategy or choose_strategy(data, k)
+        self.undecided = strategy is None  # whether the first step may change that choice
         self.search = self.strategy.search
         self.centers = self.search.center_array
         self.sums = make_sums(self.search)
@@ -124,16 +125,21 @@ class Lloyd(Refiner):
             self._begin(centers)
             return
         self.sums.restart()
-        self._relabel()
+        self._label()
 
     def _begin(self, start: Array) -> None:
         if self.used:
             self.sums.restart()
         self.used = True
         restart(self.strategy)
-        self._relabel(start)
+        self._label(start)
 
-    def _relabel(self, suspects: Array | None = None) -> bool:
+    def _relabel(self) -> bool:
+        if self.undecided:
+            self.strategy, self.undecided = reconsider(self.source, self.strategy, self.sums), False
+        return self._label()
+
+    def _label(self, suspects: Array | None = None) -> bool:
         strategy, sums = self.strategy, self.sums
         strategy.relabel()
         changed = sums.follow(strategy.label_array, strategy.order)

@@ -3,12 +3,16 @@
 import numpy as np
 
 from .._data import Data
-from .._kernels.assign import MOST_KEPT_COLUMNS, TileSearch
+from .._kernels.assign import MOST_SHORT_COLUMNS, TileSearch
 from .._kernels.assign_boxes import BoxPass
+from .._kernels.direct import DirectSearch
 from .._kernels.lloyd import Strategy
 from .._kernels.lloyd_bounds import OneBound
 from .._kernels.lloyd_boxes import Boxes
 from .._kernels.lloyd_groups import GROUP_UNIT, GroupBounds
+from .._kernels.lloyd_kept import KeptRows
+from .._kernels.lloyd_packed import PackedRows, packed_row_bytes
+from .._kernels.lloyd_pairs import MOST_PAIRED_CENTERS, PairBounds
 from .._kernels.nearest import Search
 from .._kernels.sparse_search import SparseSearch
 from .._kernels.sparse_sums import SparseSums
@@ -35,12 +39,18 @@ FREE_BOX_COLUMNS = 3  # whose sorted copy fits the 48 bytes that any row may tak
 WIDE_COLUMNS = 40
 LEAST_GROUPED_CENTERS = 256
 MOST_GROUPS = 256  # every step sweeps all the bounds
-# A quantised copy pays once rows have been read again this many times, if it is this much smaller
+# Packed tiles beat gathering single rows while ranking a row takes few operations: for each
+# centre, one for each word and these many more.
+MOST_PACKED_COLUMNS, MOST_PACKED_CENTERS, MOST_PACKED_WORK, RANKING_WORK = 128, 36, 800, 7
+LEAST_SHORT_COLUMNS = 4  # with fewer, 16 bits save no memory
+# Wider rows are packed if a few centres explain so little of the variance that bounds cannot hold.
+MOST_VAGUE_CENTERS, LEAST_EXPLAINED, LEAST_VAGUE_ROWS = 16, 0.3, 2000
+# A copy in 16 bits pays once rows have been read again this many times, if it is this much smaller
 # than rows that can be read in place.
 REREADS, LEAST_SAVED_BYTES, LEAST_KEPT_COLUMNS = 1.2, 100, 5
-KEPT_EXTRA_BYTES = 15  # beside two for each column
 # The table of bounds, or a copy of the rows, may take X's own size, and this much more.
 SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
+PAIR_ROW_BYTES = 4 * MOST_PAIRED_CENTERS
 
 
 def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
@@ -50,23 +60,68 @@ def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
     # Bounds take a pass over the centres, which may outweigh all of a sparse X.
     if data.n < LEAST_BOUNDED_ROWS or (data.is_sparse and centers.nbytes > data.nbytes):
         return Strategy(search, labels)
-    row_room = (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n >> paired
-    if _boxes_pay(data, k) and 4 * (data.d - (0 if paired else FREE_BOX_COLUMNS)) <= row_room:
+    if data.is_sparse:
+        return OneBound(search, labels)
+    row_room = _row_room(data) >> paired
+    if 4 * (data.d - (0 if paired else FREE_BOX_COLUMNS)) <= row_room and _boxes_pay(data, k):
         boxes = Boxes(search, labels)
         if boxes.in_range:
             return boxes
         del boxes
         search = data.search(centers)  # frees their memory
+    bits = 16 if LEAST_SHORT_COLUMNS <= data.d <= MOST_SHORT_COLUMNS else 32
+    if _packing_pays(data, k, bits, row_room + SPARE_ROW_BYTES):
+        return PackedRows(search, labels, bits)
+    if isinstance(search, DirectSearch) and k <= MOST_PAIRED_CENTERS and row_room >= PAIR_ROW_BYTES:
+        return PairBounds(search, labels)
     wide = data.d >= WIDE_COLUMNS
     if isinstance(search, TileSearch) and k >= LEAST_GROUPED_CENTERS >> wide:
         units = -(-k // (GROUP_UNIT * min((row_room + SPARE_ROW_BYTES) // 4, MOST_GROUPS)))
         return GroupBounds(search, labels, GROUP_UNIT * max(units, 1 if wide else 2))
-    keeping = _keeping_pays(data, search, row_room)
-    return OneBound(search, labels, REREADS * data.n if keeping else None)
+    if _keeping_pays(data, search, row_room):
+        return KeptRows(search, labels, REREADS)
+    return OneBound(search, labels)
+
+
+def reconsider(data: Data, strategy: Strategy, sums: Sums) -> Strategy:
+    """The strategy to go on with, once a first step has shown how distinct the clusters are."""
+    if (
+        isinstance(strategy, OneBound | PairBounds)
+        and data.n >= LEAST_VAGUE_ROWS
+        and not data.is_sparse
+        and len(strategy.search.center_array) <= MOST_VAGUE_CENTERS
+        and MOST_PACKED_COLUMNS < data.d <= MOST_SHORT_COLUMNS
+        and packed_row_bytes(data.d, 16) + PAIR_ROW_BYTES <= _row_room(data)
+        and sum(sums.costs())
+        > (1 - LEAST_EXPLAINED) * sums.mean_variance() * data.d * sum(sums.weights())
+    ):
+        return PackedRows(strategy.search, strategy.label_array, 16)
+    return strategy
+
+
+def _row_room(data: Data) -> int:
+    return (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n
+
+
+def _packing_pays(data: Data, k: int, bits: int, row_room: int) -> bool:
+    return (
+        data.d <= MOST_PACKED_COLUMNS
+        and k <= MOST_PACKED_CENTERS
+        and k * (data.d * bits // 32 + RANKING_WORK) <= MOST_PACKED_WORK
+        and packed_row_bytes(data.d, bits) <= row_room
+    )
+
+
+def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:
+    size = packed_row_bytes(data.d, 16)
+    if not LEAST_KEPT_COLUMNS <= data.d <= MOST_SHORT_COLUMNS or size >= row_room:
+        return False
+    in_place = search.rows.contiguous and not data.unit
+    return not in_place or size + LEAST_SAVED_BYTES <= data.d * data.dtype.itemsize
 
 
 def _boxes_pay(data: Data, k: int) -> bool:
-    if data.n > MOST_BOX_ROWS or data.is_sparse:
+    if data.n > MOST_BOX_ROWS:
         return False
     most = data.n // LEAST_BOX_ROWS_PER_CENTER.get(data.d, 1)
     if LEAST_BOX_CENTERS.get(data.d, k + 1) <= k <= most:
@@ -90,18 +145,6 @@ def _is_thin(data: Data, k: int) -> bool:
         probe.search(some).assign_and_measure(labels, out)
     coarse, fine = np.sort(distances)[:, probe.n // 2].tolist()
     return bool(coarse > THIN_RATIO * fine)
-
-
-def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:
-    size = 2 * data.d + KEPT_EXTRA_BYTES
-    if data.is_sparse or not LEAST_KEPT_COLUMNS <= data.d <= MOST_KEPT_COLUMNS or size > row_room:
-        return False
-    if data.unit or not search.rows.contiguous:
-        return True
-    # Plain differences already stream floats about as fast as their copy could be unpacked.
-    if data.dtype.itemsize == 4 and not isinstance(search, TileSearch):
-        return False
-    return size + LEAST_SAVED_BYTES <= data.d * data.dtype.itemsize
 
 
 def try_boxes_once(data: Data, search: Search, labels: Array) -> bool:

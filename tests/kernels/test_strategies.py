@@ -9,13 +9,16 @@ from support import DTYPES, KINDS, problems
 
 from kmeanspp_fast import reference
 from kmeanspp_fast._data import Data
-from kmeanspp_fast._kernels.assign import TileSearch
+from kmeanspp_fast._kernels.assign import MOST_SHORT_COLUMNS, TileSearch
 from kmeanspp_fast._kernels.assign_boxes import BoxPass
 from kmeanspp_fast._kernels.direct import DirectSearch
 from kmeanspp_fast._kernels.lloyd import Strategy
 from kmeanspp_fast._kernels.lloyd_bounds import OneBound
 from kmeanspp_fast._kernels.lloyd_boxes import Boxes
 from kmeanspp_fast._kernels.lloyd_groups import GROUP_UNIT, GroupBounds
+from kmeanspp_fast._kernels.lloyd_kept import KeptRows
+from kmeanspp_fast._kernels.lloyd_packed import PackedRows
+from kmeanspp_fast._kernels.lloyd_pairs import PairBounds
 from kmeanspp_fast._refine.lloyd import Lloyd
 from kmeanspp_fast._refine.strategies import choose_strategy, restart
 
@@ -35,7 +38,9 @@ STRATEGIES = {
         f"groups, {bits} bits": _tiled(GroupBounds, bits, GROUP_UNIT, always_gather=True)
         for bits in (8, 16, 32)
     },
-    **{f"one bound, rows kept in {bits} bits": _tiled(OneBound, bits, 0) for bits in (8, 16)},
+    "one bound, rows kept": _tiled(KeptRows, None, 0),
+    "pairs": lambda rows, centers, out: PairBounds(DirectSearch(rows, centers), out),
+    **{f"packed in {bits} bits": _tiled(PackedRows, None, bits) for bits in (16, 32)},
     "large groups": _tiled(GroupBounds, None, 3 * GROUP_UNIT),
 }
 
@@ -47,7 +52,7 @@ def make_strategy(name, data, centers):
 
 
 def problems_for(name):
-    return problems(most_columns=8 if name == "boxes" else 150)
+    return problems(8 if name == "boxes" else 150, 17 if name == "pairs" else 140)
 
 
 def disturb(centers, X, rng):
@@ -86,8 +91,34 @@ def test_many_rows_on_several_threads(name, kind):
     dtype = DTYPES[len(kind) % 2]
     data = Data(X := KINDS[kind](rng, 20_011, 3).astype(dtype))
     data.use_threads(3, 20)
-    if strategy := make_strategy(name, data, X[rng.integers(len(X), size=20)]):
+    if strategy := make_strategy(name, data, X[rng.integers(len(X), size=16)]):
         assert_labels_follow(strategy, X, rng, steps=5)
+
+
+@pytest.mark.parametrize("name", [name for name in STRATEGIES if "groups" not in name])
+@pytest.mark.parametrize(("d", "k", "dtype"), [(1, 2, "f4"), (2, 7, "f8"), (8, 3, "f4")])
+def test_bounds_last_through_a_long_fit(name, d, k, dtype):
+    """Small steps are where bounds are tight, and where packed rows trade places."""
+    X = np.random.default_rng(d).random((9001, d)).astype(dtype) ** 2
+    data = Data(X)
+    data.use_threads(2, k)
+    lloyd = Lloyd(data, k, make_strategy(name, data, X[:k]))
+
+    def check(step, inertia):
+        expected = reference.assign(X, lloyd.centers)
+        np.testing.assert_array_equal(lloyd.strategy.row_labels(), expected)
+
+    assert lloyd.run(X[X.sum(axis=1).argsort()[:k]], 25, 0.0, watch=check).n_iter > 8
+
+
+@pytest.mark.parametrize(("apart", "kind"), [(0, PackedRows), (3, PairBounds)])
+def test_wide_rows_are_packed_if_the_clusters_are_vague(apart, kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2500, 200)) + apart * rng.integers(3, size=(2500, 1))
+    lloyd = Lloyd(Data(X), 5)
+    ours, expected = lloyd.run(X[:5], 6, 0.0), reference.lloyd(X, X[:5], max_iter=6, tol=0)
+    assert isinstance(lloyd.strategy, kind if MOST_SHORT_COLUMNS else PairBounds)
+    np.testing.assert_array_equal(ours.labels, expected.labels)
 
 
 @pytest.mark.parametrize("kind", KINDS)

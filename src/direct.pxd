@@ -1,0 +1,14 @@
+cimport cython
+
+from .nearest cimport Found, Search
+from .rows cimport Block
+
+
+@cython.final
+cdef class DirectSearch(Search):
+    cdef char* aligned  # the centres, each padded with zeros to whole vectors
+    cdef Py_ssize_t stride
+
+    cdef void find_with(
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, double* squares
+    ) noexcept nogil
