@@ -13,7 +13,7 @@ import numpy as np
 
 from ._data import Data
 from ._kernels.sampling import thin
-from ._measure import nearest
+from ._measure import count_labels, nearest
 from ._options import later_seed
 from ._sampling import Picked, draw_by_weight, join, pick
 from ._seeding.plusplus import plusplus
@@ -104,17 +104,23 @@ def _thin_chunk(
     copy: bool,
 ) -> list[Picked]:
     labels, masses = known or nearest(chunk, rough)
-    weights = 1.0 if chunk.weights is None else chunk.weights
     quota = CLUSTER_SHARE * share * chunk.n / len(rough)
     fair, indices = int(max(share * chunk.n, LEAST_PILOT)), np.empty(chunk.n, np.intp)
     with np.errstate(over="ignore"):
-        masses *= weights
-        per_cluster = quota / (np.bincount(labels, chunk.weights, len(rough)) + 1e-300)
-        rates = (per_cluster + (1 - FAR_SHARE - CLUSTER_SHARE) * rate)[labels]
-        rates *= weights
+        if chunk.weights is None:
+            totals = count_labels(chunk, labels, len(rough))[0]
+        else:
+            totals = np.bincount(labels, chunk.weights, len(rough))
+            masses *= chunk.weights
+        floors = quota / (totals + 1e-300) + (1 - FAR_SHARE - CLUSTER_SHARE) * rate
         slope = min(FAR_SHARE * rate / ordinary, 1e300) if ordinary else 1e300
-        if np.minimum(masses * slope, 1).sum() > MOST_EXCESS * fair:
-            slope = min(slope, _slope_for(masses.copy(), fair))
+        rates = np.minimum(masses, 1 / max(slope, 1e-300))
+        if rates.sum() * slope > MOST_EXCESS * fair:
+            rates[:] = masses
+            slope = min(slope, _slope_for(rates, fair))
+        floors.take(labels, out=rates, mode="clip")  # the default mode would copy
+        if chunk.weights is not None:
+            rates *= chunk.weights
         masses *= slope
         rates += masses
     kept = indices[: thin(rates, later_seed(seed, chunk.first_row), indices)]

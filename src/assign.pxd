@@ -29,6 +29,7 @@ cdef struct Table:
 @cython.final
 cdef class TileSearch(Search):
     cdef Frame frame
+    cdef int ahead_rows
     cdef Tier tiers[3]  # by precision
     cdef Precision coarsest
     cdef bint adaptive  # whether that tier may give way to finer ones

@@ -13,7 +13,7 @@ from .margins cimport (
 from .memory cimport address
 from .nearest cimport Found, Search
 from .rows cimport BLOCK, Block, Rows
-from .scoring cimport Ranking, rank_centers
+from .scoring cimport Ahead, Ranking, rank_centers
 from .simd cimport (
     BYTE_COST, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, choose, equal_i, first_bits,
     greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum, minimum,
@@ -24,6 +24,7 @@ from .tiles cimport TILE_PANELS, lane_of, lane_tile
 
 cdef enum:
     RIVAL_BATCH = 64
+    AHEAD_BYTES = 1800  # prefetched for each panel of centres; more would stall the tiles
     MOST_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
     # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
     # rows are many enough to outweigh quantising each other.
@@ -89,7 +90,7 @@ cdef class TileSearch(Search):
         self.attach(rows, centers)
         self.frame = Frame(rows)
         self.scale = self.frame.scale
-        self.adaptive = bits is None
+        self.adaptive, self.ahead_rows = bits is None, AHEAD_BYTES // rows.row_bytes
         if rows.d > MOST_INTEGER_COLUMNS:
             self.coarsest = FLOATS
         elif self.adaptive:
@@ -234,6 +235,9 @@ cdef class TileSearch(Search):
         cdef Py_ssize_t rivals = 0, k = self.centers.k
         cdef int p, r, tile, n_panels
         cdef unsigned live, close
+        cdef Ahead ahead = Ahead(
+            NULL, &block.row[BLOCK] + BLOCK, self.rows.row_bytes, self.ahead_rows
+        )
         cdef vf limit
         cdef vm tame
         first -= first % LANES
@@ -243,7 +247,8 @@ cdef class TileSearch(Search):
                 rows[p] = self.pack_rows(&tier, block, tile + p * LANES, p, thread)
             for p in range(n_panels, TILE_PANELS):
                 rows[p] = rows[0]
-            rank_centers(&tier, rows, TILE_PANELS, first, k, minima, ranks)
+            ahead.row = &block.row[tile + TILE_PANELS * LANES] + max(self.rows.lead, <int>LANES)
+            rank_centers(&tier, rows, TILE_PANELS, first, k, minima, ranks, &ahead)
 
             for p in range(n_panels):
                 r = tile + p * LANES

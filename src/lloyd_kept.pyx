@@ -123,7 +123,7 @@ cdef class KeptRows(OneBound):
             bound_by_step(rows[p], rows[p].step, sqrt(self.rows.d))
         rank_centers(
             &tier, <const Panel**>rows, TILE_PANELS, 0, self.search.capacity,
-            self.ranker.workspaces[thread].minima, ranks,
+            self.ranker.workspaces[thread].minima, ranks, NULL,
         )
         for p in range(n_panels):
             r = start + p * LANES

@@ -184,7 +184,7 @@ cdef class PackedRows(BoundedStrategy):
                 rows[i * TILE_PANELS + p] = self.panel_of(v, v.due[first + i], p)
         rank_centers(
             &tier, <const Panel**>rows, count * TILE_PANELS, 0, self.search.capacity,
-            self.ranker.workspaces[v.thread].minima, ranks,
+            self.ranker.workspaces[v.thread].minima, ranks, NULL,
         )
         cdef float* leads = v.leads + first * TILE_ROWS
         # Each call compiles to its own loop.

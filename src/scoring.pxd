@@ -9,10 +9,18 @@ cdef struct Ranking:
     vi place
 
 
+cdef struct Ahead:
+    # Rows to prefetch meanwhile, so that memory is not idle while tiles run.
+    const char* const* row
+    const char* const* end
+    Py_ssize_t row_bytes
+    int pace  # rows for each panel of centres
+
+
 cdef void score_centers(
     const Tier* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
 ) noexcept nogil
 cdef void rank_centers(
     const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
-    vf* minima, Ranking* ranks,
+    vf* minima, Ranking* ranks, Ahead* ahead,
 ) noexcept nogil

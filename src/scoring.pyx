@@ -5,7 +5,8 @@ from libc.math cimport INFINITY
 from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision
 from .margins cimport Tier, panel_at
 from .simd cimport (
-    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, splat, splat_i, vf,
+    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, prefetch_bytes, splat,
+    splat_i, vf,
 )
 from .tiles cimport TILE_PANELS, panel_tile
 
@@ -79,7 +80,7 @@ cdef void score_centers(
 
 cdef inline void rank_panels(
     const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
-    Precision precision, vf* minima, Ranking* ranks,
+    Precision precision, vf* minima, Ranking* ranks, Ahead* ahead,
 ) noexcept nogil:
     cdef const Panel* panels[TILE_PANELS]
     cdef vf best[TILE_PANELS]
@@ -92,6 +93,9 @@ cdef inline void rank_panels(
         ranks[p].place = splat_i(0)
     while first < end:
         q = <size_t>first // LANES
+        for p in range(min(ahead.pace, <int>(ahead.end - ahead.row)) if ahead else 0):
+            prefetch_bytes(ahead.row[0], ahead.row_bytes)
+            ahead.row += 1
         for p in range(TILE_PANELS):
             best[p] = splat(INFINITY)
         run_panel(
@@ -111,7 +115,7 @@ cdef inline void rank_panels(
 
 cdef void rank_centers(
     const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
-    vf* minima, Ranking* ranks,
+    vf* minima, Ranking* ranks, Ahead* ahead,
 ) noexcept nogil:
     """Rank the centres from `first`, a panel's start, up to `end`, for whole tiles of rows.
 
@@ -121,10 +125,10 @@ cdef void rank_centers(
     cdef int p
     if own.precision == BYTES:
         for p from 0 <= p < n_panels by TILE_PANELS:
-            rank_panels(&own, rows + p, first, end, BYTES, minima, ranks + p)
+            rank_panels(&own, rows + p, first, end, BYTES, minima, ranks + p, ahead)
     elif own.precision == SHORTS:
         for p from 0 <= p < n_panels by TILE_PANELS:
-            rank_panels(&own, rows + p, first, end, SHORTS, minima, ranks + p)
+            rank_panels(&own, rows + p, first, end, SHORTS, minima, ranks + p, ahead)
     else:
         for p from 0 <= p < n_panels by TILE_PANELS:
-            rank_panels(&own, rows + p, first, end, FLOATS, minima, ranks + p)
+            rank_panels(&own, rows + p, first, end, FLOATS, minima, ranks + p, ahead)
