@@ -1,19 +1,23 @@
 """Means over all pairs of rows, in O(n) memory."""
 
+import copy
 import math
 
 import numpy as np
 
 from ._data import Data
 from ._distinct import check_underflow
+from ._input.dense import FLOAT64
 from ._kernels.pairs import Pairs, Term
+from ._kernels.pairs_streamed import StreamedPairs
 from ._kernels.sparse_pairs import SparsePairs
-from ._measure import all_distances, means_of, nearest
+from ._measure import means_of, nearest
 from ._types import Array
 
 # Distances are scaled to end here, which leaves floats room for squares this much smaller.
 EXTENT, RANGE = 2.0**56, 1e-28
-BAND = 64  # rows that meet all others at once, where the kernel cannot be used
+LEAST_MEAN_SIZE = 20  # of clusters: smaller ones leave a slab's lanes empty
+LEAST_FLOAT, MOST_FLOAT = 1e-10, 1e18  # distances whose squares floats hold without scaling
 
 
 def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
@@ -50,27 +54,15 @@ def _means(
     if data.is_sparse:
         SparsePairs(data.rows(), starts, shares, term, radius**2, own, other)
         return own, other
-    if finest < RANGE * extent or not 1e-20 < extent < 1e37:
-        return _means_by_bands(data, starts, shares, term, radius)
+    beyond_floats = finest < RANGE * extent or not 1e-20 < extent < 1e37
+    if beyond_floats or data.n < LEAST_MEAN_SIZE * len(origins):
+        if not LEAST_FLOAT < finest <= extent < MOST_FLOAT:
+            data = copy.copy(data)
+            data.dtype = FLOAT64
+        StreamedPairs(data.rows(), starts, shares, term, radius * radius, own, other)
+        return own, other
     scale = math.ldexp(EXTENT, -math.frexp(extent)[1])
     limit = min(radius * scale, 2 * EXTENT) ** 2
     Pairs(data.rows(), starts, shares, origins, scale, term, limit, own, other)
     unit = {Term.DISTANCE: scale, Term.SQUARE: scale * scale, Term.WITHIN: 1.0}[term]
     return own / unit, other / unit
-
-
-def _means_by_bands(
-    data: Data, starts: Array, shares: Array, term: Term, radius: float
-) -> tuple[Array, Array]:
-    """For values beyond what floats can tell apart."""
-    own, other = np.empty(data.n), np.empty(data.n)
-    for first in range(0, data.n, BAND):
-        band = np.arange(first, min(first + BAND, data.n))
-        terms = all_distances(data, data.take(band))
-        if term != Term.DISTANCE:
-            terms = terms < radius if term == Term.WITHIN else np.square(terms, dtype=np.float64)
-        means = np.add.reduceat(terms * shares[:, None], starts[:-1])
-        places = starts.searchsorted(band, "right") - 1, band - first
-        own[band], means[places] = means[places], np.inf
-        other[band] = means.min(axis=0)
-    return own, other

@@ -49,6 +49,23 @@ def test_tight_clusters_beside_a_far_row():
     assert kf.silhouette_score(X, labels) == pytest.approx(by_definition(X, labels), abs=1e-6)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_wide_rows_that_repeat_far_from_their_mean(dtype):
+    """Products alone would put equal rows a thousandth of their length apart."""
+    rng = np.random.default_rng(0)
+    kinds = rng.choice(6, 700, p=[0.32, 0.32, 0.32, 0.02, 0.01, 0.01])
+    X, labels = rng.normal(size=(6, 100)).astype(dtype)[kinds], kinds % 3
+    assert kf.silhouette_score(X, labels) == pytest.approx(by_definition(X, labels), abs=2e-7)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_clusters_of_a_few_rows(dtype, scale):
+    X = (blobs(301, 5) * scale).astype(dtype)
+    labels = reference.assign(X, X[:140])
+    assert kf.silhouette_score(X, labels) == pytest.approx(by_definition(X, labels), abs=1e-6)
+
+
 @pytest.mark.parametrize("weights", [np.arange(200) % 4, np.full(200, 3)])
 def test_whole_weights_count_as_copies(weights):
     X, labels = blobs(200), np.arange(200) // 70

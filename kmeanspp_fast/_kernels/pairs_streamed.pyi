@@ -1,0 +1,15 @@
+from .._types import Array
+from .pairs import Term
+from .rows import Rows
+
+class StreamedPairs:
+    def __init__(
+        self,
+        rows: Rows,
+        starts: Array,
+        shares: Array,
+        term: Term,
+        limit: float,
+        own: Array,
+        other: Array,
+    ) -> None: ...

@@ -1,0 +1,135 @@
+"""What pairs.pyx does, for small clusters and for values that floats cannot tell apart.
+
+A chunk of rows lies across the lanes, and all rows stream past it in their own dtype. Each pair is
+computed twice, but nothing is summed across lanes, and a cluster's end costs next to nothing.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
+from .lanes cimport Lanes, gap_tile
+from .memory cimport address
+from .pairs cimport DISTANCE, WITHIN, Term
+from .rows cimport BLOCK, Block, Rows
+from .simd cimport (
+    HALF, HEIGHT, LANES, load_d, minimum_d, mul_add_d, pieces, root, root_d, splat_d, store,
+    store_d, widen,
+)
+from .team cimport Task
+
+cdef enum:
+    WIDTH = 4  # vectors in a chunk
+    MOST_CHUNK_ROWS = WIDTH * LANES
+
+
+cdef struct Chunk:
+    Py_ssize_t first, size, cluster
+    const char* columns
+    # For each of its rows: the mean so far over the cluster that is streaming, and the least mean.
+    double totals[MOST_CHUNK_ROWS]
+    double least[MOST_CHUNK_ROWS]
+
+
+cdef inline void add_terms(
+    StreamedPairs job, Chunk* chunk, const Lanes* squares, double share, bint wide
+) noexcept nogil:
+    cdef float floats[MOST_CHUNK_ROWS]
+    cdef double terms[MOST_CHUNK_ROWS]
+    cdef int v, i, n_rows = WIDTH * (HALF if wide else LANES)
+    cdef bint rooted = job.term == DISTANCE
+    for v in range(WIDTH):
+        if wide:
+            store_d(terms + v * HALF, root_d(squares[v].doubles) if rooted else squares[v].doubles)
+        else:
+            store(floats + v * LANES, root(squares[v].floats) if rooted else squares[v].floats)
+    for i from 0 <= i < (0 if wide else n_rows) by HALF:
+        store_d(terms + i, widen(floats + i))
+    for i in range(n_rows if job.term == WITHIN else 0):
+        terms[i] = terms[i] < job.limit
+    for i from 0 <= i < n_rows by HALF:
+        store_d(
+            chunk.totals + i, mul_add_d(load_d(terms + i), splat_d(share), load_d(chunk.totals + i))
+        )
+
+
+cdef inline void end_cluster(StreamedPairs job, Chunk* chunk, bint wide) noexcept nogil:
+    cdef Py_ssize_t i, first = chunk.first
+    cdef const Py_ssize_t* span = job.starts + chunk.cluster
+    for i in range(max(span[0], first), min(span[1], first + chunk.size)):
+        job.own[i], chunk.totals[i - first] = chunk.totals[i - first], INFINITY
+    for i from 0 <= i < WIDTH * (HALF if wide else LANES) by HALF:
+        store_d(chunk.least + i, minimum_d(load_d(chunk.least + i), load_d(chunk.totals + i)))
+        store_d(chunk.totals + i, splat_d(0))
+    chunk.cluster += 1
+
+
+cdef inline void meet_block(
+    StreamedPairs job, Chunk* chunk, const Block* block, bint wide
+) noexcept nogil:
+    cdef Lanes squares[HEIGHT * WIDTH]
+    cdef Py_ssize_t row
+    cdef int top, r
+    for top from 0 <= top < block.count by HEIGHT:
+        gap_tile(&block.row[top], HEIGHT, chunk.columns, WIDTH, job.rows.d, wide, squares)
+        for r in range(HEIGHT):
+            if top + r < block.count:
+                row = block.index[top + r]
+                add_terms(job, chunk, squares + r * WIDTH, job.shares[row], wide)
+                if row + 1 == job.starts[chunk.cluster + 1]:
+                    end_cluster(job, chunk, wide)
+
+
+@cython.final
+cdef class StreamedPairs:
+    """The squares of distances must lie within the range of the rows' dtype."""
+
+    cdef Rows rows
+    cdef Term term
+    cdef double limit
+    cdef Py_ssize_t chunk_rows
+    cdef const Py_ssize_t* starts
+    cdef const double* shares
+    cdef char* scratch
+    cdef double* own
+    cdef double* other
+
+    def __cinit__(self, Rows rows not None, starts, shares, Term term, limit, own, other):
+        cdef Py_ssize_t n = rows.n
+        self.rows, self.term, self.limit = rows, term, limit
+        self.starts = <const Py_ssize_t*>address(starts, "lq", len(starts))
+        self.shares = <const double*>address(shares, "d", n)
+        self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
+        self.chunk_rows = WIDTH * (HALF if rows.wide else LANES)
+        self.scratch = <char*>rows.arena.take(rows.team.size * self.chunk_rows * rows.row_bytes)
+        with nogil:
+            rows.team.run(
+                <Task>self.task, <void*>self, pieces(n, self.chunk_rows), n * rows.read_cycles * n
+            )
+
+    cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef char* columns = self.scratch + thread * self.chunk_rows * self.rows.row_bytes
+        cdef Chunk chunk
+        cdef Block block
+        cdef const char* row
+        cdef Py_ssize_t r, j, n = self.rows.n
+        chunk.first, chunk.cluster, chunk.columns = task * self.chunk_rows, 0, columns
+        chunk.size = min(self.chunk_rows, n - chunk.first)
+        for r in range(self.chunk_rows):
+            chunk.totals[r], chunk.least[r] = 0, INFINITY
+            row = self.rows.row(chunk.first + min(r, chunk.size - 1), thread)
+            for j in range(self.rows.d):
+                if self.rows.wide:
+                    (<double*>columns)[j * self.chunk_rows + r] = (<const double*>row)[j]
+                else:
+                    (<float*>columns)[j * self.chunk_rows + r] = (<const float*>row)[j]
+        for r from 0 <= r < n by BLOCK:
+            if r % (64 * BLOCK) == 0 and self.rows.team.must_stop(thread):
+                return
+            self.rows.read(&block, r, n, thread)
+            # Each call compiles to its own loops.
+            if self.rows.wide:
+                meet_block(self, &chunk, &block, True)
+            else:
+                meet_block(self, &chunk, &block, False)
+        memcpy(self.other + chunk.first, chunk.least, chunk.size * sizeof(double))
