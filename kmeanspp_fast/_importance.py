@@ -13,7 +13,7 @@ import numpy as np
 
 from ._data import Data
 from ._kernels.sampling import thin
-from ._measure import count_labels, nearest
+from ._measure import nearest, weigh_labels
 from ._options import later_seed
 from ._sampling import Picked, draw_by_weight, join, pick
 from ._seeding.plusplus import plusplus
@@ -107,11 +107,9 @@ def _thin_chunk(
     quota = CLUSTER_SHARE * share * chunk.n / len(rough)
     fair, indices = int(max(share * chunk.n, LEAST_PILOT)), np.empty(chunk.n, np.intp)
     with np.errstate(over="ignore"):
-        if chunk.weights is None:
-            totals = count_labels(chunk, labels, len(rough))[0]
-        else:
-            totals = np.bincount(labels, chunk.weights, len(rough))
+        if chunk.weights is not None:
             masses *= chunk.weights
+        totals = weigh_labels(chunk, labels, len(rough))
         floors = quota / (totals + 1e-300) + (1 - FAR_SHARE - CLUSTER_SHARE) * rate
         slope = min(FAR_SHARE * rate / ordinary, 1e300) if ordinary else 1e300
         rates = np.minimum(masses, 1 / max(slope, 1e-300))

@@ -54,6 +54,13 @@ def count_labels(data: Data, labels: Array, k: int) -> tuple[Array, int]:
     return sizes, Count(data.rows(), labels, sizes).n_filled
 
 
+def weigh_labels(data: Data, labels: Array, k: int) -> Array:
+    """The total weight of the rows with each label."""
+    if data.weights is None:
+        return count_labels(data, labels, k)[0].astype(np.float64)
+    return np.bincount(labels, data.weights, k)
+
+
 def labels_of(source: Source, centers: Array) -> Any:
     """`label` for any source. Those of a Dask array are lazy."""
     if isinstance(source, Data):

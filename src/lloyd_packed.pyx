@@ -117,7 +117,7 @@ cdef class PackedRows(BoundedStrategy):
         self.loss = INFINITY if self.fresh else (most + second) * WIDEN
         self.rows.team.run(
             <Task>self.step_task, <void*>self, self.n_runs,
-            self.rows.n * (2 + k * self.tier.pair_cycles),
+            self.rows.n * (6 + self.panel_bytes / (8.0 * LANES) + k * self.tier.pair_cycles),
         )
         self.packed = True
         return 0

@@ -107,10 +107,11 @@ cdef inline void meet_chunk(
     for v in range(width):
         totals[v] = splat(0)
     for top from 0 <= top < visitors.count by height:
-        if not (by_products and squares_by_products(
+        by_products = by_products and squares_by_products(
             &visitors.row[top], &visitors.norm[top], height, chunk, job.slab_norms + first, width,
             job.d, squares,
-        )):
+        )
+        if not by_products:  # where one tile has failed, the next is likely to
             gap_tile(&visitors.row[top], height, <const char*>chunk, width, job.d, False, squares)
         for r in range(height):
             for v in range(width):
@@ -176,7 +177,7 @@ cdef class Pairs:
         self.slab = <float*>rows.arena.take(most * d * sizeof(float))
         self.slab_shares = <float*>rows.arena.take(most * sizeof(float))
         self.slab_norms = <float*>rows.arena.take(most * sizeof(float))
-        self.by_products = d >= LEAST_PRODUCT_COLUMNS and term != WITHIN
+        self.by_products = d >= LEAST_PRODUCT_COLUMNS
         self.scratch = <float*>rows.arena.take(rows.team.size * BLOCK * d * sizeof(float))
         self.toward = <double*>rows.arena.zeros(n * sizeof(double))
         self.slab_totals = <double*>rows.arena.take((WAVE + 1) * MOST_SLAB_ROWS * sizeof(double))

@@ -86,14 +86,14 @@ cdef inline void rank_panels(
     cdef vf best[TILE_PANELS]
     cdef vf second[TILE_PANELS]
     cdef Py_ssize_t q
-    cdef int p
+    cdef int p, _
     for p in range(TILE_PANELS):
         panels[p] = rows[p]
         ranks[p].best = second[p] = splat(INFINITY)
         ranks[p].place = splat_i(0)
     while first < end:
         q = <size_t>first // LANES
-        for p in range(min(ahead.pace, <int>(ahead.end - ahead.row)) if ahead else 0):
+        for _ in range(min(ahead.pace, <int>(ahead.end - ahead.row)) if ahead else 0):
             prefetch_bytes(ahead.row[0], ahead.row_bytes)
             ahead.row += 1
         for p in range(TILE_PANELS):

@@ -81,6 +81,31 @@ cdef class Sampler:
                 self.choose(index)
         return self.chosen
 
+    def draw_many(self, indices):
+        """Fill `indices` with independent draws, and choose none. False if every D^2 is zero."""
+        cdef Py_ssize_t i, done = 0, count = len(indices)
+        cdef Py_ssize_t* out = <Py_ssize_t*>address(indices, "lq", count)
+        with nogil:
+            self.start()
+            # A small first batch shows how stale the bounds are, before a large one pays.
+            while done < count and self.propose(
+                count - done if done else count // 8, self.k - self.chosen, False
+            ):
+                for i in range(min(self.n_proposals, count - done)):
+                    out[done] = self.proposals[i].index
+                    done += 1
+            self.n_proposals = 0
+        return done == count
+
+    def choose_all(self, indices):
+        """Make these rows the next centres."""
+        cdef Py_ssize_t i, count = len(indices)
+        cdef const Py_ssize_t* rows = <const Py_ssize_t*>address(indices, "lq", count)
+        if self.chosen + count > self.k:
+            raise ValueError("no room for these centres")
+        for i in range(count):
+            self.choose(rows[i])
+
     cdef int start(self) except -1 nogil:
         """Choose the first centre, and make the pass that also finds NaN and infinity."""
         if self.n_refreshes:

@@ -2,7 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from .distances cimport value_at
-from .rows cimport Rows, stored_index
+from .rows cimport Block, Rows, stored_index
+from .simd cimport prefetch, prefetch_bytes
 
 
 cdef struct Entries:
@@ -42,3 +43,16 @@ cdef inline double entry_at(const Entries* row, Py_ssize_t i) noexcept nogil:
     if row.scale == 1:
         return value
     return <double><float>(value * row.scale) if row.rounded else value * row.scale
+
+
+cdef inline void prefetch_starts(SparseRows rows, const Block* block) noexcept nogil:
+    cdef int r
+    for r in range(block.count):
+        prefetch(rows.starts + stored_index(rows, block.index[r]))
+
+
+cdef inline void prefetch_entries(SparseRows rows, Py_ssize_t index) noexcept nogil:
+    """The first few hundred bytes, whatever the row's length, which would be mispredicted."""
+    cdef Entries row = entries_of(rows, index)
+    prefetch_bytes(<const char*>row.columns, 256)
+    prefetch_bytes(row.values, 256)

@@ -19,9 +19,11 @@ from .nearest cimport Found, Leaders, Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
     HALF, LANES, all_above, at_most, bits_of, choose, least_lane, load_d, lowest_bit, maximum_d,
-    minimum_d, padded, pieces, splat, splat_d, splat_i, store_d, vd, vm,
+    minimum_d, mul_add_d, padded, pieces, splat, splat_d, splat_i, store_d, vd, vm,
 )
-from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from .sparse_rows cimport (
+    Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
+)
 from .sparse_tiles cimport (
     LaneLeaders, dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products,
 )
@@ -31,6 +33,10 @@ from .twofold cimport add_twofold, add_with_error
 cdef enum:
     # With fewer centres, or few rows, transposing the centres takes longer than it saves.
     LEAST_TRANSPOSED = 4
+    # So few rows are mostly waiting for the centres' lengths, which are then taken to within 6
+    # units of rounding only.
+    MOST_HASTY_ROWS = 8
+    LEAD_ROWS = 4  # to prefetch
 
 
 cdef inline Leaders least_two(double* values, Py_ssize_t count) noexcept nogil:
@@ -55,6 +61,16 @@ cdef inline Leaders least_two(double* values, Py_ssize_t count) noexcept nogil:
     while leaders.label + 1 < count and values[leaders.label] > leaders.best:
         leaders.label += 1
     return leaders
+
+
+cdef inline vd sixteen_squares(const char* center, Py_ssize_t j, bint wide) noexcept nogil:
+    cdef vd value
+    cdef vd totals[4]
+    cdef int i
+    for i in range(16):
+        value = doubles_at(center, j + i * HALF, wide)
+        totals[i % 4] = mul_add_d(value, value, totals[i % 4]) if i >= 4 else value * value
+    return (totals[0] + totals[1]) + (totals[2] + totals[3])
 
 
 @cython.final
@@ -107,6 +123,9 @@ cdef class SparseSearch(Search):
         cdef Py_ssize_t j = 0
         cdef bint wide = self.rows.wide
         cdef vd value, high = splat_d(0), low = splat_d(0)
+        while self.rows.n <= MOST_HASTY_ROWS and j + 16 * HALF < d:
+            low += add_with_error(&high, sixteen_squares(center, j, wide))
+            j += 16 * HALF
         while j + HALF < d:
             value = doubles_at(center, j, wide)
             low += add_with_error(&high, value * value)
@@ -144,9 +163,11 @@ cdef class SparseSearch(Search):
             total += gap * gap
             add_twofold(&rest, &low, -(value * value))
         rest += low
-        if rest == 0 or not total + rest < 1e-14 * self.norms[label]:
+        # Unless the row all but equals the centre, where zero must come out as zero.
+        if self.rows.n > MOST_HASTY_ROWS and (
+            rest == 0 or not total + rest < 1e-14 * self.norms[label]
+        ):
             return total + rest
-        # The row all but equals the centre, and zero must come out as zero.
         return precise_distance(self.rows.row(index, thread), center, self.rows.d, wide)
 
     cdef const double* distances(
@@ -195,7 +216,9 @@ cdef class SparseSearch(Search):
         cdef int r
         for r in range(BLOCK):
             found.label[r] = 0
+        prefetch_starts(self.sparse, block)
         for r in range(block.count):
+            prefetch_entries(self.sparse, block.index[min(r + LEAD_ROWS, block.count - 1)])
             if not self.has_clear_winner(block.index[r], first, &leaders):
                 leaders = least_two(
                     <double*>self.distances(block.index[r], first, thread) + first,

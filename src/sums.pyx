@@ -12,13 +12,13 @@ no sum depends on the number of threads.
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from .distances cimport center_at, value_at
+from .distances cimport center_at, last_doubles
 from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded, pieces, prefetch,
-    product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
+    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_d, load_first_d, load_i, padded,
+    pieces, prefetch, product_error, splat_d, splat_i, store_chosen, store_d, sum_lanes_d, vd,
 )
 from .supports cimport count_slots, opened_center, supports_for
 from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
@@ -216,26 +216,30 @@ cdef class Sums:
         """The columns' mean weighted variance: the spread within clusters, and between them."""
         cdef Py_ssize_t c, j, d = self.rows.d
         cdef double* overall = self.scratch + self.rows.team.size * (2 * self.width + 16)
-        cdef double* mean
+        cdef const double* mean
         cdef const char* center
-        cdef double weight, difference, offset, total_weight = 0, spread = 0
+        cdef vd high, offset, gap, offsets, gaps
+        cdef double weight, share, total_weight = 0, spread = 0
+        cdef int count
         with nogil:
-            memset(overall, 0, d * sizeof(double))
+            memset(overall, 0, self.width * sizeof(double))
             for c in range(self.k):
                 if self.clusters[c].count == 0:
                     continue
                 mean = self.by_column(c, self.mean_of(c, 0))
                 center = center_at(&self.search.centers, c)
                 weight = self.clusters[c].weight
-                spread += self.clusters[c].cost
-                for j in range(d):  # West's (1979) running variance
-                    offset = mean[j] - value_at(center, j, self.rows.wide) + mean[self.width + j]
-                    difference = mean[j] - overall[j]
-                    spread += weight * (
-                        total_weight / (total_weight + weight) * difference * difference
-                        - offset * offset
-                    )
-                    overall[j] += difference * (weight / (total_weight + weight))
+                share, offsets, gaps = weight / (total_weight + weight), splat_d(0), splat_d(0)
+                for j from 0 <= j < d by HALF:  # West's (1979) running variance
+                    count = min(d - j, <Py_ssize_t>HALF)
+                    high = load_first_d(mean + j, count)
+                    offset = high - last_doubles(center, j, count, self.rows.wide)
+                    offset += load_first_d(mean + self.width + j, count)
+                    gap = high - load_d(overall + j)
+                    store_d(overall + j, load_d(overall + j) + gap * splat_d(share))
+                    offsets += offset * offset
+                    gaps += gap * splat_d(total_weight * share) * gap
+                spread += self.clusters[c].cost + sum_lanes_d(gaps) - weight * sum_lanes_d(offsets)
                 total_weight += weight
         return max(spread, 0.0) / (total_weight * d)
 

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import sys
 import tracemalloc
 import warnings
 
@@ -109,6 +110,24 @@ def test_deterministic_methods_ignore_the_seed(method):
     np.testing.assert_array_equal(first, second)
 
 
+@pytest.fixture(params=["by rejection", "by passes"])
+def rounds(request, monkeypatch):
+    if request.param == "by passes":
+        monkeypatch.setattr(sys.modules[candidates.__module__], "MOST_HELD_COLUMNS", 0)
+
+
+@pytest.mark.usefixtures("rounds")
+def test_parallel_keeps_rows_by_their_distance_from_earlier_rounds():
+    X, weights = np.array([[0.0], [1], [2], [3], [-4]]), np.array([1e12, 4, 1, 2, 0.5])
+    runs = [candidates(Data(X, weights), 1, seed, 2, 1).selection for seed in range(2000)]
+    masses = weights * X[:, 0] ** 2
+    expected = 1 - np.exp(-2 * masses / masses.sum())
+    np.testing.assert_allclose(
+        np.bincount(np.concatenate(runs))[1:] / 2000, expected[1:], atol=0.04
+    )
+
+
+@pytest.mark.usefixtures("rounds")
 def test_parallel_draws_about_its_quota_and_weights_by_nearest_rows():
     X, weights = blobs(20_000, 4), np.arange(20_000) % 3
     found = candidates(Data(X, weights), 20, 0, 60, 4)
@@ -117,6 +136,7 @@ def test_parallel_draws_about_its_quota_and_weights_by_nearest_rows():
     np.testing.assert_allclose(found.weights * found.weight_unit, expected)
 
 
+@pytest.mark.usefixtures("rounds")
 def test_parallel_finds_planted_clusters_even_with_too_few_draws():
     X, middles = planted()
     assert finds_all(kf.init_centers(X, 12, "k-means||", random_state=0), middles)

@@ -32,35 +32,35 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
     Each split takes the leaf with the most cost, or with the most rows. If the rows run out, the
     last centre is repeated.
     """
-    pairs: list[Array] = []
+    pairs = np.empty((k - 1, 2, data.d), data.dtype)
     children: list[list[int]] = []
     members: dict[tuple[int, int], tuple[Array, float]] = {}  # by leaf: a split and a side
     queue: list[tuple[float, int, int]] = []
 
     def split(rows: Array, part: Data) -> bool:
-        result, costs = fit(part, 2, len(pairs))
+        result, costs = fit(part, 2, len(children))
         sides = _by_side(rows, result.labels)
         if not all(len(own) and (data.weights is None or data.weights[own].any()) for own in sides):
             return False
         for side, own in enumerate(sides):
             cost = costs[side] * part.weight_unit
-            members[len(pairs), side] = own, cost
+            members[len(children), side] = own, cost
             if cost > 0:
-                heapq.heappush(queue, (-len(own) if by_size else -cost, len(pairs), side))
-        pairs.append(result.centers)
+                heapq.heappush(queue, (-len(own) if by_size else -cost, len(children), side))
+        pairs[len(children)] = result.centers
         children.append([-1, -1])
         return True
 
     if k == 1 or not split(np.arange(data.n), data):
         whole, _ = fit(data, 1, 0)
-        tree = Tree(np.empty((0, 2, data.d), data.dtype), np.empty((0, 2), np.intp))
+        tree = Tree(pairs[:0], np.empty((0, 2), np.intp))
         return tree, whole.centers.repeat(k, axis=0), whole.labels, whole.inertia, 1
     while queue and len(members) < k:
         _, parent, side = heapq.heappop(queue)
         rows = members[parent, side][0]
         if split(rows, data.subset(rows)):
             del members[parent, side]
-            children[parent][side] = len(pairs) - 1
+            children[parent][side] = len(children) - 1
 
     centers: list[Array] = []
     labels = np.empty(data.n, np.int32)
@@ -76,7 +76,7 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
     inertia = sum(cost for _, cost in members.values())
     centers += centers[-1:] * (k - len(centers))
     return (
-        Tree(np.array(pairs), np.array(children)),
+        Tree(pairs[: len(children)], np.array(children)),
         np.array(centers),
         labels,
         inertia,

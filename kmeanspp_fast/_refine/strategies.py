@@ -50,6 +50,7 @@ MOST_VAGUE_CENTERS, LEAST_EXPLAINED, LEAST_VAGUE_ROWS = 16, 0.3, 2000
 REREADS, LEAST_SAVED_BYTES, LEAST_KEPT_COLUMNS = 1.2, 100, 5
 # The table of bounds, or a copy of the rows, may take X's own size, and this much more.
 SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
+PAIRED_CENTERS = range(4, MOST_PAIRED_CENTERS + 1)  # with fewer, one bound does about as well
 PAIR_ROW_BYTES = 4 * MOST_PAIRED_CENTERS
 
 
@@ -72,7 +73,7 @@ def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
     bits = 16 if LEAST_SHORT_COLUMNS <= data.d <= MOST_SHORT_COLUMNS else 32
     if _packing_pays(data, k, bits, row_room + SPARE_ROW_BYTES):
         return PackedRows(search, labels, bits)
-    if isinstance(search, DirectSearch) and k <= MOST_PAIRED_CENTERS and row_room >= PAIR_ROW_BYTES:
+    if isinstance(search, DirectSearch) and k in PAIRED_CENTERS and row_room >= PAIR_ROW_BYTES:
         return PairBounds(search, labels)
     wide = data.d >= WIDE_COLUMNS
     if isinstance(search, TileSearch) and k >= LEAST_GROUPED_CENTERS >> wide:
@@ -116,8 +117,12 @@ def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:
     size = packed_row_bytes(data.d, 16)
     if not LEAST_KEPT_COLUMNS <= data.d <= MOST_SHORT_COLUMNS or size >= row_room:
         return False
-    in_place = search.rows.contiguous and not data.unit
-    return not in_place or size + LEAST_SAVED_BYTES <= data.d * data.dtype.itemsize
+    if data.unit or not search.rows.contiguous:
+        return True
+    # Plain differences already stream floats about as fast as their copy could be unpacked.
+    if data.dtype.itemsize == 4 and not isinstance(search, TileSearch):
+        return False
+    return size + LEAST_SAVED_BYTES <= data.d * data.dtype.itemsize
 
 
 def _boxes_pay(data: Data, k: int) -> bool:

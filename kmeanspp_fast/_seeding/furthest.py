@@ -13,7 +13,8 @@ from .._types import Array
 from .forgy import forgy_indices
 
 # A larger pool lasts for more centres between passes, but is measured against each.
-POOL_SHARE, LEAST_POOL = 1 / 32, 2048
+POOL_SHARE, LEAST_POOL_VALUES, LEAST_POOL = 1 / 32, 8192, 64
+PROBED_ROWS = 2048  # in the pool, to find its floor
 
 
 def furthest_first(data: Data, k: int, seed: int) -> Array:
@@ -44,13 +45,13 @@ def furthest_rows(data: Data, given: Array, k: int) -> Array:
     distances = np.full(data.n if found < k else 0, np.inf)
     if data.weights is not None and found < k:
         distances[data.weights == 0] = 0
-    size = min(max(int(POOL_SHARE * data.n), LEAST_POOL), data.n)
+    size = min(max(int(POOL_SHARE * data.n), LEAST_POOL_VALUES // data.d, LEAST_POOL), data.n)
     while found < k:
         np.minimum(distances, nearest(data, centers[covered:found])[1], out=distances)
         covered, furthest = found, distances.argmax()
         if not distances[furthest]:
             break
-        stride, floor = max(size // LEAST_POOL, 1), 0.0
+        stride, floor = max(size // PROBED_ROWS, 1), 0.0
         if size < data.n:  # a rough floor does as well as any
             floor = np.partition(distances[::stride], -size // stride)[-size // stride]
         is_member = distances > floor

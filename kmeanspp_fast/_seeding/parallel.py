@@ -7,6 +7,8 @@ import numpy as np
 
 from .._data import Data
 from .._distinct import count_distinct
+from .._kernels.seeding import Sampler
+from .._measure import label, weigh_labels
 from .._options import later_seed
 from .._refine.lloyd import BETTER, Lloyd
 from .._sampling import Picked, cover, draw_by_distance, join, one_row
@@ -18,6 +20,7 @@ OVERSAMPLING, ROUNDS = 2.0, 5
 MOST_STEPS, TOLERANCE = 100, 1e-4  # of Lloyd on the candidates
 # Beside the passes, clustering the candidates again is cheap: once for this many rows a centre.
 ROWS_PER_START, MOST_STARTS = 1000, 6
+MOST_HELD_COLUMNS = 4096  # wider rows are mostly sparse, and are made dense a round at a time
 
 
 def parallel(
@@ -40,14 +43,45 @@ def parallel(
 
 
 def candidates(source: Source, k: int, seed: int, size: float, n_rounds: int) -> Data:
-    """Rounds go on until there are k distinct candidates, or no more rows."""
+    """Each round makes a Poisson number of independent draws by D^2, `size` on average.
+
+    More are drawn until there are k distinct candidates, or no more rows.
+    """
+    size = min(size, 8 * source.n)
+    if isinstance(source, Data) and source.d <= MOST_HELD_COLUMNS:
+        return _by_rejection(source, k, seed, size, n_rounds)
+    return _by_passes(source, k, seed, size, n_rounds)
+
+
+def _by_rejection(data: Data, k: int, seed: int, size: float, n_rounds: int) -> Data:
+    """Rounds need no pass of their own where any row is at hand, and all candidates fit."""
+    most = min(int(n_rounds * size + 10 * math.sqrt(n_rounds * size)) + 10, data.n)
+    centers = np.empty((min(most + k, data.n), data.d), data.dtype)
+    indices, search = np.empty(len(centers), np.intp), data.search(centers)
+    sampler, rng = Sampler(search, indices, seed), np.random.default_rng(seed)
+    count = sampler.draw_until(1)
+    for number in range(n_rounds):
+        if count == most or not sampler.draw_many(drawn := np.empty(rng.poisson(size), np.intp)):
+            break
+        sampler.choose_all(drawn := np.unique(drawn)[: most - count])
+        count += len(drawn)
+        if data.progress:
+            data.progress.count("seeding", number + 1, n_rounds)
+    data.check(search)
+    count = sampler.draw_until(count + k - count_distinct(data.subset(indices[:count]), k))
+    del sampler, search
+    weights = weigh_labels(data, label(data, centers[:count]), count)
+    return data.subset(indices[:count], weights)
+
+
+def _by_passes(source: Source, k: int, seed: int, size: float, n_rounds: int) -> Data:
     first = one_row(source, seed)
     if isinstance(source, Data):
         first = Picked(first.indices, first.weights, None)
     pieces, batches, number = [first], [first.as_data(source, np.ones(1))], 0
     while number < n_rounds or count_distinct(_as_data(source, pieces), k) < k:
         number += 1
-        wanted = min(size if number <= n_rounds else max(size, k), 8 * source.n)
+        wanted = size if number <= n_rounds else max(size, k)
         draws = draw_by_distance(source, batches, wanted, later_seed(seed, number))
         if not draws.total:
             break
@@ -68,4 +102,4 @@ def _as_data(source: Source, pieces: list[Picked]) -> Data:
 
 def _nearest_weights(chunk: Data, batches: list[Data]) -> Array:
     n_candidates = sum(batch.n for batch in batches)
-    return np.bincount(cover(chunk, batches)[0], chunk.weights, n_candidates).astype(np.float64)
+    return weigh_labels(chunk, cover(chunk, batches)[0], n_candidates)
