@@ -70,12 +70,13 @@ def make_plan(
     )  # fmt: skip
 
 
-def make_refiner(source: Source, k: int, algorithm: str = "lloyd", merge: bool = True) -> Refiner:
+def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
     if not isinstance(source, Data):
         return ChunkedLloyd(source, k)
     if algorithm == "lloyd":
-        merged = merge and merge_repeats(source)
+        merged = merge_repeats(source)
         return MergedLloyd(source, k, merged) if merged else Lloyd(source, k)
+    source.forget()  # frees any merged rows
     return RowByRow(source, k, algorithm == "hartigan")
 
 

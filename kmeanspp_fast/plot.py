@@ -158,10 +158,13 @@ def seeding(
 
 
 def _unpack(X: MatrixLike, result: Any, metric: str | None) -> tuple[Data, Array, Array]:
-    if hasattr(result, "named_steps"):
-        raise TypeError("for a pipeline, pass pipeline[:-1].transform(X) and pipeline[-1]")
     if hasattr(result, "predict"):
-        labels, centers = result.predict(X), result.cluster_centers_
+        labels, centers = result.predict(X), getattr(result, "cluster_centers_", None)
+        if centers is None:
+            raise TypeError(
+                f"a {type(result).__name__} has no cluster_centers_; for a pipeline, pass "
+                "pipeline[:-1].transform(X) and pipeline[-1]"
+            )
     elif hasattr(result, "centers"):
         labels, centers = result.labels, result.centers
     else:

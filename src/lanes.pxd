@@ -83,10 +83,13 @@ cdef inline double lane_total(Lanes lanes, bint wide) noexcept nogil:
 
 
 cdef inline void gap_tile(
-    const char* const* rows, int height, const char* chunk, int width, Py_ssize_t d, bint wide,
-    Lanes* totals,
+    const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t d,
+    bint wide, Lanes* totals,
 ) noexcept nogil:
-    """Squared distances from `height` rows to a chunk: `width` vectors for each column in turn."""
+    """Squared distances from `height` rows to a chunk.
+
+    It has `stride` vectors for each column in turn, of which `width` are used.
+    """
     cdef Lanes column[4]
     cdef Lanes value
     cdef Py_ssize_t j
@@ -95,7 +98,7 @@ cdef inline void gap_tile(
         totals[r] = same_lanes(0)
     for j in range(d):
         for v in range(width):
-            column[v] = lanes_at(chunk + (j * width + v) * sizeof(vf), wide)
+            column[v] = lanes_at(chunk + (j * stride + v) * sizeof(vf), wide)
         for r in range(height):
             value = repeated_value(rows[r], j, wide)
             for v in range(width):

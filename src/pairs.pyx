@@ -112,7 +112,7 @@ cdef inline void meet_chunk(
             job.d, squares,
         )
         if not by_products:  # where one tile has failed, the next is likely to
-            gap_tile(&visitors.row[top], height, <const char*>chunk, width, job.d, False, squares)
+            gap_tile(&visitors.row[top], height, <char*>chunk, width, width, job.d, False, squares)
         for r in range(height):
             for v in range(width):
                 term = squares[r * width + v].floats

@@ -71,7 +71,7 @@ cdef inline void meet_block(
     cdef Py_ssize_t row
     cdef int top, r
     for top from 0 <= top < block.count by HEIGHT:
-        gap_tile(&block.row[top], HEIGHT, chunk.columns, WIDTH, job.rows.d, wide, squares)
+        gap_tile(&block.row[top], HEIGHT, chunk.columns, WIDTH, WIDTH, job.rows.d, wide, squares)
         for r in range(HEIGHT):
             if top + r < block.count:
                 row = block.index[top + r]

@@ -12,13 +12,12 @@ no sum depends on the number of threads.
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from .distances cimport center_at, last_doubles
 from .memory cimport address
 from .nearest cimport Search
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_d, load_first_d, load_i, padded,
-    pieces, prefetch, product_error, splat_d, splat_i, store_chosen, store_d, sum_lanes_d, vd,
+    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded, pieces, prefetch,
+    product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
 from .supports cimport count_slots, opened_center, supports_for
 from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
@@ -150,38 +149,6 @@ cdef class Sums:
             self.add_up()
         return changes > 0
 
-    def export(self, totals):
-        """Write k lines: twofold, the d sums and the weight; then the rows' count and cost."""
-        cdef Py_ssize_t c, d = self.rows.d
-        cdef double* line = <double*>address(totals, "d", self.k * (2 * d + 4))
-        cdef const double* sums
-        cdef double weight[2]
-        for c in range(self.k):
-            sums = self.by_column(c, self.sum_of(c, 0, weight))
-            memcpy(line, sums, d * sizeof(double))
-            memcpy(line + d + 1, sums + self.width, d * sizeof(double))
-            line[d], line[2 * d + 1] = weight[0], weight[1]
-            line[2 * d + 2], line[2 * d + 3] = self.clusters[c].count, self.clusters[c].cost
-            line += 2 * d + 4
-
-    def adopt(self, totals):
-        """Stand for rows elsewhere, of which `totals` are what `export` would write."""
-        cdef Py_ssize_t c, d = self.rows.d
-        cdef const double* line = <const double*>address(totals, "d", self.k * (2 * d + 4))
-        cdef Tally* tally
-        for c in range(self.k):
-            self.clear(c)
-            tally = tally_of(self, 0, c)
-            memcpy(tally + 1, line, d * sizeof(double))
-            memcpy(<double*>(tally + 1) + self.width, line + d + 1, d * sizeof(double))
-            tally.weight, tally.weight_low, tally.has_lows = line[d], line[2 * d + 1], True
-            self.clusters[c].count = <Py_ssize_t>line[2 * d + 2]
-            self.clusters[c].cost = line[2 * d + 3]
-            if self.clusters[c].count:
-                self.plan_move(c, 0)
-            line += 2 * d + 4
-        self.add_up()
-
     def move_centers(self):
         """Move each centre that has rows to their mean. Returns the total squared shift."""
         cdef Py_ssize_t c
@@ -211,37 +178,6 @@ cdef class Sums:
         cdef Py_ssize_t c
         for c in range(self.k):
             counts[c] = self.clusters[c].count
-
-    def mean_variance(self):
-        """The columns' mean weighted variance: the spread within clusters, and between them."""
-        cdef Py_ssize_t c, j, d = self.rows.d
-        cdef double* overall = self.scratch + self.rows.team.size * (2 * self.width + 16)
-        cdef const double* mean
-        cdef const char* center
-        cdef vd high, offset, gap, offsets, gaps
-        cdef double weight, share, total_weight = 0, spread = 0
-        cdef int count
-        with nogil:
-            memset(overall, 0, self.width * sizeof(double))
-            for c in range(self.k):
-                if self.clusters[c].count == 0:
-                    continue
-                mean = self.by_column(c, self.mean_of(c, 0))
-                center = center_at(&self.search.centers, c)
-                weight = self.clusters[c].weight
-                share, offsets, gaps = weight / (total_weight + weight), splat_d(0), splat_d(0)
-                for j from 0 <= j < d by HALF:  # West's (1979) running variance
-                    count = min(d - j, <Py_ssize_t>HALF)
-                    high = load_first_d(mean + j, count)
-                    offset = high - last_doubles(center, j, count, self.rows.wide)
-                    offset += load_first_d(mean + self.width + j, count)
-                    gap = high - load_d(overall + j)
-                    store_d(overall + j, load_d(overall + j) + gap * splat_d(share))
-                    offsets += offset * offset
-                    gaps += gap * splat_d(total_weight * share) * gap
-                spread += self.clusters[c].cost + sum_lanes_d(gaps) - weight * sum_lanes_d(offsets)
-                total_weight += weight
-        return max(spread, 0.0) / (total_weight * d)
 
     cdef void add_up(self) noexcept nogil:
         cdef Py_ssize_t c

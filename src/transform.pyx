@@ -19,7 +19,8 @@ from .team cimport Task
 cdef inline void fill_chunk(
     Transform job, const Block* block, Py_ssize_t chunk, int width, bint wide
 ) noexcept nogil:
-    cdef int top, r, v, height = min(2 * TILE_WIDTH // width, 8), size = 8 if wide else 4
+    cdef int top, r, v, size = 8 if wide else 4
+    cdef int height = TILE_WIDTH if width < 3 else TILE_WIDTH // 2
     cdef Py_ssize_t c, first = chunk * job.columns.chunk_centers, k = job.search.capacity
     cdef Py_ssize_t count = min(k - first, job.columns.chunk_centers), d = job.search.rows.d
     cdef Lanes totals[16]
@@ -30,7 +31,10 @@ cdef inline void fill_chunk(
     cdef double distance
     cdef char* out
     for top from 0 <= top < block.count by height:
-        gap_tile(&block.row[top], height, chunk_at(job.columns, chunk), width, d, wide, totals)
+        gap_tile(
+            &block.row[top], height, chunk_at(job.columns, chunk), width, job.columns.width, d,
+            wide, totals,
+        )
         in_range = first_bits(LANES)
         for v in range(height * width):
             total = totals[v]
@@ -60,6 +64,21 @@ cdef inline void fill_chunk(
         job.search.finite = False
 
 
+cdef inline void fill_by_width(
+    Transform job, const Block* block, Py_ssize_t chunk, bint wide
+) noexcept nogil:
+    """Each call compiles to its own loops."""
+    cdef Py_ssize_t left = job.search.capacity - chunk * job.columns.chunk_centers
+    if left > 3 * job.columns.lanes:
+        fill_chunk(job, block, chunk, 4, wide)
+    elif left > 2 * job.columns.lanes:
+        fill_chunk(job, block, chunk, 3, wide)
+    elif left > job.columns.lanes:
+        fill_chunk(job, block, chunk, 2, wide)
+    else:
+        fill_chunk(job, block, chunk, 1, wide)
+
+
 @cython.final
 cdef class Transform:
     """Writes the distances, not squared, from a search's dense rows to its centres."""
@@ -84,20 +103,10 @@ cdef class Transform:
     cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef Py_ssize_t chunk, first, end = min((task + 1) * self.task_rows, self.search.rows.n)
-        cdef int width = self.columns.width
         for first from task * self.task_rows <= first < end by BLOCK:
             self.search.rows.read(&block, first, end, thread)
             for chunk in range(pieces(self.search.capacity, self.columns.chunk_centers)):
-                # Each call compiles to its own loops.
-                if self.search.rows.wide and width == 4:
-                    fill_chunk(self, &block, chunk, 4, True)
-                elif self.search.rows.wide and width == 2:
-                    fill_chunk(self, &block, chunk, 2, True)
-                elif self.search.rows.wide:
-                    fill_chunk(self, &block, chunk, 1, True)
-                elif width == 4:
-                    fill_chunk(self, &block, chunk, 4, False)
-                elif width == 2:
-                    fill_chunk(self, &block, chunk, 2, False)
+                if self.search.rows.wide:
+                    fill_by_width(self, &block, chunk, True)
                 else:
-                    fill_chunk(self, &block, chunk, 1, False)
+                    fill_by_width(self, &block, chunk, False)

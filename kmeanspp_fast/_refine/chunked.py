@@ -10,6 +10,7 @@ from .._data import Data, rows_like
 from .._kernels.distinct import TopRows
 from .._kernels.nearest import Search
 from .._kernels.sums import Sums
+from .._kernels.totals import adopt_totals, export_totals
 from .._measure import add_up, count_labels, label, labels_of, nearest
 from .._source import Source
 from .._types import Array
@@ -57,7 +58,7 @@ class ChunkedLloyd(Refiner):
 
     def _add_up(self, judges: Array, filled: Array | None = None) -> None:
         self.totals = self.source.scan(_totals, Totals.merge, judges, self.centers.copy(), filled)
-        self.sums.adopt(self.totals.lines)
+        adopt_totals(self.sums, self.totals.lines)
         self._check(self.sums.inertia)
 
     def _refill(self) -> float:
@@ -92,7 +93,7 @@ def _totals(chunk: Data, judges: Array, centers: Array, filled: Array | None) ->
     if chunk.memo is not None:
         chunk.memo["labels"] = labels
     lines = np.empty((len(centers), 2 * chunk.d + 4))
-    add_up(chunk, centers, labels).export(lines)
+    export_totals(add_up(chunk, centers, labels), lines)
     return Totals(lines, count_labels(chunk, labels, len(centers))[0])
 
 

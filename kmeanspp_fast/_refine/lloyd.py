@@ -9,6 +9,7 @@ from .._data import Data
 from .._kernels.counting import Count
 from .._kernels.lloyd import Strategy
 from .._kernels.sums import Sums
+from .._kernels.totals import mean_variance
 from .._result import Clustering
 from .._source import Source
 from .._types import Array
@@ -85,7 +86,7 @@ class Refiner:
 
     def _is_small(self, shift: float, tol: float) -> bool:
         if self.variance is None and tol:
-            self.variance = self.sums.mean_variance()
+            self.variance = mean_variance(self.sums)
         return shift <= tol * (self.variance or 0.0)
 
     def _begin(self, start: Array) -> None:

@@ -3,7 +3,7 @@ for its copies, with their number as its weight."""
 
 import copy
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -39,9 +39,16 @@ class MergedLloyd(Lloyd):
 
 
 def merge_repeats(data: Data) -> Merged | None:
-    """None where it would not pay."""
+    """None where it would not pay. All the fits to the same data share one."""
     if data.n < LEAST_ROWS or data.weights is not None or data.is_sparse:
         return None
+    data.memo = memo = data.memo or {}
+    if "merged" not in memo:
+        memo["merged"] = _merge(data)
+    return cast("Merged | None", memo["merged"])
+
+
+def _merge(data: Data) -> Merged | None:
     run_rows = min(RUN_BYTES // _row_bytes(data), MOST_RUN_ROWS, -(-data.n // LEAST_RUNS))
     if (
         run_rows < LEAST_RUN_ROWS

@@ -17,6 +17,7 @@ from .._kernels.nearest import Search
 from .._kernels.sparse_search import SparseSearch
 from .._kernels.sparse_sums import SparseSums
 from .._kernels.sums import Sums
+from .._kernels.totals import mean_variance
 from .._types import Array
 from .grouping import group_order
 
@@ -94,7 +95,7 @@ def reconsider(data: Data, strategy: Strategy, sums: Sums) -> Strategy:
         and MOST_PACKED_COLUMNS < data.d <= MOST_SHORT_COLUMNS
         and packed_row_bytes(data.d, 16) + PAIR_ROW_BYTES <= _row_room(data)
         and sum(sums.costs())
-        > (1 - LEAST_EXPLAINED) * sums.mean_variance() * data.d * sum(sums.weights())
+        > (1 - LEAST_EXPLAINED) * mean_variance(sums) * data.d * sum(sums.weights())
     ):
         return PackedRows(strategy.search, strategy.label_array, 16)
     return strategy

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data import Data
-from .._measure import all_distances, label
-from .._plan import make_refiner
+from .._measure import add_up, all_distances, label
+from .._refine.chunked import ChunkedLloyd
 from .._source import Source
 from .._types import Array
 
@@ -48,14 +48,17 @@ def count_as_rows(weights: Array, cost: float, n_rows: int, unit: float, d: int)
 
 def describe(source: Source, centers: Array) -> tuple[Clusters, Array, Array]:
     """The clusters that these centres make; their means; and their weights in the source's unit."""
-    refiner = make_refiner(source, len(centers), merge=False)  # whose sums would count too few rows
-    refiner.run(centers, 0, 0.0)
-    refiner.sums.move_centers()
-    weights, counts = np.array(refiner.sums.weights()), np.empty(len(centers), np.intp)
-    refiner.sums.sizes(counts)
-    cost = math.fsum(refiner.sums.costs())
+    if isinstance(source, Data):
+        sums = add_up(source, centers.copy(), label(source, centers))
+    else:
+        (refiner := ChunkedLloyd(source, len(centers))).run(centers, 0, 0.0)
+        sums = refiner.sums
+    sums.move_centers()
+    weights, counts = np.array(sums.weights()), np.empty(len(centers), np.intp)
+    sums.sizes(counts)
+    cost = math.fsum(sums.costs())
     clusters = count_as_rows(weights, cost, int(counts.sum()), source.weight_unit, source.d)
-    return clusters, refiner.centers, weights
+    return clusters, sums.search.center_array, weights
 
 
 def davies_bouldin(source: Source, centers: Array, means: Array, weights: Array) -> float:

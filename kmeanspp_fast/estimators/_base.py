@@ -18,6 +18,7 @@ from .._api import ready
 from .._chunked import open_source
 from .._data import Data, adopt_centers
 from .._input.sparse import Csr
+from .._input.tables import column_names
 from .._measure import distances_of, inertia_of, labels_of
 from .._options import check_choice, check_count, check_flag, is_cosine, seed_from
 from .._refine.lloyd import Log
@@ -91,14 +92,18 @@ class CentersEstimator(
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         data = (Data if load else open_source)(X, sample_weight, unit=is_cosine(self.metric))
-        plain = type(X) is np.ndarray or (isinstance(data, Data) and isinstance(data.matrix, Csr))
-        if hasattr(self, "feature_names_in_") or not (
-            plain and data.d == self.cluster_centers_.shape[1]
-        ):
+        if not self._surely_matches(X, data):
             validate_data(self, data.schema, reset=False, skip_check_array=True)
         centers = adopt_centers(data, self.cluster_centers_)
         data.use_threads(self.n_threads, len(centers))
         return data, centers
+
+    def _surely_matches(self, X: MatrixLike, data: Source) -> bool:
+        """Whether X has the fit's columns. scikit-learn's check takes longer than a small call."""
+        if hasattr(self, "feature_names_in_"):
+            return column_names(data.schema) == list(self.feature_names_in_)
+        plain = type(X) is np.ndarray or (isinstance(data, Data) and isinstance(data.matrix, Csr))
+        return plain and data.d == self.cluster_centers_.shape[1]
 
     def _finish(self, X: MatrixLike, data: Source, **fitted: Any) -> None:
         if type(X) is np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data import Data, adopt_centers
+from .._kernels.totals import mean_variance
 from .._measure import check_values, label_and_cost, overall_mean
 from .._options import check_count, check_flag, check_tolerance, later_seed
 from .._refine import minibatch
@@ -95,7 +96,7 @@ class MiniBatchKMeans(CentersEstimator):
             stream,
             batch_size=batch_size,
             most_steps=check_count(self.max_iter, "max_iter") * data.n // batch_size,
-            least_shift=tol and tol * overall_mean(data)[1].mean_variance(),
+            least_shift=tol and tol * mean_variance(overall_mean(data)[1]),
             patience=None if patience is None else check_count(patience, "max_no_improvement", 0),
             starved_share=self._starved_share(),
             seed=seed,

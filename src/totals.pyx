@@ -1,0 +1,75 @@
+"""Clusters' sums laid out by column: to pass between chunks, and for the overall variance."""
+
+from libc.string cimport memcpy, memset
+
+from .distances cimport center_at, last_doubles
+from .memory cimport address
+from .simd cimport HALF, load_d, load_first_d, splat_d, store_d, sum_lanes_d, vd
+from .sums cimport Sums, tally_of
+from .tallies cimport Tally
+
+
+def export_totals(Sums sums not None, totals):
+    """Write k lines: twofold, the d sums and the weight; then the rows' count and cost."""
+    cdef Py_ssize_t c, d = sums.rows.d
+    cdef double* line = <double*>address(totals, "d", sums.k * (2 * d + 4))
+    cdef const double* halves
+    cdef double weight[2]
+    for c in range(sums.k):
+        halves = sums.by_column(c, sums.sum_of(c, 0, weight))
+        memcpy(line, halves, d * sizeof(double))
+        memcpy(line + d + 1, halves + sums.width, d * sizeof(double))
+        line[d], line[2 * d + 1] = weight[0], weight[1]
+        line[2 * d + 2], line[2 * d + 3] = sums.clusters[c].count, sums.clusters[c].cost
+        line += 2 * d + 4
+
+
+def adopt_totals(Sums sums not None, totals):
+    """Stand for rows elsewhere, of which `totals` are what `export_totals` would write."""
+    cdef Py_ssize_t c, d = sums.rows.d
+    cdef const double* line = <const double*>address(totals, "d", sums.k * (2 * d + 4))
+    cdef Tally* tally
+    for c in range(sums.k):
+        sums.clear(c)
+        tally = tally_of(sums, 0, c)
+        memcpy(tally + 1, line, d * sizeof(double))
+        memcpy(<double*>(tally + 1) + sums.width, line + d + 1, d * sizeof(double))
+        tally.weight, tally.weight_low, tally.has_lows = line[d], line[2 * d + 1], True
+        sums.clusters[c].count = <Py_ssize_t>line[2 * d + 2]
+        sums.clusters[c].cost = line[2 * d + 3]
+        if sums.clusters[c].count:
+            sums.plan_move(c, 0)
+        line += 2 * d + 4
+    sums.add_up()
+
+
+def mean_variance(Sums sums not None):
+    """The columns' mean weighted variance: the spread within clusters, and between them."""
+    cdef Py_ssize_t c, j, d = sums.rows.d
+    cdef double* overall = sums.scratch + sums.rows.team.size * (2 * sums.width + 16)
+    cdef const double* mean
+    cdef const char* center
+    cdef vd high, offset, gap, offsets, gaps
+    cdef double weight, share, total_weight = 0, spread = 0
+    cdef int count
+    with nogil:
+        memset(overall, 0, sums.width * sizeof(double))
+        for c in range(sums.k):
+            if sums.clusters[c].count == 0:
+                continue
+            mean = sums.by_column(c, sums.mean_of(c, 0))
+            center = center_at(&sums.search.centers, c)
+            weight = sums.clusters[c].weight
+            share, offsets, gaps = weight / (total_weight + weight), splat_d(0), splat_d(0)
+            for j from 0 <= j < d by HALF:  # West's (1979) running variance
+                count = min(d - j, <Py_ssize_t>HALF)
+                high = load_first_d(mean + j, count)
+                offset = high - last_doubles(center, j, count, sums.rows.wide)
+                offset += load_first_d(mean + sums.width + j, count)
+                gap = high - load_d(overall + j)
+                store_d(overall + j, load_d(overall + j) + gap * splat_d(share))
+                offsets += offset * offset
+                gaps += gap * splat_d(total_weight * share) * gap
+            spread += sums.clusters[c].cost + sum_lanes_d(gaps) - weight * sum_lanes_d(offsets)
+            total_weight += weight
+    return max(spread, 0.0) / (total_weight * d)
