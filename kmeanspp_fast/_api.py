@@ -139,7 +139,7 @@ def init_centers(
     factor = OVERSAMPLING if oversampling_factor is None else oversampling_factor
     if not check_tolerance(factor, "oversampling_factor"):
         raise ValueError("oversampling_factor must be above 0")
-    n_rounds = ROUNDS if n_rounds is None else check_count(n_rounds, "n_rounds")
+    n_rounds = ROUNDS if n_rounds is None else check_count(n_rounds, "n_rounds", most=1 << 30)
     source, k = prepare(X, n_clusters, sample_weight, n_threads, is_cosine(metric))
     seed = seed_from(random_state)
     if method == "k-means||":

@@ -32,7 +32,10 @@ def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
     sums.search.inertia(labels, distances)
     spreads = np.maximum.reduceat(distances, starts[:-1])
     finest = math.sqrt(spreads.min(where=spreads > 0, initial=np.inf))
-    return _means(data, starts, origins, finest, term, 0.0)
+    own, other = _means(data, starts, origins, finest, term, 0.0)
+    if not (data.is_sparse or np.maximum(own, other).all()):  # a gap between equal rows may be lost
+        return _means(data, starts, origins, 0.0, term, 0.0)
+    return own, other
 
 
 def share_within(data: Data, radius: float) -> Array:

@@ -8,6 +8,9 @@ from .simd cimport (
     splat, splat_d, store, store_d, store_first, sum_lanes, sum_lanes_d, vd, vf,
 )
 
+cdef enum:
+    STRETCH = 32  # floats added plainly: more would be quicker, but less accurate
+
 
 cdef struct Lanes:
     vf floats
@@ -82,24 +85,49 @@ cdef inline double lane_total(Lanes lanes, bint wide) noexcept nogil:
     return sum_lanes_d(lanes.doubles) if wide else sum_lanes(lanes.floats)
 
 
-cdef inline void gap_tile(
-    const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t d,
-    bint wide, Lanes* totals,
+cdef inline void add_columns(
+    const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t first,
+    Py_ssize_t end, bint wide, Lanes* totals,
 ) noexcept nogil:
-    """Squared distances from `height` rows to a chunk.
-
-    It has `stride` vectors for each column in turn, of which `width` are used.
-    """
     cdef Lanes column[4]
     cdef Lanes value
     cdef Py_ssize_t j
     cdef int r, v
-    for r in range(height * width):
-        totals[r] = same_lanes(0)
-    for j in range(d):
+    for j in range(first, end):
         for v in range(width):
             column[v] = lanes_at(chunk + (j * stride + v) * sizeof(vf), wide)
         for r in range(height):
             value = repeated_value(rows[r], j, wide)
             for v in range(width):
                 add_squared_gap(totals + r * width + v, value, column[v], wide)
+
+
+cdef inline void gap_tile(
+    const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t d,
+    bint wide, Lanes* totals,
+) noexcept nogil:
+    """Squared distances from `height` rows to a chunk.
+
+    It has `stride` vectors for each column in turn, of which `width` are used. Floats are added in
+    stretches, each starting from what the last one lost, since equal terms all round alike.
+    """
+    cdef vf settled[16]
+    cdef vf total
+    cdef Py_ssize_t first = 0, end = d if wide else min(d, <Py_ssize_t>STRETCH)
+    cdef int r
+    for r in range(height * width):
+        totals[r] = same_lanes(0)
+    add_columns(rows, height, chunk, width, stride, 0, end, wide, totals)
+    if end == d:
+        return
+    for r in range(height * width):
+        settled[r], totals[r].floats = totals[r].floats, splat(0)
+    while end < d:
+        first, end = end, min(end + STRETCH, d)
+        add_columns(rows, height, chunk, width, stride, first, end, False, totals)
+        for r in range(height * width):
+            total = settled[r] + totals[r].floats
+            totals[r].floats -= total - settled[r]
+            settled[r] = total
+    for r in range(height * width):
+        totals[r].floats = settled[r]

@@ -62,8 +62,8 @@ cdef class KeptRows(OneBound):
     cdef int start_keeping(self) except -1:
         self.ranker = TileSearch(self.rows, self.search.center_array, 16)
         self.keep_after = INFINITY
-        # Gathering reads past a row's end.
-        kept = empty((self.rows.n + LANES, SHORT_HEAD + self.ranker.tiers[1].n_words), "f")
+        cdef Py_ssize_t size = SHORT_HEAD + self.ranker.tiers[<int>SHORTS].n_words
+        kept = empty((self.rows.n + LANES, size), "f")  # gathering reads past a row's end
         self.kept = Rows((kept,), False, None, None, 1)
         self.is_kept = <uint8_t*>self.rows.arena.zeros(self.rows.n)
         return 0
@@ -88,6 +88,7 @@ cdef class KeptRows(OneBound):
         cdef int32_t new[MOST_LISTED]
         cdef uint8_t* is_kept = self.is_kept + first
         cdef Block block, places
+        cdef const Tier* tier = &self.ranker.tiers[<int>SHORTS]
         cdef const Panel* panel
         cdef int i, r, n_new = 0
         for i in range(count):
@@ -98,7 +99,7 @@ cdef class KeptRows(OneBound):
             self.rows.gather(&block, first, new, i, n_new, thread)
             self.kept.gather(&places, first, new, i, n_new, 0)
             for r from 0 <= r < block.count by LANES:
-                panel = self.ranker.pack_rows(&self.ranker.tiers[1], &block, r, 0, thread)
+                panel = self.ranker.pack_rows(tier, &block, r, 0, thread)
                 spread_lanes(head_of_shorts(panel), self.kept.d, &places.row[r])
 
     cdef int rank_tile(

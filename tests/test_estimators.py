@@ -176,3 +176,18 @@ def test_bisecting_with_fewer_distinct_rows_than_clusters(distinct):
         model = kf.BisectingKMeans(5, bisecting_strategy="largest_cluster").fit(data)
     assert model.cluster_centers_.shape == (5, 4)
     np.testing.assert_array_equal(model.cluster_centers_[model.predict(data)], data)
+
+
+@pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
+def test_a_weighted_tree_is_the_same_on_any_number_of_threads(strategy):
+    X, weights = blobs(12_000, 100), 1 + np.arange(12_000) % 3
+    one, three = (
+        kf.BisectingKMeans(70, random_state=0, bisecting_strategy=strategy, n_threads=count).fit(
+            X, sample_weight=weights
+        )
+        for count in (1, 3)
+    )
+    np.testing.assert_array_equal(one.cluster_centers_, three.cluster_centers_)
+    np.testing.assert_array_equal(one.labels_, three.predict(X))
+    gaps = np.square(X - three.cluster_centers_[three.labels_]).sum(axis=1)
+    assert one.inertia_ == three.inertia_ == pytest.approx(weights @ gaps)

@@ -42,7 +42,7 @@ def merge_repeats(data: Data) -> Merged | None:
     """None where it would not pay. All the fits to the same data share one."""
     if data.n < LEAST_ROWS or data.weights is not None or data.is_sparse:
         return None
-    data.memo = memo = data.memo or {}
+    data.memo = memo = {} if data.memo is None else data.memo
     if "merged" not in memo:
         memo["merged"] = _merge(data)
     return cast("Merged | None", memo["merged"])

@@ -50,12 +50,20 @@ def test_tight_clusters_beside_a_far_row():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_wide_rows_that_repeat_far_from_their_mean(dtype):
-    """Products alone would put equal rows a thousandth of their length apart."""
-    rng = np.random.default_rng(0)
-    kinds = rng.choice(6, 700, p=[0.32, 0.32, 0.32, 0.02, 0.01, 0.01])
-    X, labels = rng.normal(size=(6, 100)).astype(dtype)[kinds], kinds % 3
-    assert kf.silhouette_score(X, labels) == pytest.approx(by_definition(X, labels), abs=2e-7)
+@pytest.mark.parametrize("copies", [2, 12])
+@pytest.mark.parametrize("d", [256, 784, 9000])
+def test_wide_rows_whose_terms_all_round_alike(d, copies, dtype):
+    X = (np.repeat([2, 0.4, 2.4, 0.8], copies)[:, None] * np.ones(d)).astype(dtype)
+    labels = np.arange(len(X)) // (2 * copies)
+    assert kf.silhouette_score(X, labels) == pytest.approx(by_definition(X, labels), abs=1e-6)
+
+
+@pytest.mark.parametrize("copies", [1, 20])
+@pytest.mark.parametrize(("gap", "dtype"), [(1e-24, "f4"), (1e-44, "f4"), (1e-90, "f8")])
+def test_equal_rows_a_tiny_gap_from_the_next_cluster(gap, dtype, copies):
+    X = np.array([0, 0, gap, gap, 1, 2], dtype).repeat(copies)[:, None]
+    labels = np.arange(len(X)) // (2 * copies)
+    assert kf.silhouette_score(X, labels) == pytest.approx(by_definition(X, labels), abs=1e-6)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
