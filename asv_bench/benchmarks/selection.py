@@ -14,6 +14,7 @@ class Silhouette(Benchmark):
         [
             Case("blobs", 20_000, 2, 10, "float64"),
             Case("noise", 15_000, 32, 100, "float32"),
+            Case("blobs", 10_000, 16, 2500, "float32"),
             Case("patches", 8_000, 768, 10, "float32"),
             Case("words", 10_000, 20_000, 20, "float64"),
         ],

@@ -24,7 +24,7 @@ from .grouping import group_order
 # With fewer rows, keeping bounds costs more than it saves.
 LEAST_BOUNDED_ROWS = 600
 # By columns: the centres from which sorting the rows into boxes pays over a fit, and in one pass.
-LEAST_BOX_CENTERS = {1: 8, 2: 8, 3: 16, 4: 32, 5: 192, 6: 384}
+LEAST_BOX_CENTERS = {1: 8, 2: 12, 3: 16, 4: 32, 5: 192, 6: 384}
 LEAST_BOX_CENTERS_ONCE = {1: 96, 2: 128, 3: 192, 4: 512}
 LEAST_BOX_ROWS_PER_CENTER = {5: 100, 6: 300}  # with fewer, a leaf's box meets too many centres
 LEAST_BOX_ROWS_ONCE = 5000
