@@ -7,7 +7,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from .distances cimport center_at, is_close, is_quick_float
+from .distances cimport capped_sum, center_at, is_close, is_quick_float
 from .frame cimport Frame
 from .lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
 from .margins cimport lower_from_square, upper_from_square
@@ -133,8 +133,7 @@ cdef class DirectSearch(Search):
                 squares += HEIGHT * self.centers.k
             for r in range(top, min(top + HEIGHT, block.count)):
                 leader = &leaders[r - top]
-                # A sum that overflowed is at least this.
-                leader.second = min(leader.second, 1e308 if self.centers.wide else 1e38)
+                leader.second = capped_sum(leader.second, self.centers.wide)
                 if is_close(&self.centers, leader.best, leader.second) or not (
                     leader.best < leader.second
                     and (self.centers.wide or is_quick_float(leader.best))

@@ -107,6 +107,11 @@ cdef inline bint is_quick_float(double total) noexcept nogil:
     return 1e-24 < total < 1e38
 
 
+cdef inline double capped_sum(double total, bint wide) noexcept nogil:
+    """A sum of squares in the rows' dtype, or what it is at least if it has overflowed."""
+    return min(total, 1e308 if wide else 1e38)
+
+
 cdef inline double quick_distance(
     const Centers* centers, const char* row, Py_ssize_t label
 ) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 
 from .direct cimport DirectSearch
-from .distances cimport Centers, center_at, precise_distance, value_at
+from .distances cimport Centers, capped_sum, center_at, precise_distance, value_at
 from .lloyd cimport RowBounds
 from .margins cimport FAR_DISTANCE, SHRINK, TINY_DISTANCE, TINY_SQUARE, WIDEN
 from .nearest cimport Found
@@ -103,9 +103,7 @@ cdef class PairBounds(RowBounds):
         cdef Py_ssize_t c, r, row, k = self.search.capacity
         cdef double square, own, scale = self.search.scale, far = FAR_DISTANCE ** 2
         cdef double shrink = SHRINK - 2 * self.search.centers.tolerance
-        # What a sum that overflowed is at least, and what underflow may have added to one.
-        cdef double most = 1e308 if self.rows.wide else 1e38
-        cdef double least = 0 if self.rows.wide else 1e-24
+        cdef double least = 0 if self.rows.wide else 1e-24  # what underflow may have added to a sum
         cdef float* gaps
         (<DirectSearch>self.search).find_with(block, 0, True, &found, squares)
         for r in range(block.count):
@@ -113,7 +111,7 @@ cdef class PairBounds(RowBounds):
             self.labels[row], self.upper[row] = found.label[r], found.upper[r]
             gaps, own = self.gaps + row * self.line, <double>found.upper[r] * found.upper[r] * WIDEN
             for c in range(k):
-                square = min(squares[r * k + c], most) - least
+                square = capped_sum(squares[r * k + c], self.rows.wide) - least
                 gaps[c] = min(square * scale * scale, far) * shrink - own
             for c in range(k, self.line):
                 gaps[c] = INFINITY
