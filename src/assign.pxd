@@ -47,6 +47,10 @@ cdef class TileSearch(Search):
     cdef const Panel* pack_rows(
         self, const Tier* tier, const Block* block, int first, int slot, int thread
     ) noexcept nogil
+    cdef void store_rows(
+        self, const Tier* tier, const Block* block, int head, Py_ssize_t first, int32_t* out,
+        int thread,
+    ) noexcept nogil
     cdef void find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
         int thread,

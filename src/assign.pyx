@@ -5,7 +5,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from .distances cimport Centers, Claim, center_at, claim_of, settle
-from .frame cimport BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, words_of
+from .frame cimport (
+    BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, spread_lanes, words_of,
+)
 from .margins cimport (
     CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, in_range, lower_bound,
     lower_from_square, panel_at, rival_score, upper_bound, upper_from_square,
@@ -15,8 +17,8 @@ from .nearest cimport Found, Search
 from .rows cimport BLOCK, Block, Rows
 from .scoring cimport Ahead, Ranking, rank_centers
 from .simd cimport (
-    BYTE_COST, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, choose, equal_i, first_bits,
-    greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum, minimum,
+    BYTE_COST, GATHER_SPAN, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, choose, equal_i,
+    first_bits, greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum, minimum,
     padded, pieces, splat, splat_i, store, store_chosen, store_i, vf, vm,
 )
 from .team cimport Task
@@ -31,13 +33,14 @@ cdef enum:
     LEAST_INTEGER_ROWS = 192
     LEAST_SHORT_COLUMNS = 7
     LEAST_SHORT_CENTERS = 24
-    LEAST_BYTE_COLUMNS = 32
+    LEAST_BYTE_COLUMNS = 12
+    LEAST_BYTE_VALUES = 3072  # in all the centres
     LEAST_BYTE_CENTERS = 96
 
 MOST_SHORT_COLUMNS = MOST_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
 MOST_TILED_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
 
-cdef double RIVAL_CYCLES = 120  # to settle one rival, apart from reading it
+cdef double RIVAL_CYCLES = 45  # to settle one rival, apart from reading it
 cdef double NO_CLAIM = 1e307  # beyond any distance that the frame can hold
 cdef double DEBT_LIMIT = 50000  # cycles that integers may lose before a finer tier takes over
 cdef double DEBT_RELIEF = 1.0 / 32  # the share of time spent trying them again
@@ -50,7 +53,7 @@ cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
     tier.pair_cycles = (rows.d * cost + (1.5 if precision == FLOATS else 3)) / (2 * LANES)
     tier.n_words = pieces(rows.d, 1 << precision)
     tier.panel_bytes = sizeof(Panel) + (padded(rows.d, 4) >> precision) * sizeof(vf)
-    tier.panels = <char*>rows.arena.take(padded(pieces(k, LANES), 2) * tier.panel_bytes)
+    tier.panels = <char*>rows.arena.take(padded(pieces(k, LANES), GATHER_SPAN) * tier.panel_bytes)
     tier.slack = (3.125 * (4 if precision == SHORTS else rows.d) + 96) / (1 << 24)
     tier.max_radius = tier.radius_ratio = 0
     return tier
@@ -59,7 +62,7 @@ cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
 cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
     if not INTEGER_TILES or rows.n < LEAST_INTEGER_ROWS:
         return FLOATS
-    if rows.d >= LEAST_BYTE_COLUMNS and k >= LEAST_BYTE_CENTERS:
+    if rows.d >= LEAST_BYTE_COLUMNS and k >= LEAST_BYTE_CENTERS and k * rows.d >= LEAST_BYTE_VALUES:
         return BYTES
     return SHORTS if rows.d >= LEAST_SHORT_COLUMNS and k >= LEAST_SHORT_CENTERS else FLOATS
 
@@ -122,8 +125,7 @@ cdef class TileSearch(Search):
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         self.centers.k = end
         self.first_loaded = first // LANES
-        # Groups read panels in pairs.
-        cdef Py_ssize_t n_panels = padded(pieces(end, LANES), 2 if self.order else 1)
+        cdef Py_ssize_t n_panels = padded(pieces(end, LANES), GATHER_SPAN if self.order else 1)
         n_panels -= self.first_loaded
         self.rows.team.run(
             <Task>self.pack_task, <void*>self, n_panels, n_panels * (self.rows.d * 10 + 100)
@@ -217,6 +219,24 @@ cdef class TileSearch(Search):
             at_most(floats.norm, splat(ROW_NORM_LIMIT)), integers.norm, splat(INFINITY)
         )
         return integers
+
+    cdef void store_rows(
+        self, const Tier* tier, const Block* block, int head, Py_ssize_t first, int32_t* out,
+        int thread,
+    ) noexcept nogil:
+        """Pack each row by itself: the last `head` fields of its panel, then its words.
+
+        `out` holds the rows from `first` on, one after another.
+        """
+        cdef const char* places[LANES]
+        cdef const Panel* panel
+        cdef Py_ssize_t size = head + tier.n_words
+        cdef int r, lane
+        for r from 0 <= r < block.count by LANES:
+            panel = self.pack_rows(tier, block, r, 0, thread)
+            for lane in range(LANES):
+                places[lane] = <char*>(out + (block.index[r + lane] - first) * size)
+            spread_lanes(words_of(panel) - head, size, places)
 
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread

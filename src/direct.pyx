@@ -81,6 +81,8 @@ cdef inline void rank_rows(
     for r in range(HEIGHT):
         ahead[r] = next_rows[r]
         leaders[r] = Leaders(first, INFINITY, INFINITY)
+        prefetch(next_rows[r] + max(search.centers.row_bytes - 65, 0))  # the passes stop short
+        prefetch(next_rows[r] + search.centers.row_bytes - 1)
     while first < k:
         if k - first > 2:
             compare(search, rows, ahead, pace, first, WIDTH, wide, leaders, squares)

@@ -6,8 +6,8 @@ Rows and centres are `d` contiguous doubles where `wide` is set, and floats othe
 from libc.math cimport fabs
 
 from .simd cimport (
-    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, prefetch_bytes, splat,
-    splat_d, sum_lanes, sum_lanes_d, vd, vf, widen, widen_first,
+    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, prefetch_bytes,
+    prefetch_ragged, splat, splat_d, sum_lanes, sum_lanes_d, vd, vf, widen, widen_first,
 )
 
 
@@ -69,8 +69,8 @@ cdef inline double defined_distance(
 cdef inline vd distance_lanes(
     const char* row, const char* ahead, const char* center, Py_ssize_t d, bint wide
 ) noexcept nogil:
-    """A vector whose lanes add up to precise_distance. Prefetches a long row `ahead`, if any."""
-    cdef Py_ssize_t j = 0
+    """A vector whose lanes add up to precise_distance. Prefetches the row `ahead`, if any."""
+    cdef Py_ssize_t j = 0, size = 8 if wide else 4
     cdef int part
     cdef vd difference, total = splat_d(0)
     cdef vd totals[4]
@@ -79,12 +79,14 @@ cdef inline vd distance_lanes(
             totals[part] = total
         while j + 4 * HALF < d:
             if ahead:
-                prefetch_bytes(ahead + j * (8 if wide else 4), 4 * HALF * (8 if wide else 4))
+                prefetch_bytes(ahead + j * size, 4 * HALF * size)
             for part in range(4):
                 difference = doubles_at(row, j, wide) - doubles_at(center, j, wide)
                 totals[part] = mul_add_d(difference, difference, totals[part])
                 j += HALF
         total = (totals[0] + totals[1]) + (totals[2] + totals[3])
+    if ahead:
+        prefetch_ragged(ahead + j * size, (d - j) * size)
     while j + HALF < d:
         difference = doubles_at(row, j, wide) - doubles_at(center, j, wide)
         total = mul_add_d(difference, difference, total)
@@ -159,9 +161,9 @@ cdef inline Claim settle(
 
     Every strategy sends its close calls here. Returns the claim that lost.
     """
-    cdef Claim claims[2]
-    claims[0], claims[1] = holder[0], challenger
-    cdef double held = claims[0].distance, offered = claims[1].distance
+    cdef double distances[2]
+    cdef double held = holder.distance, offered = challenger.distance
+    distances[0], distances[1] = held, offered
     cdef bint wins = offered < held
     if is_close(centers, held, offered):
         held = defined_distance(row, center_at(centers, holder.label), centers.d, centers.wide)
@@ -169,5 +171,7 @@ cdef inline Claim settle(
             row, center_at(centers, challenger.label), centers.d, centers.wide
         )
         wins = offered < held or (offered == held and challenger.label < holder.label)
-    holder[0] = claims[wins]
-    return claims[1 - wins]
+    # No branch, which would be mispredicted; and field by field, as whole claims would stall loads.
+    cdef Py_ssize_t swap = (holder.label ^ challenger.label) & -<Py_ssize_t>wins
+    holder.label, holder.distance = holder.label ^ swap, distances[wins]
+    return Claim(challenger.label ^ swap, distances[1 - wins])

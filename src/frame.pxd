@@ -1,10 +1,12 @@
 cimport cython
+from libc.stdint cimport int32_t
 
 from .simd cimport LANES, load, mul_add, prefetch, splat, store, store_first, transpose, vf, vi
 
 cdef enum:
     SHORT_LENGTH = 32000  # in steps: keeps each value in int16, and sums of products in int32
     SHORT_HEAD = 3
+    RECORD_HEAD = 5
 
 
 cdef enum Precision:
@@ -24,6 +26,12 @@ cdef struct Panel:
     # For all:
     vf norm  # squared length, as packed
     vi bias  # for centres, cancels the offset that makes the rows' bytes unsigned; free for rows
+
+
+cdef struct Record:
+    # One lane of a Panel, from its length on, for a row that is stored by itself. Words follow.
+    float length, radius, step, norm
+    int32_t bias
 
 
 cdef inline vf* words_of(const Panel* panel) noexcept nogil:

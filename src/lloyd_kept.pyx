@@ -9,9 +9,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
 from .assign cimport TileSearch
-from .frame cimport (
-    SHORTS, SHORT_HEAD, Panel, bound_by_step, gather_lanes, head_of_shorts, spread_lanes,
-)
+from .frame cimport SHORTS, SHORT_HEAD, Panel, bound_by_step, gather_lanes, head_of_shorts
 from .lloyd cimport MOST_LISTED
 from .lloyd_bounds cimport OneBound
 from .margins cimport Tier, in_range, lower_bound, panel_at, upper_bound
@@ -87,20 +85,18 @@ cdef class KeptRows(OneBound):
     ) noexcept nogil:
         cdef int32_t new[MOST_LISTED]
         cdef uint8_t* is_kept = self.is_kept + first
-        cdef Block block, places
-        cdef const Tier* tier = &self.ranker.tiers[<int>SHORTS]
-        cdef const Panel* panel
-        cdef int i, r, n_new = 0
+        cdef Block block
+        cdef int i, n_new = 0
         for i in range(count):
             new[n_new] = listed[i]
             n_new += 1 - is_kept[listed[i]]
             is_kept[listed[i]] = True
         for i from 0 <= i < n_new by BLOCK:
             self.rows.gather(&block, first, new, i, n_new, thread)
-            self.kept.gather(&places, first, new, i, n_new, 0)
-            for r from 0 <= r < block.count by LANES:
-                panel = self.ranker.pack_rows(tier, &block, r, 0, thread)
-                spread_lanes(head_of_shorts(panel), self.kept.d, &places.row[r])
+            self.ranker.store_rows(
+                &self.ranker.tiers[<int>SHORTS], &block, SHORT_HEAD, 0,
+                <int32_t*>self.kept.sources.data, thread,
+            )
 
     cdef int rank_tile(
         self, const Block* kept, int start, const int32_t* listed, int32_t* close, int thread

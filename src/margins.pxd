@@ -89,9 +89,14 @@ cdef inline vf lower_bound(const Tier* tier, const Panel* rows, vf score) noexce
     return distance - blur(tier, rows, distance) if tier.precision != FLOATS else distance
 
 
+cdef inline vf packed_upper_bound(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
+    """`upper_bound`, between the two vectors as they are packed."""
+    return root(square_ceiling(tier, rows, score)) * splat(WIDEN)
+
+
 cdef inline vf upper_bound(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
     """At least the distance to the centre with this score, if that is under SCORE_LIMIT."""
-    cdef vf distance = root(square_ceiling(tier, rows, score)) * splat(WIDEN)
+    cdef vf distance = packed_upper_bound(tier, rows, score)
     return distance + blur(tier, rows, distance) if tier.precision != FLOATS else distance
 
 

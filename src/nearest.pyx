@@ -40,7 +40,10 @@ cdef inline void measure_block(
 ) noexcept nogil:
     cdef vd lanes[HALF]
     cdef const int32_t* own
+    cdef const char* ahead = NULL
     cdef int first, r
+    # With so little arithmetic, the processor follows one stream faster without help.
+    cdef bint streams = block.row[BLOCK] == block.row[0] + BLOCK * centers.row_bytes
     for first from 0 <= first < block.count by HALF:
         own = labels + first if labels else NULL
         if centers.d <= min(4, <int>HALF):
@@ -49,9 +52,11 @@ cdef inline void measure_block(
             measure_short_rows(centers, &block.row[first], own, centers.d, wide, lanes)
         else:
             for r in range(HALF):
+                if not streams:
+                    ahead = block.row[first + r + lead]
                 lanes[r] = distance_lanes(
-                    block.row[first + r], block.row[first + r + lead],
-                    center_at(centers, own[r] if labels else 0), centers.d, wide,
+                    block.row[first + r], ahead, center_at(centers, own[r] if labels else 0),
+                    centers.d, wide,
                 )
         store_d(out + first, sum_of_each(lanes))
 

@@ -53,6 +53,7 @@ cdef class Rows:
         Py_ssize_t count, int thread,
     ) noexcept nogil
     cdef void fetch(self, Block* block, int thread) noexcept nogil
+    cdef void prefetch_row(self, Py_ssize_t index) noexcept nogil
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil
 
 

@@ -3,13 +3,14 @@
 from libc.stdint cimport int32_t
 
 from .memory cimport Arena, address
-from .simd cimport HALF, padded, pieces, prefetch, prefetch_bytes, vf
+from .simd cimport HALF, padded, pieces, prefetch, prefetch_ragged, vf
 from .storage cimport Source, copy_rows, describe
 from .team cimport TASK_CYCLES, Task, Team
 from .unit cimport to_unit
 
 cdef enum:
     LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back
+    PREFETCHED_BYTES = 512  # of a single row; the processor then follows by itself
 
 
 cdef inline void scale_by_width(
@@ -193,7 +194,7 @@ cdef class Rows:
             for r in range(BLOCK, 2 * BLOCK if self.row_bytes <= 16 else 0):  # kernels leave these
                 prefetch(block.row[r])
             for r in range(0 if done else min(block.count, self.lead)):  # nothing led up to these
-                prefetch_bytes(block.row[r], self.row_bytes)
+                prefetch_ragged(block.row[r], self.row_bytes)
 
     cdef void fetch(self, Block* block, int thread) noexcept nogil:
         """Read the rows block.index[:block.count]."""
@@ -201,6 +202,13 @@ cdef class Rows:
         for r in range(block.count, BLOCK):
             block.index[r] = block.index[block.count - 1]
         self.point(block, 0, thread)
+
+    cdef void prefetch_row(self, Py_ssize_t index) noexcept nogil:
+        if self.contiguous:
+            prefetch_ragged(
+                self.sources.data + stored_index(self, index) * self.sources.row_stride,
+                min(self.row_bytes, <Py_ssize_t>PREFETCHED_BYTES),
+            )
 
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
         if self.contiguous and not self.unit:

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision
 from .margins cimport Tier, panel_at
 from .simd cimport (
-    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, prefetch_bytes, splat,
+    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, prefetch_ragged, splat,
     splat_i, vf,
 )
 from .tiles cimport TILE_PANELS, panel_tile
@@ -94,7 +94,7 @@ cdef inline void rank_panels(
     while first < end:
         q = <size_t>first // LANES
         for _ in range(min(ahead.pace, <int>(ahead.end - ahead.row)) if ahead else 0):
-            prefetch_bytes(ahead.row[0], ahead.row_bytes)
+            prefetch_ragged(ahead.row[0], ahead.row_bytes)
             ahead.row += 1
         for p in range(TILE_PANELS):
             best[p] = splat(INFINITY)

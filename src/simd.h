@@ -38,6 +38,9 @@
 #define HALF (LANES / 2)
 /* A tile keeps 3 x TILE_WIDTH sums in registers. */
 #define TILE_WIDTH (LANES == 16 ? 8 : 4)
+/* Gathered rows meet this many vectors of centres at once, and keep 8 sums. */
+#define GATHER_SPAN (LANES == 4 ? 2 : 1)
+#define GATHER_HEIGHT (8 / GATHER_SPAN)
 /* Rows that direct differences take at once. */
 #define HEIGHT (TILE_WIDTH / 2)
 /* Largest magnitude of a quantised row value: without VNNI, pairs of products must fit int16. */
@@ -102,8 +105,9 @@ PRIMITIVE vf doubles_as_float(vd v) { return (vf)v; }
 PRIMITIVE vf to_float(vi v) { return __builtin_convertvector(v, vf); }
 PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
 PRIMITIVE vi wrapping_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
-PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p); }
 PRIMITIVE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
+/* Into the second cache, which can wait for more lines at once than the first. */
+PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
 /* Value j of each of LANES, or of HALF, rows. For a few columns this beats transposing. */
 #define FLOAT_OF(i) ((const float *)rows[i])[j]
@@ -296,6 +300,17 @@ PRIMITIVE vf mul_sub(vf a, vf b, vf c) { return c - a * b; }
 PRIMITIVE vd mul_add_d(vd a, vd b, vd c) { return c + a * b; }
 #endif
 
+/* a - b, by the multiplier. Zen has adders beside it, which long runs of sums would overload. */
+PRIMITIVE vd spare_difference(vd a, vd b) {
+#if defined(USE_AVX512) || defined(USE_AVX2)
+    vd one = splat_d(1);
+    HOLD(one);
+    return X86(fnmadd_pd)(b, one, a);
+#else
+    return a - b;
+#endif
+}
+
 /* What rounding took from product = a * b. Without FMA: Dekker (1971), on halves of 26 bits. */
 PRIMITIVE vd product_error(vd a, vd b, vd product) {
 #if defined(FUSED)
@@ -397,11 +412,36 @@ PRIMITIVE vd sum_of_each(vd *v) {
     return v[0];
 }
 
+/* Each round folds the upper half of the lanes onto the lower. On x86, in ever shorter vectors. */
+#if defined(USE_AVX512) || defined(USE_AVX2)
+#if defined(USE_AVX512)
+#define PART(v, i) _mm512_extractf32x8_ps((vf)(v), i)
+#define TO_256(fold, type, v) _mm256_##fold((type)PART(v, 0), (type)PART(v, 1))
+#else
+#define TO_256(fold, type, v) v
+#endif
+#define TO_128(fold, kind, v) _mm_##fold##_##kind(_mm256_extractf128_##kind(v, 0), \
+                                                  _mm256_extractf128_##kind(v, 1))
+PRIMITIVE float least_lane(vf v) {
+    __m256 eight = TO_256(min_ps, __m256, v);
+    __m128 four = TO_128(min, ps, eight), two = _mm_min_ps(four, _mm_movehl_ps(four, four));
+    return _mm_min_ps(two, _mm_movehdup_ps(two))[0];
+}
+PRIMITIVE float sum_lanes(vf v) {
+    __m256 eight = TO_256(add_ps, __m256, v);
+    __m128 four = TO_128(add, ps, eight), two = four + _mm_movehl_ps(four, four);
+    return two[0] + two[1];
+}
+PRIMITIVE double sum_lanes_d(vd v) {
+    __m256d four = TO_256(add_pd, __m256d, v);
+    __m128d two = TO_128(add, pd, four);
+    return two[0] + two[1];
+}
+#else
 PRIMITIVE float least_lane(vf v) {
     for (int round = 1; round < LANES; round *= 2) v = minimum(zip_low(v, v), zip_high(v, v));
     return v[0];
 }
-PRIMITIVE float greatest_lane(vf v) { return -least_lane(-v); }
 PRIMITIVE float sum_lanes(vf v) {
     for (int round = 1; round < LANES; round *= 2) v = zip_low(v, v) + zip_high(v, v);
     return v[0];
@@ -410,6 +450,9 @@ PRIMITIVE double sum_lanes_d(vd v) {
     for (int round = 1; round < HALF; round *= 2) v = zip_low_d(v, v) + zip_high_d(v, v);
     return v[0];
 }
+#endif
+PRIMITIVE float greatest_lane(vf v) { return -least_lane(-v); }
+PRIMITIVE float first_lane(vf v) { return v[0]; }
 PRIMITIVE double first_lane_d(vd v) { return v[0]; }
 
 /* Writes the lanes that `bits` names to the start of `out`, which needs room for a whole vector,
@@ -432,6 +475,20 @@ PRIMITIVE int store_chosen(int32_t *out, vi v, unsigned bits) {
 #endif
 }
 
+/* table[index[i] % 16] in lane i. */
+PRIMITIVE vf pick(const float *table, vi index) {
+#if defined(USE_AVX512)
+    return _mm512_permutexvar_ps((__m512i)index, load(table));
+#elif defined(USE_AVX2)
+    return choose(shift_left(index, 28), _mm256_permutevar8x32_ps(load(table + 8), (__m256i)index),
+                  _mm256_permutevar8x32_ps(load(table), (__m256i)index));
+#else
+    vf v = {0};
+    EACH(LANES) v[i] = table[index[i] & 15];
+    return v;
+#endif
+}
+
 /* table[index[i]] in lane i. The table has `size` entries, and room for 4 LANES or more. */
 PRIMITIVE vf look_up(const float *table, const int32_t *index, int size) {
 #if defined(USE_AVX512)
@@ -442,11 +499,7 @@ PRIMITIVE vf look_up(const float *table, const int32_t *index, int size) {
         return choose(_mm512_test_epi32_mask(at, _mm512_set1_epi32(32)), high, low);
     }
 #elif defined(USE_AVX2)
-    if (size <= 16) {
-        vi at = load_i(index);
-        return choose(at > 7, _mm256_permutevar8x32_ps(load(table + 8), (__m256i)at),
-                      _mm256_permutevar8x32_ps(load(table), (__m256i)at));
-    }
+    if (size <= 16) return pick(table, load_i(index));
 #endif
     (void)size;
     vf v = {0};

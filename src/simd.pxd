@@ -8,6 +8,8 @@ cdef extern from "simd.h" nogil:
         LANES
         HALF
         TILE_WIDTH
+        GATHER_SPAN
+        GATHER_HEIGHT
         HEIGHT
         ROW_LEVELS
         INTEGER_TILES
@@ -66,6 +68,7 @@ cdef extern from "simd.h" nogil:
     vf mul_add(vf a, vf b, vf c)
     vf mul_sub(vf a, vf b, vf c)
     vd mul_add_d(vd a, vd b, vd c)
+    vd spare_difference(vd a, vd b)
     vd product_error(vd a, vd b, vd product)
     vi wrapping_add(vi a, vi b)
     vi dot2(vi sum, vi row, vi center)
@@ -78,8 +81,10 @@ cdef extern from "simd.h" nogil:
     float greatest_lane(vf v)
     float sum_lanes(vf v)
     double sum_lanes_d(vd v)
+    float first_lane(vf v)
     double first_lane_d(vd v)
     int store_chosen(int32_t* out, vi v, unsigned bits)
+    vf pick(const float* table, vi index)
     vf look_up(const float* table, const int32_t* index, int size)
 
     int x86_level()
@@ -102,3 +107,9 @@ cdef inline void prefetch_bytes(const char* start, Py_ssize_t size) noexcept nog
     cdef Py_ssize_t offset
     for offset in range(0, size, 64):
         prefetch(start + offset)
+
+
+cdef inline void prefetch_ragged(const char* start, Py_ssize_t size) noexcept nogil:
+    """For bytes that start within a cache line, and so may reach into one more."""
+    prefetch_bytes(start, size)
+    prefetch(start + size - 1)

@@ -7,9 +7,10 @@ shape must be constants at each call, so that the loops unroll and the sums stay
 
 from libc.stdint cimport int32_t
 
-from .frame cimport FLOATS, SHORTS, Panel, Precision, words_of
+from .frame cimport FLOATS, SHORTS, Panel, Precision, Record, words_of
 from .simd cimport (
-    LANES, as_int, dot2, dot4, mul_sub, splat, splat_i, to_float, vf, vi, wrapping_add,
+    GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot4, mul_sub, splat, splat_i, to_float, vf,
+    vi, wrapping_add,
 )
 
 cdef enum:
@@ -90,35 +91,33 @@ cdef inline void panel_tile(
 
 
 cdef inline void gathered_tile(
-    const int32_t* const* rows, const float* row_steps, int height, const Panel* first,
-    const Panel* second, Py_ssize_t n_words, Precision precision, vf* scores,
+    const Record* const* rows, const Panel* const* panels, Py_ssize_t n_words, Precision precision,
+    vf* scores,
 ) noexcept nogil:
-    """`height` rows, each with its words contiguous, against two panels, one centre a lane.
+    """GATHER_HEIGHT rows against GATHER_SPAN panels, one centre a lane.
 
-    Writes scores[2 * r + panel].
+    Writes scores[r * GATHER_SPAN + panel].
     """
-    cdef Total total[8][2]
-    cdef vf center[2]
-    cdef const Panel* panels[2]
+    cdef Total total[GATHER_HEIGHT][GATHER_SPAN]
+    cdef vf center[GATHER_SPAN]
     cdef Py_ssize_t j = 0
     cdef int r, p
-    panels[0], panels[1] = first, second
-    for r in range(height):
-        for p in range(2):
+    for r in range(GATHER_HEIGHT):
+        for p in range(GATHER_SPAN):
             total[r][p].real, total[r][p].whole = panels[p].base, panels[p].bias
     while True:
-        for p in range(2):
+        for p in range(GATHER_SPAN):
             center[p] = words_of(panels[p])[j]
-        for r in range(height):
-            for p in range(2):
-                add_product(&total[r][p], &center[p], rows[r], j, False, precision)
+        for r in range(GATHER_HEIGHT):
+            for p in range(GATHER_SPAN):
+                add_product(&total[r][p], &center[p], rows[r] + 1, j, False, precision)
         j += 1
         if j == n_words:
             break
-    for r in range(height):
-        for p in range(2):
-            scores[2 * r + p] = score_of(
-                &total[r][p], splat(row_steps[r]), panels[p].step, panels[p].base, precision
+    for r in range(GATHER_HEIGHT):
+        for p in range(GATHER_SPAN):
+            scores[r * GATHER_SPAN + p] = score_of(
+                &total[r][p], splat(rows[r].step), panels[p].step, panels[p].base, precision
             )
 
 

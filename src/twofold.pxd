@@ -1,6 +1,6 @@
 """Sums in twice float64's precision, as a high and a low half (Ogita, Rump and Oishi 2005)."""
 
-from .simd cimport vd
+from .simd cimport spare_difference, vd
 
 
 cdef inline void add_twofold(double* high, double* low, double value) noexcept nogil:
@@ -11,6 +11,6 @@ cdef inline void add_twofold(double* high, double* low, double value) noexcept n
 
 cdef inline vd add_with_error(vd* high, vd value) noexcept nogil:
     """Add to the high half, and return what belongs in the low one."""
-    cdef vd old = high[0], total = old + value, taken = total - old
+    cdef vd old = high[0], total = old + value, taken = spare_difference(total, old)
     high[0] = total
-    return (old - (total - taken)) + (value - taken)
+    return spare_difference(old, total - taken) + spare_difference(value, taken)

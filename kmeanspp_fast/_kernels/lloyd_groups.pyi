@@ -8,5 +8,11 @@ class GroupBounds(Strategy):
     search: TileSearch
     group_size: int
     def __init__(
-        self, search: TileSearch, labels: Array, group_size: int, always_gather: bool = False
+        self,
+        search: TileSearch,
+        labels: Array,
+        group_size: int,
+        n_epochs: int,
+        kept_bytes: int,
+        always_gather: bool = False,
     ) -> None: ...

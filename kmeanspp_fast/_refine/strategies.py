@@ -1,11 +1,14 @@
 """Choosing how Lloyd's steps skip work, from the data's shape. All choices give the same labels."""
 
+import math
+
 import numpy as np
 
 from .._data import Data
 from .._kernels.assign import MOST_SHORT_COLUMNS, TileSearch
 from .._kernels.assign_boxes import BoxPass
 from .._kernels.direct import DirectSearch
+from .._kernels.drifts import MOST_EPOCHS
 from .._kernels.lloyd import Strategy
 from .._kernels.lloyd_bounds import OneBound
 from .._kernels.lloyd_boxes import Boxes
@@ -14,6 +17,7 @@ from .._kernels.lloyd_kept import KeptRows
 from .._kernels.lloyd_packed import PackedRows, packed_row_bytes
 from .._kernels.lloyd_pairs import MOST_PAIRED_CENTERS, PairBounds
 from .._kernels.nearest import Search
+from .._kernels.records import record_sizes
 from .._kernels.sparse_search import SparseSearch
 from .._kernels.sparse_sums import SparseSums
 from .._kernels.sums import Sums
@@ -35,11 +39,14 @@ THIN_RATIO, THIN_PROBES = 5, 512
 RUN_ROWS_PER_CENTER, LEAST_RUN_ROWS, MOST_RUN_ROWS = 64, 32_000, 200_000
 MOST_BOX_ROWS = 2**31 - 1
 FREE_BOX_COLUMNS = 3  # whose sorted copy fits the 48 bytes that any row may take
-# From these columns on, half as many centres make groups pay, and the least group hides the cost
-# of gathering its rows.
-WIDE_COLUMNS = 40
-LEAST_GROUPED_CENTERS = 256
+# Groups pay from so many centres, or from fewer if they hold so many values in all.
+GROUPED_CENTERS, LEAST_GROUPED_CENTERS, LEAST_GROUPED_VALUES = 192, 32, 3000
+LEAST_GROUPED_ROWS = 2000  # with fewer, forming the groups takes longer than they save
+LEAST_GROUP_CYCLES = 5  # of a row's tiles: smaller groups would not hide the cost of gathering it
 MOST_GROUPS = 256  # every step sweeps all the bounds
+# Of the room, packed rows may take this share; and of what is left, the centres' past positions.
+KEPT_SHARE, PAST_SHARE = 0.6, 0.4
+ROWS_PER_PAST_CENTER = 3  # every step measures its way back to each past position
 # Packed tiles beat gathering single rows while ranking a row takes few operations: for each
 # centre, one for each word and these many more.
 MOST_PACKED_COLUMNS, MOST_PACKED_CENTERS, MOST_PACKED_WORK, RANKING_WORK = 128, 36, 800, 7
@@ -76,10 +83,8 @@ def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
         return PackedRows(search, labels, bits)
     if isinstance(search, DirectSearch) and k in PAIRED_CENTERS and row_room >= PAIR_ROW_BYTES:
         return PairBounds(search, labels)
-    wide = data.d >= WIDE_COLUMNS
-    if isinstance(search, TileSearch) and k >= LEAST_GROUPED_CENTERS >> wide:
-        units = -(-k // (GROUP_UNIT * min((row_room + SPARE_ROW_BYTES) // 4, MOST_GROUPS)))
-        return GroupBounds(search, labels, GROUP_UNIT * max(units, 1 if wide else 2))
+    if isinstance(search, TileSearch) and _groups_pay(data, k):
+        return _group_bounds(data, search, labels, row_room + SPARE_ROW_BYTES)
     if _keeping_pays(data, search, row_room):
         return KeptRows(search, labels, REREADS)
     return OneBound(search, labels)
@@ -99,6 +104,23 @@ def reconsider(data: Data, strategy: Strategy, sums: Sums) -> Strategy:
     ):
         return PackedRows(strategy.search, strategy.label_array, 16)
     return strategy
+
+
+def _groups_pay(data: Data, k: int) -> bool:
+    least = max(LEAST_GROUPED_CENTERS, min(LEAST_GROUPED_VALUES / data.d, GROUPED_CENTERS))
+    return k >= least and data.n >= LEAST_GROUPED_ROWS
+
+
+def _group_bounds(data: Data, search: TileSearch, labels: Array, row_room: float) -> GroupBounds:
+    k, past_bytes = len(search.center_array), search.center_array.nbytes / data.n
+    kept = max((size for size in record_sizes(search) if size <= KEPT_SHARE * row_room), default=0)
+    row_room -= kept
+    n_past = min(MOST_EPOCHS - 1, data.n // (ROWS_PER_PAST_CENTER * k))
+    n_past = min(n_past, int(PAST_SHARE * row_room / past_bytes))
+    n_groups = min(max((row_room - n_past * past_bytes) // 4, 1), MOST_GROUPS)
+    least_size = max(k / n_groups, LEAST_GROUP_CYCLES / search.pair_cycles)
+    size = GROUP_UNIT * math.ceil(least_size / GROUP_UNIT)
+    return GroupBounds(search, labels, size, n_past + 1, kept)
 
 
 def _row_room(data: Data) -> int:

@@ -35,13 +35,13 @@ STRATEGIES = {
     "one bound, direct": lambda rows, centers, out: OneBound(DirectSearch(rows, centers), out),
     **{f"one bound, {bits} bits": _tiled(OneBound, bits) for bits in (8, 32)},
     **{
-        f"groups, {bits} bits": _tiled(GroupBounds, bits, GROUP_UNIT, always_gather=True)
-        for bits in (8, 16, 32)
+        f"groups, {bits} bits": _tiled(GroupBounds, bits, GROUP_UNIT, *options, always_gather=True)
+        for bits, *options in ((8, 3, 400), (16, 1, 100), (32, 16, 0))
     },
     "one bound, rows kept": _tiled(KeptRows, None, 0),
     "pairs": lambda rows, centers, out: PairBounds(DirectSearch(rows, centers), out),
     **{f"packed in {bits} bits": _tiled(PackedRows, None, bits) for bits in (16, 32)},
-    "large groups": _tiled(GroupBounds, None, 3 * GROUP_UNIT),
+    "large groups": _tiled(GroupBounds, None, 3 * GROUP_UNIT, 4, 200),
 }
 
 

@@ -1,0 +1,3 @@
+from .assign import TileSearch
+
+def record_sizes(search: TileSearch) -> list[int]: ...

@@ -1,0 +1,41 @@
+cimport cython
+from libc.stdint cimport int32_t, uint8_t
+
+from .assign cimport TileSearch
+from .frame cimport Record
+from .margins cimport Tier
+
+
+cdef struct Shelf:
+    # The records of one task's rows, which are numbered from `first`.
+    Py_ssize_t first
+    int thread
+    Tier tier
+    int32_t* records
+    Py_ssize_t record_words
+    uint8_t* is_kept  # NULL if the records last only while the task runs
+
+
+@cython.final
+cdef class Records:
+    cdef TileSearch search
+    cdef Py_ssize_t task_rows, kept_words, scratch_words
+    cdef int32_t* kept
+    cdef uint8_t* is_kept
+    cdef uint8_t* kept_levels  # each task's precision
+    cdef int32_t* scratch
+    cdef int32_t* centers[3]  # by precision, where rows are kept: each place's lane of its panel
+
+    cdef bint keeps(self, int level) noexcept nogil
+    cdef int load_centers(self) except -1 nogil
+    cdef void center_task(self, Py_ssize_t panel, int thread) noexcept nogil
+    cdef void open(self, Shelf* shelf, Py_ssize_t task, int level, int thread) noexcept nogil
+    cdef void pack(self, const Shelf* shelf, const int32_t* listed, int count) noexcept nogil
+    cdef void bound_distances(
+        self, const Shelf* shelf, const int32_t* listed, int count, const int32_t* places,
+        float* out,
+    ) noexcept nogil
+
+
+cdef inline const Record* record_of(const Shelf* shelf, Py_ssize_t row) noexcept nogil:
+    return <Record*>(shelf.records + row * shelf.record_words)
