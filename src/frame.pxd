@@ -1,7 +1,9 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .simd cimport LANES, load, mul_add, prefetch, splat, store, store_first, transpose, vf, vi
+from .simd cimport (
+    LANES, load, mul_add, padded, prefetch, splat, store, store_first, transpose, vf, vi,
+)
 
 cdef enum:
     SHORT_LENGTH = 32000  # in steps: keeps each value in int16, and sums of products in int32
@@ -83,7 +85,7 @@ cdef inline void gather_lanes(
             if j + lane < count:
                 vectors[j + lane] = square[lane]
     for lane in range(LANES):
-        prefetch(<const float*>ahead[lane] + count - 1)
+        prefetch(<const float*>ahead[lane] + padded(count, LANES) - 1)
 
 
 @cython.final

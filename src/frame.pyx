@@ -128,7 +128,7 @@ cdef inline void pack_panel(
 ) noexcept nogil:
     cdef vf* out = words_of(panel)
     cdef vf norm = splat(0)
-    cdef Py_ssize_t j = 0, size = 8 if wide else 4
+    cdef Py_ssize_t reach, j = 0, size = 8 if wide else 4
     while j + LANES <= d:
         if ahead:
             prefetch_panel(ahead, j * size, (j + LANES) * size)
@@ -137,7 +137,8 @@ cdef inline void pack_panel(
     cdef int rest = d - j
     if ahead and d * size > 16:
         prefetch_panel(ahead, j * size, d * size)
-        prefetch_panel(ahead, d * size - 1, d * size)
+        reach = d * size if rest <= 4 else (j + (HALF if wide and rest <= HALF else LANES)) * size
+        prefetch_panel(ahead, reach - 1, reach)
     if rest > 12:
         norm += pack_columns(row, origin, scale, j, rest, min(16, <int>LANES), wide, out)
     elif rest > 8:

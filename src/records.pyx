@@ -154,7 +154,7 @@ cdef class Records:
         for i from 0 <= i < count by LANES:
             for lane in range(LANES):
                 row = listed[min(i + lane + LANES, count - 1)]
-                prefetch_ragged(<char*>record_of(shelf, row), 4 * shelf.record_words)
+                prefetch_ragged(<char*>record_of(shelf, row), 4 * size - 4)
                 row = listed[min(i + lane, count - 1)]
                 rows[lane] = record_of(shelf, row)
                 centers[lane] = <Center*>(all_centers + places[row] * size)
