@@ -18,6 +18,7 @@ from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
 from ._kernels.direct import DirectSearch
 from ._kernels.nearest import Search
 from ._kernels.rows import Rows
+from ._kernels.small import SmallSearch, is_small
 from ._kernels.sparse_rows import SparseRows, find_scales
 from ._kernels.sparse_search import SparseSearch
 from ._source import Source, Summary
@@ -121,6 +122,8 @@ class Data(Source):
             return SparseSearch(rows, centers)
         if self.n < LEAST_FILTERED_ROWS:
             return Search(rows, centers)
+        if is_small(self.n, k, self.d):
+            return SmallSearch(rows, centers)
         if self.d > MOST_TILED_COLUMNS or (
             k <= MOST_DIRECT_CENTERS and self.d >= DIRECT_COLUMNS_PER_CENTER * max(k, 4)
         ):

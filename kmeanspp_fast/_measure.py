@@ -120,7 +120,7 @@ def add_up(data: Data, centers: Array, labels: Array) -> Sums:
     search = data.search(centers)
     search.reload()
     sums = make_sums(search)
-    sums.follow(labels, None)
+    sums.follow(labels)
     data.check(search, sums.inertia)
     return sums
 

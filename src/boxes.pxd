@@ -1,11 +1,10 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from .frame cimport Frame
 from .morton cimport Box, Keyed
 from .nearest cimport Search
 from .rows cimport BLOCK, Rows
-from .simd cimport vf
 
 cdef enum:
     LEAF = BLOCK  # rows: smaller leaves keep fewer centres, but each must be filtered for
@@ -21,12 +20,16 @@ cdef class Forest:
     cdef Frame frame
     cdef Py_ssize_t stride, n_visible
     cdef int32_t* sizes  # each tree's rows
-    cdef vf* points  # [leaf][panel][column]
-    cdef object pair  # holds the next two, in which each tree has TREE_ROWS places
+    # Each tree has TREE_ROWS places in these.
+    cdef object column_array, pair
+    cdef char* columns  # the rows' values, column by column
+    cdef Py_ssize_t column_bytes
     cdef int32_t* row_of
     cdef int32_t* labels
     cdef Box* boxes  # [tree][node]: the root, then each level in turn
     cdef int32_t* owners  # the one label of all the rows in a leaf, or MIXED
+    cdef object changed_array
+    cdef uint8_t* changed  # whether the last labelling may have changed a leaf
     cdef int32_t* shortlists  # all centres, then THREAD_LISTS lists for each thread
 
     cdef void plant(

@@ -12,23 +12,25 @@ the distance from its leading centre to its farthest corner.
 
 cimport cython
 from libc.math cimport INFINITY, fabsf, sqrtf
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
 
 from .distances cimport Centers, Claim, center_at, claim_of, settle
-from .frame cimport Frame, Panel
+from .frame cimport Frame, Panel, framed_doubles, framed_floats
 from .margins cimport TINY_SQUARE
 from .memory cimport Arena, address
 from .morton cimport MOST_COLUMNS, Box, Keyed, SmallPanel
 from .nearest cimport Search
 from .rows cimport BLOCK, Block, point_at
 from .simd cimport (
-    LANES, as_int, at_most, bits_of, choose, choose_i, first_bits, greatest_lane, lane_numbers,
-    least_lane, less, load, load_i, lowest_bit, maximum, minimum, mul_add, padded, pieces,
-    prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
+    HALF, LANES, as_int, at_most, bits_of, choose, choose_i, column_at, column_at_d, first_bits,
+    greatest_lane, lane_numbers, least_lane, less, load, load_d, load_i, lowest_bit, maximum,
+    minimum, mul_add, padded, pieces, prefetch, prefetch_bytes, splat, splat_i, store, store_chosen,
+    store_d, store_i, vf, vi, vm,
 )
 
-cdef object empty, int32
-from numpy import empty, int32
+cdef object empty, int32, uint8
+from numpy import empty, int32, uint8
 
 cdef enum:
     THREAD_LISTS = 2 + FAN_OUT
@@ -121,6 +123,31 @@ cdef inline void narrow_down(
     store(<float*>kept.labels + stride + count, splat(INFINITY))
 
 
+cdef inline char* column_from(Forest forest, int j, Py_ssize_t place) noexcept nogil:
+    return forest.columns + j * forest.column_bytes + (place << 2 + forest.frame.wide)
+
+
+cdef inline void copy_column(
+    Forest forest, const char* const* rows, int j, Py_ssize_t place
+) noexcept nogil:
+    cdef char* out = column_from(forest, j, place)
+    if forest.frame.wide:
+        store_d(<double*>out, column_at_d(rows, j))
+        store_d(<double*>out + HALF, column_at_d(rows + HALF, j))
+    else:
+        store(<float*>out, column_at(rows, j))
+
+
+cdef inline vf point_of(Forest forest, int j, Py_ssize_t place) noexcept nogil:
+    """Column j of LANES rows, in the frame."""
+    cdef const double* values = <double*>column_from(forest, j, place)
+    if forest.frame.wide:
+        return framed_doubles(
+            load_d(values), load_d(values + HALF), forest.frame.origin, j, forest.frame.scale
+        )
+    return framed_floats(load(<const float*>values), forest.frame.origin, j, forest.frame.scale)
+
+
 @cython.final
 cdef class Forest:
     """Room for some trees, of up to 8 columns. Rows must be fewer than 2^31, and fit the frame."""
@@ -131,7 +158,12 @@ cdef class Forest:
         cdef Py_ssize_t d = self.rows.d
         self.stride = padded(search.capacity, 16) + 16
         self.sizes = <int32_t*>arena.take(n_trees * sizeof(int32_t))
-        self.points = <vf*>arena.take(n_trees * TREE_ROWS * d * sizeof(float))
+        # The odd length spreads the columns over the cache's sets.
+        self.column_bytes = (n_trees * TREE_ROWS << 2 + self.rows.wide) + 5 * 64
+        self.column_array = arena.array(d * self.column_bytes)
+        self.columns = <char*>address(self.column_array, "B", d * self.column_bytes)
+        self.changed_array = empty(n_trees * TREE_LEAVES, uint8)
+        self.changed = <uint8_t*>address(self.changed_array, "B", n_trees * TREE_LEAVES)
         self.pair = empty((2, n_trees * TREE_ROWS), int32)
         self.row_of = <int32_t*>address(self.pair, "il", self.pair.size)
         self.labels = self.row_of + n_trees * TREE_ROWS
@@ -148,9 +180,8 @@ cdef class Forest:
         cdef Box* boxes = self.boxes + tree * TREE_NODES
         cdef int32_t* row_of = self.row_of + tree * TREE_ROWS
         cdef Block block
-        cdef SmallPanel panel
-        cdef vf* points
-        cdef vf low, high
+        cdef Py_ssize_t start
+        cdef vf point, low, high
         cdef int node, parent, leaf, r, j, d = self.rows.d
         cdef int size = min(count, <Py_ssize_t>TREE_ROWS), end = padded(size, LEAF)
         self.sizes[tree] = size
@@ -164,18 +195,13 @@ cdef class Forest:
         for leaf in range(end // LEAF):
             self.owners[tree * TREE_LEAVES + leaf] = MIXED
             self.rows.gather(&block, 0, row_of, leaf * LEAF, end, thread)
-            points = self.points + (tree * TREE_LEAVES + leaf) * (LEAF // LANES) * d
-            for r in range(LEAF // LANES):
-                self.frame.pack(
-                    &block.row[r * LANES], &block.row[BLOCK + r * LANES], <Panel*>&panel
-                )
-                for j in range(d):
-                    points[r * d + j] = panel.column[j]
-            node = 1 + FAN_OUT + leaf
+            node, start = 1 + FAN_OUT + leaf, (tree * TREE_LEAVES + leaf) * LEAF
             for j in range(d):
-                low = high = points[j]
-                for r in range(1, LEAF // LANES):
-                    low, high = minimum(low, points[r * d + j]), maximum(high, points[r * d + j])
+                low, high = splat(INFINITY), splat(-INFINITY)
+                for r from 0 <= r < LEAF by LANES:
+                    copy_column(self, &block.row[r], j, start + r)
+                    point = point_of(self, j, start + r)
+                    low, high = minimum(low, point), maximum(high, point)
                 boxes[node].low[j], boxes[node].high[j] = least_lane(low), greatest_lane(high)
         for node in range(TREE_NODES - 1, 0, -1):
             parent = (node - 1) // FAN_OUT
@@ -207,6 +233,7 @@ cdef class Forest:
         return 0
 
     cdef void label(self, Py_ssize_t tree, int thread) noexcept nogil:
+        memset(self.changed + tree * TREE_LEAVES, False, TREE_LEAVES)
         # Each call compiles to its own loops.
         if self.rows.d == 1:
             descend(self, tree, 1, thread)
@@ -226,7 +253,7 @@ cdef class Forest:
         cdef int leaf
         for leaf in range(first, end):
             if owners[leaf] != label:
-                owners[leaf] = label
+                owners[leaf], self.changed[tree * TREE_LEAVES + leaf] = label, True
                 start = (tree * TREE_LEAVES + leaf) * LEAF
                 for r from 0 <= r < LEAF by LANES:
                     store_i(self.labels + start + r, splat_i(label))
@@ -235,8 +262,9 @@ cdef class Forest:
         """Write a tree's labels to their rows' places."""
         cdef const int32_t* row_of = self.row_of + tree * TREE_ROWS
         cdef const int32_t* sorted = self.labels + tree * TREE_ROWS
-        cdef int r
-        for r in range(self.sizes[tree]):
+        cdef int r, size = self.sizes[tree]
+        for r in range(size):
+            prefetch(labels + row_of[min(r + BLOCK, size - 1)])
             labels[row_of[r]] = sorted[r]
 
 
@@ -257,7 +285,7 @@ cdef int32_t contest(
 cdef inline void label_leaf(
     Forest forest, Py_ssize_t leaf, const Shortlist* centers, int d, int thread
 ) noexcept nogil:
-    cdef const vf* points
+    cdef vf points[3 * MOST_COLUMNS]
     cdef vf best[3]
     cdef vf second[3]
     cdef vi labels[3]
@@ -267,8 +295,9 @@ cdef inline void label_leaf(
     cdef unsigned close
     cdef int c, p, j, lane
     for start from leaf * LEAF <= start < (leaf + 1) * LEAF by 3 * LANES:
-        points = forest.points + start // LANES * d
         for p in range(3):
+            for j in range(d):
+                points[p * d + j] = point_of(forest, j, start + p * LANES)
             best[p] = second[p] = splat(INFINITY)
             labels[p] = splat_i(0)
         for c in range(centers.count):
@@ -321,11 +350,13 @@ cdef inline void descend(Forest forest, Py_ssize_t tree, int d, int thread) noex
         for leaf in range(first, end):
             if not is_decided(&lists[2 + leaf - first]):
                 start = (tree * TREE_LEAVES + leaf) * LEAF
-                prefetch_bytes(<char*>forest.points + start * d * 4, LEAF * d * 4)
+                for i in range(d):
+                    prefetch_bytes(column_from(forest, i, start), LEAF << 2 + forest.frame.wide)
         for leaf in range(first, end):
             centers = &lists[2 + leaf - first]
             if is_decided(centers):
                 forest.give(tree, leaf, leaf + 1, centers.labels[0])
             else:
                 forest.owners[tree * TREE_LEAVES + leaf] = MIXED
+                forest.changed[tree * TREE_LEAVES + leaf] = True
                 label_leaf(forest, tree * TREE_LEAVES + leaf, centers, d, thread)

@@ -2,7 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from .simd cimport (
-    LANES, load, mul_add, padded, prefetch, splat, store, store_first, transpose, vf, vi,
+    LANES, load, mul_add, narrow, padded, prefetch, splat, splat_d, store, store_first, transpose,
+    vd, vf, vi,
 )
 
 cdef enum:
@@ -98,6 +99,20 @@ cdef class Frame:
     cdef void pack(
         self, const char* const* row, const char* const* ahead, Panel* panel
     ) noexcept nogil
+
+
+cdef inline vf framed_floats(
+    vf values, const char* origin, Py_ssize_t j, double scale
+) noexcept nogil:
+    """Column j of LANES rows, each rounded once."""
+    return (values - splat((<const float*>origin)[j])) * splat(scale)
+
+
+cdef inline vf framed_doubles(
+    vd low, vd high, const char* origin, Py_ssize_t j, double scale
+) noexcept nogil:
+    cdef vd middle = splat_d((<const double*>origin)[j])
+    return narrow((low - middle) * splat_d(scale), (high - middle) * splat_d(scale))
 
 
 cdef void quantise(

@@ -95,19 +95,16 @@ cdef inline vf pack_last_columns(
 ) noexcept nogil:
     """`pack_columns` for up to four, one at a time."""
     cdef vf squares = splat(0)
-    cdef vd middle
     cdef Py_ssize_t j
     for j in range(first + 1, first + 4):
         out[j] = splat(0)
     for j in range(first, d):
         if wide:
-            middle = splat_d((<const double*>origin)[j])
-            out[j] = narrow(
-                (column_at_d(row, j) - middle) * splat_d(scale),
-                (column_at_d(row + HALF, j) - middle) * splat_d(scale),
+            out[j] = framed_doubles(
+                column_at_d(row, j), column_at_d(row + HALF, j), origin, j, scale
             )
         else:
-            out[j] = (column_at(row, j) - splat((<const float*>origin)[j])) * splat(scale)
+            out[j] = framed_floats(column_at(row, j), origin, j, scale)
         squares = mul_add(out[j], out[j], squares)
     return squares
 

@@ -11,6 +11,8 @@ cdef class Strategy:
     cdef readonly Search search
     cdef readonly object label_array
     cdef readonly object order  # the row behind each of those labels; None for all in order
+    cdef readonly Rows labelled_rows  # the rows in that order
+    cdef readonly object changed  # for each BLOCK of labels, 0 if the last step left it; or None
     cdef Rows rows
     cdef int32_t* labels
     cdef bint fresh  # whether nothing is known of the labels

@@ -30,7 +30,7 @@ cdef class Strategy:
     cdef int attach(self, Search search, object labels) except -1:
         self.search, self.rows, self.label_array = search, search.rows, labels
         self.labels = <int32_t*>address(labels, "il", self.rows.n)
-        self.fresh = True
+        self.labelled_rows, self.fresh = self.rows, True
         return 0
 
     def restart(self):

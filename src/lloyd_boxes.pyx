@@ -1,14 +1,19 @@
 """Lloyd's steps on rows that are sorted once into trees of boxes."""
 
 cimport cython
+from libc.stdint cimport int32_t
 
 from .boxes cimport TREE_ROWS, Forest
 from .lloyd cimport Strategy
-from .memory cimport Arena
+from .memory cimport Arena, address
 from .morton cimport Keyed, MortonOrder
 from .nearest cimport Search
-from .simd cimport pieces
+from .rows cimport BLOCK, Rows
+from .simd cimport pieces, prefetch
 from .team cimport Task
+
+cdef object empty
+from numpy import empty
 
 
 @cython.final
@@ -19,6 +24,7 @@ cdef class Boxes(Strategy):
     cdef Forest forest
     cdef Py_ssize_t n_trees
     cdef const Keyed* sorted
+    cdef double* weights  # in that order
     cdef object unsorted_array
 
     def __init__(self, Search search not None, labels):
@@ -27,6 +33,13 @@ cdef class Boxes(Strategy):
         self.forest = Forest(search, self.n_trees)
         self.unsorted_array = labels
         self.order, self.label_array = self.forest.pair[:, :self.rows.n]
+        self.changed = self.forest.changed_array[:pieces(self.rows.n, BLOCK)]
+        weights = empty(self.rows.n) if self.rows.weights else None
+        self.weights = <double*>address(weights, "d", self.rows.n)
+        columns = self.forest.column_array.view(search.center_array.dtype).reshape(self.rows.d, -1)
+        self.labelled_rows = Rows(
+            (columns.T[:self.rows.n],), self.rows.wide, weights, None, self.rows.team.size
+        )
         cdef Arena passing = Arena()
         cdef MortonOrder sorter = MortonOrder(
             self.rows, self.forest.frame, passing, search.capacity, self.rows.n, -1
@@ -53,6 +66,13 @@ cdef class Boxes(Strategy):
     cdef void plant_task(self, Py_ssize_t tree, int thread) noexcept nogil:
         cdef Py_ssize_t first = tree * TREE_ROWS
         self.forest.plant(tree, self.sorted + first, self.rows.n - first, thread)
+        cdef const int32_t* row_of = self.forest.row_of + first
+        cdef const double* weights = self.rows.weights
+        cdef double* out = self.weights + first
+        cdef int r, size = self.forest.sizes[tree] if weights else 0
+        for r in range(size):
+            prefetch(weights + row_of[min(r + BLOCK, size - 1)])
+            out[r] = weights[row_of[r]]
 
     cdef void step_task(self, Py_ssize_t tree, int thread) noexcept nogil:
         self.forest.label(tree, thread)

@@ -13,6 +13,7 @@ cdef class Arena:
 
     cdef void* take(self, Py_ssize_t size) except NULL
     cdef void* carve(self, Py_ssize_t size, object allocate) except NULL
+    cdef object array(self, Py_ssize_t size)
     cdef void* zeros(self, Py_ssize_t size) except NULL
 
 

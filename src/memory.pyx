@@ -62,6 +62,13 @@ cdef class Arena:
         self.free_bytes -= size
         return start
 
+    cdef object array(self, Py_ssize_t size):
+        """`take`, as an array of bytes."""
+        cdef char* start = <char*>self.take(size)
+        chunk = self.chunks[len(self.chunks) - 1]
+        cdef Py_ssize_t offset = start - <char*>address(chunk, "B", len(chunk))
+        return chunk[offset:offset + size]
+
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         """A large piece is cleared by the system, and only where it is used."""
         return self.carve(size, cleared) if size > CHUNK else memset(self.take(size), 0, size)

@@ -103,6 +103,7 @@ PRIMITIVE vi as_int(vf v) { return (vi)v; }
 PRIMITIVE vf as_float(vi v) { return (vf)v; }
 PRIMITIVE vf doubles_as_float(vd v) { return (vf)v; }
 PRIMITIVE vf to_float(vi v) { return __builtin_convertvector(v, vf); }
+PRIMITIVE vi to_int(vf v) { return __builtin_convertvector(v, vi); }
 PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
 PRIMITIVE vi wrapping_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
 PRIMITIVE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
@@ -239,6 +240,10 @@ PRIMITIVE unsigned bits_of(vm m) {
 #endif
 }
 #endif
+
+PRIMITIVE vd if_less_d(vd a, vd b, vd yes, vd no) {
+    return (vd)(((vl)(a < b) & (vl)yes) | (~(vl)(a < b) & (vl)no));
+}
 
 PRIMITIVE int any_nonzero(vd v) {
     return bits_of(equal_i((vi)v, splat_i(0))) != (1u << LANES) - 1;

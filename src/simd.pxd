@@ -45,6 +45,7 @@ cdef extern from "simd.h" nogil:
     vf as_float(vi v)
     vf doubles_as_float(vd v)
     vf to_float(vi v)
+    vi to_int(vf v)
     vi shift_left(vi v, int bits)
     void prefetch(const void* p)
     int lowest_bit(unsigned bits)
@@ -55,6 +56,7 @@ cdef extern from "simd.h" nogil:
     vf choose(vm m, vf yes, vf no)
     vi choose_i(vm m, vi yes, vi no)
     unsigned bits_of(vm m)
+    vd if_less_d(vd a, vd b, vd yes, vd no)
     bint any_nonzero(vd v)
     bint all_above(vd a, vd b)
 

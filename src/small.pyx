@@ -1,10 +1,18 @@
 """Assignment straight from the definition, for inputs so small that setting up would dominate."""
 
+cimport cython
 from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
-from .distances cimport defined_distance
+from .distances cimport defined_distance, value_at
 from .memory cimport address
+from .nearest cimport Found, Search
+from .rows cimport BLOCK, Block, Rows, point_at
+from .simd cimport (
+    HALF, LANES, column_at, column_at_d, if_less_d, minimum_d, narrow, padded, splat_d, store,
+    store_i, sum_lanes_d, to_int, vd, widen,
+)
 from .storage cimport Source, describe
 
 cdef object empty, ndarray, FLOAT32, FLOAT64, INT32
@@ -13,25 +21,110 @@ from numpy import dtype, empty, ndarray
 FLOAT32, FLOAT64, INT32 = dtype("f"), dtype("d"), dtype("int32")
 
 cdef enum:
-    MOST_WORK = 8000  # rows x centres x (columns + 2), beyond which vectors make up for set-up
+    MOST_COLUMNS = 256
+    LEAST_LANE_ROWS = 4  # fewer are quicker one by one
+    # Rows x centres x (columns + 2), beyond which tiles make up for their set-up: in one pass,
+    # and in a search that serves many. A row by itself counts as HALF.
+    MOST_WORK_ONCE = 7500 * HALF
+    MOST_WORK = 1000 * HALF
 
 
-cdef inline bint label_rows(
-    const Source* rows, const Source* centers, bint wide, int32_t* labels
+cdef inline double work_of(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:
+    if d > MOST_COLUMNS and n >= LEAST_LANE_ROWS:
+        return INFINITY
+    return <double>(n * HALF if n < LEAST_LANE_ROWS else padded(n, LANES)) * k * (d + 2)
+
+
+def is_small(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d):
+    return n >= LEAST_LANE_ROWS and work_of(n, k, d) <= MOST_WORK
+
+
+cdef inline bint label_row(
+    const char* row, const Source* centers, bint wide, int32_t* label
 ) noexcept nogil:
-    cdef Py_ssize_t i, c, label
-    cdef double distance, best, total = 0
-    for i in range(rows.n):
-        label, best = 0, INFINITY
-        for c in range(centers.n):
-            distance = defined_distance(
-                rows.data + i * rows.row_stride, centers.data + c * centers.row_stride, rows.d, wide
-            )
-            label += (c - label) * (distance < best)
-            best = min(best, distance)
-            total += distance
-        labels[i] = label
+    """Returns whether all its distances are finite."""
+    cdef Py_ssize_t c, nearest = 0
+    cdef double distance, best = INFINITY, total = 0
+    for c in range(centers.n):
+        distance = defined_distance(row, centers.data + c * centers.row_stride, centers.d, wide)
+        nearest += (c - nearest) * (distance < best)
+        best = min(best, distance)
+        total += distance
+    label[0] = nearest
     return isfinite(total)
+
+
+cdef inline bint label_lanes(
+    const char* const* rows, const Source* centers, Py_ssize_t d, bint wide, int32_t* labels
+) noexcept nogil:
+    """The same for LANES rows. Each lane rounds just as `defined_distance` does."""
+    cdef vd columns[MOST_COLUMNS][2]
+    cdef float floats[LANES]
+    cdef vd distance[2]
+    cdef vd best[2]
+    cdef vd label[2]
+    cdef vd center, difference, check = splat_d(0)
+    cdef Py_ssize_t c, j
+    cdef int half
+    for j in range(d):
+        if wide:
+            columns[j][0], columns[j][1] = column_at_d(rows, j), column_at_d(rows + HALF, j)
+        else:
+            store(floats, column_at(rows, j))
+            columns[j][0], columns[j][1] = widen(floats), widen(floats + HALF)
+    for half in range(2):
+        best[half], label[half] = splat_d(INFINITY), splat_d(0)
+    for c in range(centers.n):
+        distance[0] = distance[1] = splat_d(0)
+        for j in range(d):
+            center = splat_d(value_at(centers.data + c * centers.row_stride, j, wide))
+            for half in range(2):
+                difference = columns[j][half] - center
+                distance[half] += difference * difference
+        for half in range(2):
+            label[half] = if_less_d(distance[half], best[half], splat_d(c), label[half])
+            best[half] = minimum_d(distance[half], best[half])
+            check += distance[half] * splat_d(0)
+    store_i(labels, to_int(narrow(label[0], label[1])))
+    return isfinite(sum_lanes_d(check))
+
+
+cdef bint label_panel(
+    const char* const* rows, const Source* centers, bint wide, int32_t* labels
+) noexcept nogil:
+    """Each call compiles to its own loops."""
+    cdef Py_ssize_t d = centers.d, few = min(max(d, 1), 4)
+    if wide and d <= 4:
+        return label_lanes(rows, centers, few, True, labels)
+    if d <= 4:
+        return label_lanes(rows, centers, few, False, labels)
+    return label_lanes(rows, centers, d, wide, labels)
+
+
+@cython.final
+cdef class SmallSearch(Search):
+    """For rows and centres that are `is_small`. It gives no bounds."""
+
+    def __init__(self, Rows rows not None, centers):
+        if rows.d > MOST_COLUMNS:
+            raise ValueError(f"expected at most {MOST_COLUMNS} columns")
+        self.attach(rows, centers)
+        self.pair_cycles, self.hides_copies = (rows.d + 2.0) / HALF, False
+
+    cdef void find(
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
+    ) noexcept nogil:
+        cdef Source centers
+        cdef int r
+        centers.data, centers.row_stride = self.centers.data, self.centers.row_bytes
+        centers.n, centers.d = self.centers.k, self.centers.d
+        for r from 0 <= r < block.count by LANES:
+            if not label_panel(&block.row[r], &centers, self.centers.wide, &found.label[r]):
+                self.finite = False
+        for r in range(block.count, BLOCK):
+            found.label[r] = 0
+        for r in range(BLOCK if bounds else 0):
+            found.upper[r], found.lower[r] = INFINITY, 0
 
 
 def assign_if_small(X, centers):
@@ -46,11 +139,21 @@ def assign_if_small(X, centers):
     if not (
         describe(X, wide, &rows) and describe(centers, wide, &means) and rows.d == means.d > 0
         and rows.column_stride == means.column_stride == (8 if wide else 4)
-        and 0 < <double>rows.n * means.n * (rows.d + 2) <= MOST_WORK
+        and 0 < work_of(rows.n, means.n, rows.d) <= MOST_WORK_ONCE
     ):
         return None
     labels = empty(rows.n, INT32)
     cdef int32_t* out = <int32_t*>address(labels, "il", rows.n)
-    if label_rows(&rows, &means, True, out) if wide else label_rows(&rows, &means, False, out):
-        return labels
-    return None
+    cdef const char* some[LANES]
+    cdef int32_t found[LANES]
+    cdef Py_ssize_t i
+    cdef bint finite = True
+    if rows.n < LEAST_LANE_ROWS:
+        for i in range(rows.n):
+            finite &= label_row(rows.data + i * rows.row_stride, &means, wide, out + i)
+    else:
+        for i from 0 <= i < rows.n by LANES:
+            point_at(some, rows.data + i * rows.row_stride, rows.n - i, rows.row_stride)
+            finite &= label_panel(some, &means, wide, found)
+            memcpy(out + i, found, min(rows.n - i, <Py_ssize_t>LANES) * sizeof(int32_t))
+    return labels if finite else None

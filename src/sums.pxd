@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 from .nearest cimport Search
 from .rows cimport Rows
@@ -17,7 +17,8 @@ cdef class Sums:
     cdef double* scratch
     cdef int32_t* counted  # each row's label as the sums have it, or -1
     cdef const int32_t* labels
-    cdef const int32_t* order
+    cdef object label_array
+    cdef const uint8_t* changed
     cdef Py_ssize_t wave_first, wave_end, task_clusters, moved_together
     cdef bint recounting
     cdef bint filling  # whether every row is new, so that none need be listed
@@ -28,6 +29,7 @@ cdef class Sums:
     cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int scan(self) except -1 nogil
+    cdef Py_ssize_t part_start(self, Py_ssize_t part) noexcept nogil
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int commit(self) except -1 nogil
     cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil

@@ -9,12 +9,12 @@ own sums, which take rows in order. More threads than parts share the clusters o
 no sum depends on the number of threads.
 """
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from .memory cimport address
 from .nearest cimport Search
-from .rows cimport BLOCK, Block
+from .rows cimport BLOCK, Block, Rows
 from .simd cimport (
     HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded, pieces, prefetch,
     product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
@@ -28,7 +28,7 @@ from .unit cimport to_unit_or
 cdef enum:
     MOST_PARTS = 8
     ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to the merge
-    STRETCH = 4096  # rows whose moves are listed at once
+    STRETCH = 85 * BLOCK  # rows whose moves are listed at once
     WAVE_VALUES = 1 << 24  # the most that one task adds up, which bounds Ctrl-C's delay
 
 cdef double COLLAPSE = 2.0 ** -10  # a cost or weight at this share of its peak has lost 3 digits
@@ -77,15 +77,37 @@ cdef inline void transfer_by_shape(
         transfer_block(sums, tallies, block, sources, targets, d, False, weighted)
 
 
+cdef inline int list_moved(
+    const int32_t* labels, const int32_t* counted, int size, const uint8_t* changed, int32_t* moved
+) noexcept nogil:
+    cdef int block, i, count = 0
+    cdef unsigned same
+    for block in range(size // BLOCK):
+        if changed == NULL or changed[block]:
+            for i from block * BLOCK <= i < (block + 1) * BLOCK by LANES:
+                same = bits_of(equal_i(load_i(labels + i), load_i(counted + i)))
+                count += store_chosen(
+                    moved + count, lane_numbers() + splat_i(i), same ^ first_bits(LANES)
+                )
+    for i in range(size - size % BLOCK, size):
+        moved[count] = i
+        count += labels[i] != counted[i]
+    return count
+
+
 cdef inline Py_ssize_t used_columns(Sums sums, Py_ssize_t cluster) noexcept nogil:
     return count_slots(sums.supports, sums.search, cluster)
 
 
 cdef class Sums:
-    """Follows an array of labels, and moves the search's centres to the clusters' means."""
+    """Follows an array of labels, and moves the search's centres to the clusters' means.
 
-    def __init__(self, Search search not None):
-        self.search, self.rows, self.k = search, search.rows, search.capacity
+    The labels belong to the search's rows, or to a copy of them in another order.
+    """
+
+    def __init__(self, Search search not None, Rows copy=None):
+        self.search, self.k = search, search.capacity
+        self.rows = search.rows if copy is None else copy
         self.width = padded(self.rows.d, HALF)
         self.tally_bytes = sizeof(Tally) + 2 * self.width * sizeof(double)
         self.supports, self.n_parts = supports_for(search), 1
@@ -111,26 +133,29 @@ cdef class Sums:
 
     def restart(self):
         """Forget all rows."""
-        self.labels, self.filling = NULL, self.n_classes == 1 and self.rows.dense
+        self.labels, self.label_array = NULL, None
+        self.filling = self.n_classes == 1 and self.rows.dense
         if self.supports is not None:
             self.supports.search.published = False
         with nogil:
-            self.commit()
+            if not self.filling:
+                self.commit()
             self.rows.team.run(
                 <Task>self.clear_task, <void*>self, pieces(self.k, self.task_clusters),
                 self.k * self.n_parts * self.tally_bytes / 16.0,
             )
 
-    def follow(self, labels, order):
+    def follow(self, labels, changed=None):
         """Bring everything up to date with `labels`. Returns whether a row with weight moved.
 
-        A label of -1 leaves a row out.
-        `order`, which is always the same, gives the row behind each label, or is None.
+        A label of -1 leaves a row out. If the last call had the same array, `changed` may hold a
+        0 for each BLOCK of it that has not changed since.
         """
-        self.order = <const int32_t*>address(order, "il", self.rows.n)
-        self.labels = <const int32_t*>address(labels, "il", self.rows.n)
+        self.changed = <const uint8_t*>address(
+            changed if labels is self.label_array else None, "B", pieces(self.rows.n, BLOCK)
+        )
+        self.labels, self.label_array = <const int32_t*>address(labels, "il", self.rows.n), labels
         cdef Py_ssize_t c, changes = 0, worn = 0
-        self.filling &= order is None
         with nogil:
             self.scan()
             self.merge()
@@ -221,9 +246,10 @@ cdef class Sums:
 
     cdef int scan(self) except -1 nogil:
         cdef Py_ssize_t n = self.rows.n
-        cdef Py_ssize_t wave = self.n_parts * max(WAVE_VALUES // (self.rows.d + 16), 1)
+        cdef Py_ssize_t wave = self.n_parts * padded(1 + WAVE_VALUES // (self.rows.d + 16), BLOCK)
         # Most steps move a few rows in a hundred.
-        cdef double cycles = 0.5 + self.rows.read_cycles * (2 if self.counted[0] < 0 else 0.1)
+        cdef double share = 2 if self.filling or self.counted[0] < 0 else 0.1
+        cdef double cycles = 0.5 + self.rows.read_cycles * share
         self.wave_end = 0
         while self.wave_end < n:
             self.wave_first, self.wave_end = self.wave_end, min(self.wave_end + wave, n)
@@ -233,18 +259,20 @@ cdef class Sums:
             )
         return self.commit() if self.n_classes > 1 and not self.recounting else 0
 
+    cdef Py_ssize_t part_start(self, Py_ssize_t part) noexcept nogil:
+        cdef Py_ssize_t n_blocks = pieces(self.wave_end - self.wave_first, BLOCK)
+        return min(self.wave_first + n_blocks * part // self.n_parts * BLOCK, self.wave_end)
+
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef unsigned n_classes = self.n_classes, own_class = task % n_classes
-        cdef Py_ssize_t part = task // n_classes, span = self.wave_end - self.wave_first
-        cdef Py_ssize_t first = self.wave_first + span * part // self.n_parts
-        cdef Py_ssize_t end = self.wave_first + span * (part + 1) // self.n_parts
+        cdef Py_ssize_t part = task // n_classes
+        cdef Py_ssize_t first = self.part_start(part), end = self.part_start(part + 1)
         cdef int32_t moved[STRETCH + LANES]
         cdef int32_t sources[STRETCH]
         cdef int32_t targets[STRETCH]
         cdef const int32_t* labels
         cdef int32_t* counted
         cdef int32_t source, target
-        cdef unsigned same
         cdef int i, size, count, kept
         while first < end:
             size = min(end - first, <Py_ssize_t>STRETCH)
@@ -255,22 +283,16 @@ cdef class Sums:
                 memcpy(counted, labels, size * sizeof(int32_t))
                 first += size
                 continue
-            count = i = 0
+            count = 0
             if self.recounting:
                 for i in range(size):
                     moved[count] = i
                     count += labels[i] >= 0 and self.clusters[labels[i]].worn
             else:
-                while i + LANES <= size:
-                    same = bits_of(equal_i(load_i(labels + i), load_i(counted + i)))
-                    count += store_chosen(
-                        moved + count, lane_numbers() + splat_i(i), same ^ first_bits(LANES)
-                    )
-                    i += LANES
-                while i < size:
-                    moved[count] = i
-                    count += labels[i] != counted[i]
-                    i += 1
+                count = list_moved(
+                    labels, counted, size, self.changed + first // BLOCK if self.changed else NULL,
+                    moved,
+                )
             kept = 0
             for i in range(count):
                 source, target = -1 if self.recounting else counted[moved[i]], labels[moved[i]]
@@ -281,9 +303,7 @@ cdef class Sums:
                     target |= -<int32_t>(<unsigned>target % n_classes != own_class)
                 moved[kept], sources[kept], targets[kept] = moved[i], source, target
                 kept += (source & target) >= 0
-            for i in range(kept if self.order else 0):
-                moved[i] = self.order[first + moved[i]]
-            self.transfer(part, 0 if self.order else first, moved, kept, sources, targets, thread)
+            self.transfer(part, first, moved, kept, sources, targets, thread)
             first += size
 
     cdef int commit(self) except -1 nogil:
@@ -383,7 +403,7 @@ cdef class Sums:
             round_mean(mean, self.width, d, rounded, True)
         else:
             round_mean(mean, self.width, d, rounded, False)
-        if self.rows.unit:
+        if self.search.rows.unit:
             to_unit_or(rounded, center, d, self.rows.wide)
         if self.rows.wide:
             weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)

@@ -1,10 +1,13 @@
 from .._types import Array
 from .nearest import Search
+from .rows import Rows
 
 class Strategy:
     search: Search
     label_array: Array
     order: Array | None
+    labelled_rows: Rows
+    changed: Array | None
     def __init__(self, search: Search, labels: Array) -> None: ...
     def restart(self) -> None: ...
     def relabel(self) -> None: ...

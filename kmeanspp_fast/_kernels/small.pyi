@@ -1,5 +1,9 @@
 from typing import Any
 
 from .._types import Array
+from .nearest import Search
 
+class SmallSearch(Search): ...
+
+def is_small(n: int, k: int, d: int, /) -> bool: ...
 def assign_if_small(X: Any, centers: Any, /) -> Array | None: ...

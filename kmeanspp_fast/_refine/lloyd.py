@@ -117,7 +117,7 @@ class Lloyd(Refiner):
         self.undecided = strategy is None  # whether the first step may change that choice
         self.search = self.strategy.search
         self.centers = self.search.center_array
-        self.sums = make_sums(self.search)
+        self.sums = make_sums(self.search, self.strategy.labelled_rows)
 
     def jump(self, centers: Array) -> None:
         """Take centres of which most are near the last ones, so that the bounds stay of use."""
@@ -143,7 +143,7 @@ class Lloyd(Refiner):
     def _label(self, suspects: Array | None = None) -> bool:
         strategy, sums = self.strategy, self.sums
         strategy.relabel()
-        changed = sums.follow(strategy.label_array, strategy.order)
+        changed = sums.follow(strategy.label_array, strategy.changed)
         self.check(self.search, sums.inertia, suspects)
         return changed
 

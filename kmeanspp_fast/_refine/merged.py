@@ -17,6 +17,7 @@ MOST_DISTINCT_SHARE = 0.65  # with more, merging saves no time, and takes too mu
 # A run's rows take this much of each thread's cache. Shorter runs find too few repeats.
 RUN_BYTES, LEAST_RUN_ROWS, LEAST_RUNS = 1 << 20, 1024, 4
 SPARE_BYTES = 8 << 20  # distinct rows are copied if they fit this and half the room
+MOST_COPIED_ROW_BYTES = 128  # longer rows are about as quick to read where they are
 MOST_THREADS = 16  # bounds the memory for runs
 # The probe reads this share of the rows, up to a limit, in a few stretches.
 PROBE_SHARE, MOST_PROBED, STRETCHES = 1 / 64, 4096, 4
@@ -63,7 +64,8 @@ def _merge(data: Data) -> Merged | None:
 
     firsts, counts = _described(repeats)
     # Scaling to unit length a second time could change a row's last bit.
-    if not data.unit and len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES:
+    fits = len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES
+    if fits and not data.unit and _row_bytes(data) <= MOST_COPIED_ROW_BYTES:
         distinct = rows_like(data, data.take(firsts))
     else:
         distinct = data.subset(firsts)

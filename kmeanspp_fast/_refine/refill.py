@@ -66,5 +66,5 @@ def refill(data: Data, strategy: Strategy, sums: Sums) -> float:
     farthest.relabel(targets, moved)
     shift = replace_centers(search.center_array, filled, data.take(rows[taken]))
     search.reload()
-    sums.follow(moved if order is None else moved[order], order)
+    sums.follow(moved if order is None else moved[order])
     return shift

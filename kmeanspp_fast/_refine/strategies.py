@@ -18,6 +18,8 @@ from .._kernels.lloyd_packed import PackedRows, packed_row_bytes
 from .._kernels.lloyd_pairs import MOST_PAIRED_CENTERS, PairBounds
 from .._kernels.nearest import Search
 from .._kernels.records import record_sizes
+from .._kernels.rows import Rows
+from .._kernels.small import SmallSearch
 from .._kernels.sparse_search import SparseSearch
 from .._kernels.sparse_sums import SparseSums
 from .._kernels.sums import Sums
@@ -38,7 +40,7 @@ THIN_RATIO, THIN_PROBES = 5, 512
 # One pass sorts runs of rows. Longer ones leave the cache; shorter ones meet more centres.
 RUN_ROWS_PER_CENTER, LEAST_RUN_ROWS, MOST_RUN_ROWS = 64, 32_000, 200_000
 MOST_BOX_ROWS = 2**31 - 1
-FREE_BOX_COLUMNS = 3  # whose sorted copy fits the 48 bytes that any row may take
+FREE_BOX_BYTES = 12  # of the sorted copy, which fit the 48 that any row may take
 # Groups pay from so many centres, or from fewer if they hold so many values in all.
 GROUPED_CENTERS, LEAST_GROUPED_CENTERS, LEAST_GROUPED_VALUES = 192, 32, 3000
 LEAST_GROUPED_ROWS = 2000  # with fewer, forming the groups takes longer than they save
@@ -66,13 +68,13 @@ def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
     """A `paired` strategy leaves half the memory to another."""
     centers = np.empty((k, data.d), data.dtype)
     search, labels = data.search(centers), np.empty(data.n, np.int32)
-    # Bounds take a pass over the centres, which may outweigh all of a sparse X.
-    if data.n < LEAST_BOUNDED_ROWS or (data.is_sparse and centers.nbytes > data.nbytes):
+    if data.n < LEAST_BOUNDED_ROWS or isinstance(search, SmallSearch):
         return Strategy(search, labels)
-    if data.is_sparse:
-        return OneBound(search, labels)
+    if data.is_sparse:  # bounds take a pass over the centres, which may outweigh all of X
+        return (Strategy if centers.nbytes > data.nbytes else OneBound)(search, labels)
     row_room = _row_room(data) >> paired
-    if 4 * (data.d - (0 if paired else FREE_BOX_COLUMNS)) <= row_room and _boxes_pay(data, k):
+    sorted_bytes = data.d * data.dtype.itemsize + 8 * (data.weights is not None)
+    if sorted_bytes <= row_room + (0 if paired else FREE_BOX_BYTES) and _boxes_pay(data, k):
         boxes = Boxes(search, labels)
         if boxes.in_range:
             return boxes
@@ -187,8 +189,8 @@ def try_boxes_once(data: Data, search: Search, labels: Array) -> bool:
     return BoxPass(search, labels, -(-data.n // n_runs)).in_range
 
 
-def make_sums(search: Search) -> Sums:
-    return SparseSums(search) if isinstance(search, SparseSearch) else Sums(search)
+def make_sums(search: Search, rows: Rows | None = None) -> Sums:
+    return (SparseSums if isinstance(search, SparseSearch) else Sums)(search, rows)
 
 
 def restart(strategy: Strategy) -> None:

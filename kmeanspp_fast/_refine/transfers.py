@@ -37,7 +37,7 @@ class RowByRow(Lloyd):
         while n_iter < max_iter and not converged:
             n_iter += 1
             n_moves = self.transfers.sweep()
-            sums.follow(self.strategy.label_array, None)
+            sums.follow(self.strategy.label_array)
             shift = sums.move_centers()
             before, costs = costs, np.array(sums.costs())
             fall, inertia = float((before - costs).sum()), float(costs.sum())

@@ -49,5 +49,5 @@ def _pattern(data: Data, start: Array) -> tuple[Array, Array]:
         strategy.relabel()
         sums.search.reload()
         np.subtract(strategy.row_labels(), 1, out=members)
-        sums.follow(members, None)
+        sums.follow(members)
     return pair[1], members == 0

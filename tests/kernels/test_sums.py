@@ -27,7 +27,7 @@ def centers_after(X, weights, labellings, k, sparse):
     sums = make_sums(search)
     for labels in labellings:
         search.reload()
-        sums.follow(labels.astype(np.int32), None)
+        sums.follow(labels.astype(np.int32))
         sums.move_centers()
     return centers[:, :-200] if sparse else centers
 
