@@ -5,11 +5,11 @@ from .frame cimport Frame
 from .morton cimport Box, Keyed
 from .nearest cimport Search
 from .rows cimport BLOCK, Rows
+from .shortlists cimport Side
 
 cdef enum:
     LEAF = BLOCK  # rows: smaller leaves keep fewer centres, but each must be filtered for
-    FAN_OUT = 8
-    TREE_LEAVES = FAN_OUT * FAN_OUT
+    TREE_LEAVES = 64
     TREE_ROWS = TREE_LEAVES * LEAF
 
 
@@ -26,11 +26,12 @@ cdef class Forest:
     cdef Py_ssize_t column_bytes
     cdef int32_t* row_of
     cdef int32_t* labels
-    cdef Box* boxes  # [tree][node]: the root, then each level in turn
+    cdef Box* boxes  # [tree]: its own, then its nodes'
+    cdef Side* leaf_boxes  # [tree][node][column], one leaf a lane
     cdef int32_t* owners  # the one label of all the rows in a leaf, or MIXED
     cdef object changed_array
     cdef uint8_t* changed  # whether the last labelling may have changed a leaf
-    cdef int32_t* shortlists  # all centres, then THREAD_LISTS lists for each thread
+    cdef int32_t* shortlists  # all centres, then a tree's, a node's and its leaves' by thread
 
     cdef void plant(
         self, Py_ssize_t tree, const Keyed* sorted, Py_ssize_t count, int thread
@@ -38,4 +39,3 @@ cdef class Forest:
     cdef int load_centers(self) except -1 nogil
     cdef void label(self, Py_ssize_t tree, int thread) noexcept nogil
     cdef void unsort(self, Py_ssize_t tree, int32_t* labels) noexcept nogil
-    cdef void give(self, Py_ssize_t tree, int first, int end, int32_t label) noexcept nogil

@@ -1,126 +1,45 @@
 """Few columns: rows sorted into trees of boxes, down which the centres are filtered.
 
 After Pelleg and Moore (1999) and Kanungo et al. (2002). A tree is implicit: a leaf is a run of
-rows in Morton order, and a node is a run of FAN_OUT nodes.
-
-Distances here are sums of squared float differences in the frame. With u = 2^-24, rounding into
-the frame moves a distance D from a point of length at most Y by u (2 Y + D), and computing it by
-under 6 u D more. So one centre is truly nearer than another, whose computed square is S, if its
-own is B <= R^2 and S (1 - 64 u) > B + 16 u Y R + (8 u Y)^2. Each box takes its own Y, and for R
-the distance from its leading centre to its farthest corner.
+rows in Morton order, and a node is a run of LANES leaves.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabsf, sqrtf
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from .distances cimport Centers, Claim, center_at, claim_of, settle
 from .frame cimport Frame, Panel, framed_doubles, framed_floats
-from .margins cimport TINY_SQUARE
 from .memory cimport Arena, address
 from .morton cimport MOST_COLUMNS, Box, Keyed, SmallPanel
 from .nearest cimport Search
 from .rows cimport BLOCK, Block, point_at
+from .shortlists cimport (
+    DISCOUNT, Shortlist, Side, Verdicts, column_of, is_decided, judge_boxes, narrow_down,
+)
 from .simd cimport (
-    HALF, LANES, as_int, at_most, bits_of, choose, choose_i, column_at, column_at_d, first_bits,
+    HALF, LANES, as_int, bits_of, choose_i, column_at, column_at_d, equal_i, first_bits,
     greatest_lane, lane_numbers, least_lane, less, load, load_d, load_i, lowest_bit, maximum,
     minimum, mul_add, padded, pieces, prefetch, prefetch_bytes, splat, splat_i, store, store_chosen,
-    store_d, store_i, vf, vi, vm,
+    store_d, store_i, vf, vi,
 )
 
 cdef object empty, int32, uint8
 from numpy import empty, int32, uint8
 
 cdef enum:
-    THREAD_LISTS = 2 + FAN_OUT
-    TREE_NODES = 1 + FAN_OUT + TREE_LEAVES
+    THREAD_LISTS = 3
+    NODES = TREE_LEAVES // LANES
     MIXED = -2  # in place of the label of a leaf whose rows have no one label
 
 
-cdef extern from *:
-    """
-    #define DISCOUNT (1 - 0x1p-18f)
-    #define ROUNDING 0x1p-19f
-    #define BLUR 0x1p-21f
-    """
-    const float DISCOUNT, ROUNDING, BLUR  # 1 - 64 u, 32 u and 8 u
-
-
-cdef struct Shortlist:
-    # The centres that may be nearest somewhere in a box.
+cdef struct Rivals:
+    # The centres that may be nearest somewhere in a leaf, by their places in its node's list.
+    const Shortlist* centers
+    int32_t* places
     int count
-    int32_t* labels  # then one run of floats for each column, `stride` apart
-    float margin  # what the test above adds to B, for this box
-
-
-cdef inline const float* column_of(
-    const Shortlist* centers, int j, Py_ssize_t stride
-) noexcept nogil:
-    return <const float*>centers.labels + (j + 1) * stride
-
-
-cdef inline bint is_decided(const Shortlist* centers) noexcept nogil:
-    return centers.count == 1 and centers.margin < INFINITY
-
-
-cdef inline void narrow_down(
-    const Shortlist* centers, const Box* box, int d, Py_ssize_t stride, Shortlist* kept
-) noexcept nogil:
-    """Drop the centres that the one nearest the box's middle beats throughout the box."""
-    cdef vf distance, difference, best = splat(INFINITY)
-    cdef vi places = splat_i(0)
-    cdef vm nearer
-    cdef int i, j
-    for i from 0 <= i < centers.count by LANES:
-        distance = splat(0)
-        for j in range(d):
-            difference = load(column_of(centers, j, stride) + i) - splat(
-                <float>0.5 * (box.low[j] + box.high[j])
-            )
-            distance = mul_add(difference, difference, distance)
-        nearer = less(distance, best)
-        best = choose(nearer, distance, best)
-        places = choose_i(nearer, lane_numbers() + splat_i(i), places)
-    cdef int lane = lowest_bit(bits_of(at_most(best, splat(least_lane(best)))))
-    cdef int leader = (<int32_t*>&places)[lane]
-
-    cdef float to_low[MOST_COLUMNS]
-    cdef float to_high[MOST_COLUMNS]
-    cdef float value, reach = 0, length = 0
-    for j in range(d):
-        value = column_of(centers, j, stride)[leader]
-        to_low[j] = (box.low[j] - value) * (box.low[j] - value)
-        to_high[j] = (box.high[j] - value) * (box.high[j] - value)
-        reach += max(to_low[j], to_high[j])
-        length += max(fabsf(box.low[j]), fabsf(box.high[j]))
-    length *= BLUR
-    cdef float root_of_reach = sqrtf(reach)
-    # The last terms cover the rounding of the sums below, and underflow.
-    kept.margin = length * (root_of_reach + root_of_reach + length) + ROUNDING * reach + TINY_SQUARE
-
-    # S (1 - 64 u) - B is concave along each column, so its least value lies at a corner.
-    cdef vf lead, low, high
-    cdef unsigned stay
-    cdef int added = 0, count = 0
-    for i from 0 <= i < centers.count by LANES:
-        lead = splat(0)
-        for j in range(d):
-            low = load(column_of(centers, j, stride) + i) - splat(box.low[j])
-            high = load(column_of(centers, j, stride) + i) - splat(box.high[j])
-            lead += minimum(
-                mul_add(low * splat(DISCOUNT), low, splat(-to_low[j])),
-                mul_add(high * splat(DISCOUNT), high, splat(-to_high[j])),
-            )
-        stay = ~bits_of(less(splat(kept.margin), lead)) & first_bits(centers.count - i)
-        for j in range(d + 1):
-            added = store_chosen(
-                kept.labels + j * stride + count, load_i(centers.labels + j * stride + i), stay
-            )
-        count += added
-    kept.count = count
-    # No padding can lead, since its distance is infinite.
-    store(<float*>kept.labels + stride + count, splat(INFINITY))
+    float margin
 
 
 cdef inline char* column_from(Forest forest, int j, Py_ssize_t place) noexcept nogil:
@@ -148,6 +67,18 @@ cdef inline vf point_of(Forest forest, int j, Py_ssize_t place) noexcept nogil:
     return framed_floats(load(<const float*>values), forest.frame.origin, j, forest.frame.scale)
 
 
+cdef void enclose(const Side* leaves, int d, Box* boxes) noexcept nogil:
+    """Work out a tree's box, and then its nodes'."""
+    cdef int node, j
+    for j in range(d):
+        boxes.low[j], boxes.high[j] = INFINITY, -INFINITY
+        for node in range(NODES):
+            boxes[1 + node].low[j] = least_lane(leaves[node * d + j].low)
+            boxes[1 + node].high[j] = greatest_lane(leaves[node * d + j].high)
+            boxes.low[j] = min(boxes.low[j], boxes[1 + node].low[j])
+            boxes.high[j] = max(boxes.high[j], boxes[1 + node].high[j])
+
+
 @cython.final
 cdef class Forest:
     """Room for some trees, of up to 8 columns. Rows must be fewer than 2^31, and fit the frame."""
@@ -167,7 +98,8 @@ cdef class Forest:
         self.pair = empty((2, n_trees * TREE_ROWS), int32)
         self.row_of = <int32_t*>address(self.pair, "il", self.pair.size)
         self.labels = self.row_of + n_trees * TREE_ROWS
-        self.boxes = <Box*>arena.take(n_trees * TREE_NODES * sizeof(Box))
+        self.boxes = <Box*>arena.take(n_trees * (1 + NODES) * sizeof(Box))
+        self.leaf_boxes = <Side*>arena.take(n_trees * NODES * d * sizeof(Side))
         self.owners = <int32_t*>arena.take(n_trees * TREE_LEAVES * sizeof(int32_t))
         self.shortlists = <int32_t*>arena.zeros(
             (1 + THREAD_LISTS * self.rows.team.size) * (d + 1) * self.stride * sizeof(int32_t)
@@ -177,37 +109,35 @@ cdef class Forest:
         self, Py_ssize_t tree, const Keyed* sorted, Py_ssize_t count, int thread
     ) noexcept nogil:
         """Build a tree on sorted[:count], or on as many of those as it holds."""
-        cdef Box* boxes = self.boxes + tree * TREE_NODES
         cdef int32_t* row_of = self.row_of + tree * TREE_ROWS
         cdef Block block
         cdef Py_ssize_t start
         cdef vf point, low, high
-        cdef int node, parent, leaf, r, j, d = self.rows.d
+        cdef Side* side
+        cdef int leaf, r, j, d = self.rows.d
         cdef int size = min(count, <Py_ssize_t>TREE_ROWS), end = padded(size, LEAF)
         self.sizes[tree] = size
         for r in range(size):
             row_of[r] = sorted[r].row
         for r in range(size, end):
             row_of[r] = row_of[size - 1]
-        for node in range(TREE_NODES):
-            for j in range(MOST_COLUMNS):
-                boxes[node].low[j], boxes[node].high[j] = INFINITY, -INFINITY
+        cdef Side* sides = self.leaf_boxes + tree * NODES * d
+        for j in range(NODES * d):
+            sides[j].low, sides[j].high = splat(INFINITY), splat(-INFINITY)
         for leaf in range(end // LEAF):
             self.owners[tree * TREE_LEAVES + leaf] = MIXED
             self.rows.gather(&block, 0, row_of, leaf * LEAF, end, thread)
-            node, start = 1 + FAN_OUT + leaf, (tree * TREE_LEAVES + leaf) * LEAF
+            start = (tree * TREE_LEAVES + leaf) * LEAF
             for j in range(d):
                 low, high = splat(INFINITY), splat(-INFINITY)
                 for r from 0 <= r < LEAF by LANES:
                     copy_column(self, &block.row[r], j, start + r)
                     point = point_of(self, j, start + r)
                     low, high = minimum(low, point), maximum(high, point)
-                boxes[node].low[j], boxes[node].high[j] = least_lane(low), greatest_lane(high)
-        for node in range(TREE_NODES - 1, 0, -1):
-            parent = (node - 1) // FAN_OUT
-            for j in range(d):
-                boxes[parent].low[j] = min(boxes[parent].low[j], boxes[node].low[j])
-                boxes[parent].high[j] = max(boxes[parent].high[j], boxes[node].high[j])
+                side = sides + leaf // LANES * d + j
+                (<float*>&side.low)[leaf % LANES] = least_lane(low)
+                (<float*>&side.high)[leaf % LANES] = greatest_lane(high)
+        enclose(sides, d, self.boxes + tree * (1 + NODES))
 
     cdef int load_centers(self) except -1 nogil:
         cdef const char* center[LANES]
@@ -246,18 +176,6 @@ cdef class Forest:
         else:
             descend(self, tree, self.rows.d, thread)
 
-    cdef void give(self, Py_ssize_t tree, int first, int end, int32_t label) noexcept nogil:
-        """Give one label to all the rows in some of a tree's leaves."""
-        cdef int32_t* owners = self.owners + tree * TREE_LEAVES
-        cdef Py_ssize_t r, start
-        cdef int leaf
-        for leaf in range(first, end):
-            if owners[leaf] != label:
-                owners[leaf], self.changed[tree * TREE_LEAVES + leaf] = label, True
-                start = (tree * TREE_LEAVES + leaf) * LEAF
-                for r from 0 <= r < LEAF by LANES:
-                    store_i(self.labels + start + r, splat_i(label))
-
     cdef void unsort(self, Py_ssize_t tree, int32_t* labels) noexcept nogil:
         """Write a tree's labels to their rows' places."""
         cdef const int32_t* row_of = self.row_of + tree * TREE_ROWS
@@ -268,22 +186,30 @@ cdef class Forest:
             labels[row_of[r]] = sorted[r]
 
 
-cdef int32_t contest(
-    Search search, const Shortlist* centers, Py_ssize_t row, int thread
-) noexcept nogil:
+cdef inline void give(Forest forest, Py_ssize_t leaf, int32_t label) noexcept nogil:
+    """Give one label to all of a leaf's rows."""
+    cdef int r
+    if forest.owners[leaf] != label:
+        forest.owners[leaf], forest.changed[leaf] = label, True
+        for r from 0 <= r < LEAF by LANES:
+            store_i(forest.labels + leaf * LEAF + r, splat_i(label))
+
+
+cdef int32_t contest(Search search, Rivals rivals, Py_ssize_t row, int thread) noexcept nogil:
     cdef const char* values = search.rows.row(row, thread)
     cdef const Centers* exact = &search.centers
-    cdef Claim claim = claim_of(exact, values, centers.labels[0])
+    cdef const int32_t* labels = rivals.centers.labels
+    cdef Claim claim = claim_of(exact, values, labels[rivals.places[0]])
     cdef int i
-    for i in range(1, centers.count):
-        settle(exact, values, &claim, claim_of(exact, values, centers.labels[i]))
+    for i in range(1, rivals.count):
+        settle(exact, values, &claim, claim_of(exact, values, labels[rivals.places[i]]))
     if not claim.distance < INFINITY:
         search.finite = False
     return claim.label
 
 
 cdef inline void label_leaf(
-    Forest forest, Py_ssize_t leaf, const Shortlist* centers, int d, int thread
+    Forest forest, Py_ssize_t leaf, Rivals rivals, int d, int thread
 ) noexcept nogil:
     cdef vf points[3 * MOST_COLUMNS]
     cdef vf best[3]
@@ -293,25 +219,27 @@ cdef inline void label_leaf(
     cdef int32_t settled[LANES]
     cdef Py_ssize_t start
     cdef unsigned close
-    cdef int c, p, j, lane
+    cdef int i, c, p, j, lane
+    cdef Shortlist centers = rivals.centers[0]
     for start from leaf * LEAF <= start < (leaf + 1) * LEAF by 3 * LANES:
         for p in range(3):
             for j in range(d):
                 points[p * d + j] = point_of(forest, j, start + p * LANES)
             best[p] = second[p] = splat(INFINITY)
             labels[p] = splat_i(0)
-        for c in range(centers.count):
+        for i in range(rivals.count):
+            c = rivals.places[i]
             for p in range(3):
                 distance = splat(0)
                 for j in range(d):
-                    difference = points[p * d + j] - splat(column_of(centers, j, forest.stride)[c])
+                    difference = points[p * d + j] - splat(column_of(&centers, j)[c])
                     distance = mul_add(difference, difference, distance)
                 labels[p] = choose_i(less(distance, best[p]), splat_i(centers.labels[c]), labels[p])
                 second[p] = minimum(second[p], maximum(best[p], distance))
                 best[p] = minimum(best[p], distance)
         for p in range(3):
             close = first_bits(LANES) ^ bits_of(
-                less(best[p] + splat(centers.margin), second[p] * splat(DISCOUNT))
+                less(best[p] + splat(rivals.margin), second[p] * splat(DISCOUNT))
             )
             if close:
                 store_i(settled, labels[p])
@@ -319,44 +247,62 @@ cdef inline void label_leaf(
                     lane = lowest_bit(close)
                     close &= close - 1
                     settled[lane] = contest(
-                        forest.search, centers, forest.row_of[start + p * LANES + lane], thread
+                        forest.search, rivals, forest.row_of[start + p * LANES + lane], thread
                     )
                 labels[p] = load_i(settled)
             store_i(forest.labels + start + p * LANES, labels[p])
 
 
-cdef inline void descend(Forest forest, Py_ssize_t tree, int d, int thread) noexcept nogil:
-    cdef Py_ssize_t stride = forest.stride
-    cdef const Box* boxes = forest.boxes + tree * TREE_NODES
-    cdef int i, node, leaf, first, end
-    cdef int n_leaves = pieces(forest.sizes[tree], LEAF)
-    cdef Shortlist everyone = Shortlist(forest.n_visible, forest.shortlists, 0)
-    cdef Shortlist lists[THREAD_LISTS]  # for the tree, a node, and each of its leaves
-    cdef Shortlist* centers
-    cdef Py_ssize_t start
-    for i in range(THREAD_LISTS):
-        lists[i].labels = forest.shortlists + (1 + thread * THREAD_LISTS + i) * (d + 1) * stride
+cdef inline void label_node(
+    Forest forest, Py_ssize_t first, int n_leaves, const Shortlist* centers, int32_t* scratch,
+    int d, int thread,
+) noexcept nogil:
+    """For the leaves from `first` on. `scratch` has room for two numbers for each centre."""
+    cdef Verdicts verdicts
+    cdef Rivals rivals = Rivals(centers, scratch + centers.stride, 0, 0)
+    cdef int lane, i
+    verdicts.stays = scratch
+    judge_boxes(centers[0], forest.leaf_boxes + first // LANES * d, d, &verdicts)
+    cdef unsigned mixed = ~verdicts.decided & first_bits(n_leaves), left = mixed
+    while left:
+        lane = lowest_bit(left)
+        left &= left - 1
+        for i in range(d):
+            prefetch_bytes(
+                column_from(forest, i, (first + lane) * LEAF), LEAF << 2 + forest.frame.wide
+            )
+    left = verdicts.decided & first_bits(n_leaves)
+    while left:
+        lane = lowest_bit(left)
+        left &= left - 1
+        give(forest, first + lane, verdicts.leaders[lane])
+    cdef vi bit
+    while mixed:
+        lane = lowest_bit(mixed)
+        mixed &= mixed - 1
+        rivals.count, rivals.margin, bit = 0, verdicts.margins[lane], splat_i(1 << lane)
+        for i from 0 <= i < centers.count by LANES:
+            rivals.count += store_chosen(
+                rivals.places + rivals.count, lane_numbers() + splat_i(i),
+                bits_of(equal_i(load_i(scratch + i) & bit, bit)) & first_bits(centers.count - i),
+            )
+        forest.owners[first + lane], forest.changed[first + lane] = MIXED, True
+        label_leaf(forest, first + lane, rivals, d, thread)
 
-    narrow_down(&everyone, boxes, d, stride, &lists[0])
-    for node in range(pieces(n_leaves, FAN_OUT)):
-        first, end = node * FAN_OUT, min((node + 1) * FAN_OUT, n_leaves)
-        narrow_down(&lists[0], boxes + 1 + node, d, stride, &lists[1])
-        if is_decided(&lists[1]):
-            forest.give(tree, first, end, lists[1].labels[0])
-            continue
-        # Apart from the labelling, these loops overlap with each other and with the prefetching.
-        for leaf in range(first, end):
-            narrow_down(&lists[1], boxes + 1 + FAN_OUT + leaf, d, stride, &lists[2 + leaf - first])
-        for leaf in range(first, end):
-            if not is_decided(&lists[2 + leaf - first]):
-                start = (tree * TREE_LEAVES + leaf) * LEAF
-                for i in range(d):
-                    prefetch_bytes(column_from(forest, i, start), LEAF << 2 + forest.frame.wide)
-        for leaf in range(first, end):
-            centers = &lists[2 + leaf - first]
-            if is_decided(centers):
-                forest.give(tree, leaf, leaf + 1, centers.labels[0])
-            else:
-                forest.owners[tree * TREE_LEAVES + leaf] = MIXED
-                forest.changed[tree * TREE_LEAVES + leaf] = True
-                label_leaf(forest, tree * TREE_LEAVES + leaf, centers, d, thread)
+
+cdef inline void descend(Forest forest, Py_ssize_t tree, int d, int thread) noexcept nogil:
+    cdef Py_ssize_t first, leaf, stride = forest.stride, list_size = (d + 1) * stride
+    cdef const Box* boxes = forest.boxes + tree * (1 + NODES)
+    cdef int node, count, n_leaves = pieces(forest.sizes[tree], LEAF)
+    cdef int32_t* lists = forest.shortlists + (1 + thread * THREAD_LISTS) * list_size
+    cdef Shortlist in_tree = Shortlist(0, lists, stride, 0)
+    cdef Shortlist in_node = Shortlist(0, lists + list_size, stride, 0)
+    narrow_down(Shortlist(forest.n_visible, forest.shortlists, stride, 0), boxes, d, &in_tree)
+    for node in range(pieces(n_leaves, LANES)):
+        first, count = tree * TREE_LEAVES + node * LANES, min(n_leaves - node * LANES, <int>LANES)
+        narrow_down(in_tree, boxes + 1 + node, d, &in_node)
+        if is_decided(&in_node):
+            for leaf in range(first, first + count):
+                give(forest, leaf, in_node.labels[0])
+        else:
+            label_node(forest, first, count, &in_node, lists + 2 * list_size, d, thread)
