@@ -90,12 +90,15 @@ cdef class Forest:
         self.stride = padded(search.capacity, 16) + 16
         self.sizes = <int32_t*>arena.take(n_trees * sizeof(int32_t))
         # The odd length spreads the columns over the cache's sets.
+        # The odd length spreads the columns over the cache's sets.
         self.column_bytes = (n_trees * TREE_ROWS << 2 + self.rows.wide) + 5 * 64
-        self.column_array = arena.array(d * self.column_bytes)
+        # One large piece gets huge pages sooner than several would.
+        memory = arena.array(d * self.column_bytes + 2 * n_trees * TREE_ROWS * sizeof(int32_t))
+        self.column_array, pair = memory[:d * self.column_bytes], memory[d * self.column_bytes:]
         self.columns = <char*>address(self.column_array, "B", d * self.column_bytes)
+        self.pair = pair.view(int32).reshape(2, -1)
         self.changed_array = empty(n_trees * TREE_LEAVES, uint8)
         self.changed = <uint8_t*>address(self.changed_array, "B", n_trees * TREE_LEAVES)
-        self.pair = empty((2, n_trees * TREE_ROWS), int32)
         self.row_of = <int32_t*>address(self.pair, "il", self.pair.size)
         self.labels = self.row_of + n_trees * TREE_ROWS
         self.boxes = <Box*>arena.take(n_trees * (1 + NODES) * sizeof(Box))

@@ -42,7 +42,8 @@ cdef class Boxes(Strategy):
         )
         cdef Arena passing = Arena()
         cdef MortonOrder sorter = MortonOrder(
-            self.rows, self.forest.frame, passing, search.capacity, self.rows.n, -1
+            self.rows, self.forest.frame, passing, search.capacity, self.rows.n, -1,
+            self.forest.pair,
         )
         self.sorted = sorter.items
         with nogil:

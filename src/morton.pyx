@@ -11,7 +11,7 @@ from libc.string cimport memset
 
 from .frame cimport Frame, Panel
 from .margins cimport ROW_NORM_LIMIT
-from .memory cimport Arena
+from .memory cimport Arena, address
 from .rows cimport BLOCK, Block, Rows
 from .simd cimport (
     LANES, as_int, at_most, bits_of, first_bits, greatest_lane, least_lane, maximum, minimum,
@@ -45,17 +45,21 @@ cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
 cdef class MortonOrder:
     """Sorts up to `most` rows at a time, on one given thread or on all for -1.
 
-    Its memory is in `arena`. There are fewer than 2^31 rows.
+    Its memory is in `arena`, except for any `spare` array that it may write over: of int32, two
+    for each row or more. There are fewer than 2^31 rows.
     """
 
     def __cinit__(
         self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k,
-        Py_ssize_t most, int thread,
+        Py_ssize_t most, int thread, spare=None,
     ):
         self.crowd = max(most // (2 * k), <Py_ssize_t>LEAST_CROWD)  # room for two centres
         self.rows, self.frame, self.thread = rows, frame, thread
         self.items = <Keyed*>arena.take(most * sizeof(Keyed))
-        self.spare = <Keyed*>arena.take(most * sizeof(Keyed))
+        if spare is None:
+            self.spare = <Keyed*>arena.take(most * sizeof(Keyed))
+        else:
+            self.spare = <Keyed*>address(spare, "il", max(spare.size, 2 * most))
         cdef Py_ssize_t most_tasks = count_tasks(most) if thread < 0 else 1
         self.boxes = <Box*>arena.take(most_tasks * sizeof(Box))
         self.counts = <uint32_t*>arena.take((most_tasks << MOST_DIGIT_BITS) * sizeof(uint32_t))

@@ -30,9 +30,9 @@ from .grouping import group_order
 # With fewer rows, keeping bounds costs more than it saves.
 LEAST_BOUNDED_ROWS = 600
 # By columns: the centres from which sorting the rows into boxes pays over a fit, and in one pass.
-LEAST_BOX_CENTERS = {1: 8, 2: 12, 3: 16, 4: 32, 5: 192, 6: 384}
+LEAST_BOX_CENTERS = {1: 4, 2: 6, 3: 12, 4: 16, 5: 96}
 LEAST_BOX_CENTERS_ONCE = {1: 96, 2: 128, 3: 192, 4: 512}
-LEAST_BOX_ROWS_PER_CENTER = {5: 100, 6: 300}  # with fewer, a leaf's box meets too many centres
+LEAST_BOX_ROWS_PER_CENTER = {5: 100}  # with fewer, a leaf's box meets too many centres
 LEAST_BOX_ROWS_ONCE = 5000
 # With more columns, boxes pay for many rows that are thin: spread in under 2.6 directions.
 THIN_COLUMNS, LEAST_THIN_CENTERS, THIN_ROWS_PER_CENTER = range(5, 9), 48, 200
