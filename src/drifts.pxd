@@ -14,7 +14,7 @@ cdef class GroupDrifts:
     cdef Py_ssize_t group_size, n_groups
     cdef int n_epochs
     cdef int epoch  # of the centres as they are; at 0, all bounds must be stamped afresh
-    cdef float* losses  # [group][epoch]: at least how far any of its centres has moved since
+    cdef float* losses  # [group][epoch]: at least its centres' longest move since; then zeros
     cdef float* moved  # [centre][epoch]
     cdef char* past  # [epoch][place]
     cdef const char* previous
@@ -32,3 +32,8 @@ cdef inline vf stamped(vf bound, int epoch) noexcept nogil:
 cdef inline vf loosened(vf bound, const float* losses) noexcept nogil:
     """What stamped bounds are worth now, given their group's losses."""
     return (stamped(bound, 0) - pick(losses, as_int(bound))) * splat(SHRINK)
+
+
+cdef inline const float* pending_losses(GroupDrifts drifts, Py_ssize_t group) noexcept nogil:
+    """A group's losses, for bounds that have been stamped afresh if that was due."""
+    return drifts.losses + (group if drifts.epoch else drifts.n_groups) * EPOCHS

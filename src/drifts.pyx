@@ -27,7 +27,7 @@ cdef class GroupDrifts:
         cdef Py_ssize_t k = search.capacity
         self.search, self.group_size, self.n_epochs = search, group_size, n_epochs
         self.n_groups = pieces(k, group_size)
-        self.losses = <float*>search.rows.arena.zeros(self.n_groups * EPOCHS * sizeof(float))
+        self.losses = <float*>search.rows.arena.zeros((self.n_groups + 1) * EPOCHS * sizeof(float))
         self.moved = <float*>search.rows.arena.zeros(k * n_epochs * sizeof(float))
         self.past = <char*>search.rows.arena.take((n_epochs - 1) * k * search.rows.row_bytes)
 

@@ -14,6 +14,7 @@ from .lloyd cimport MOST_LISTED
 from .lloyd_bounds cimport OneBound
 from .margins cimport Tier, in_range, lower_bound, panel_at, upper_bound
 from .nearest cimport Search
+from .records cimport claim_new
 from .rows cimport BLOCK, Block, Rows
 from .scoring cimport Ranking, rank_centers
 from .simd cimport (
@@ -84,13 +85,8 @@ cdef class KeptRows(OneBound):
         self, Py_ssize_t first, const int32_t* listed, int count, int thread
     ) noexcept nogil:
         cdef int32_t new[MOST_LISTED]
-        cdef uint8_t* is_kept = self.is_kept + first
         cdef Block block
-        cdef int i, n_new = 0
-        for i in range(count):
-            new[n_new] = listed[i]
-            n_new += 1 - is_kept[listed[i]]
-            is_kept[listed[i]] = True
+        cdef int i, n_new = claim_new(self.is_kept + first, listed, count, new)
         for i from 0 <= i < n_new by BLOCK:
             self.rows.gather(&block, first, new, i, n_new, thread)
             self.ranker.store_rows(

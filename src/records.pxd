@@ -4,6 +4,10 @@ from libc.stdint cimport int32_t, uint8_t
 from .assign cimport TileSearch
 from .frame cimport Record
 from .margins cimport Tier
+from .rows cimport BLOCK
+
+cdef enum:
+    MOST_TASK_ROWS = 20 * BLOCK
 
 
 cdef struct Shelf:
@@ -27,6 +31,7 @@ cdef class Records:
     cdef int32_t* centers[3]  # by precision, where rows are kept: each place's lane of its panel
 
     cdef bint keeps(self, int level) noexcept nogil
+    cdef double cycles(self, int level) noexcept nogil
     cdef int load_centers(self) except -1 nogil
     cdef void center_task(self, Py_ssize_t panel, int thread) noexcept nogil
     cdef void open(self, Shelf* shelf, Py_ssize_t task, int level, int thread) noexcept nogil
@@ -39,3 +44,15 @@ cdef class Records:
 
 cdef inline const Record* record_of(const Shelf* shelf, Py_ssize_t row) noexcept nogil:
     return <Record*>(shelf.records + row * shelf.record_words)
+
+
+cdef inline int claim_new(
+    uint8_t* is_kept, const int32_t* listed, int count, int32_t* new
+) noexcept nogil:
+    """Mark the listed rows as kept. Those that were not go to `new`; returns their number."""
+    cdef int i, n_new = 0
+    for i in range(count):
+        new[n_new] = listed[i]
+        n_new += 1 - is_kept[listed[i]]
+        is_kept[listed[i]] = True
+    return n_new

@@ -16,6 +16,8 @@ from .simd cimport (
 from .team cimport Task
 from .tiles cimport Total, score_of
 
+cdef double PACKING_CYCLES = 0.5  # for each column
+
 
 cdef struct Center:
     # A lane of a Panel. Its words follow, with zeros up to a whole vector.
@@ -91,6 +93,13 @@ cdef class Records:
     cdef bint keeps(self, int level) noexcept nogil:
         return level != FLOATS and RECORD_HEAD + self.search.tiers[level].n_words <= self.kept_words
 
+    cdef double cycles(self, int level) noexcept nogil:
+        """To get one row's record."""
+        cdef double reading = self.search.rows.read_cycles
+        if self.keeps(level):
+            return reading * 4 * self.search.tiers[level].n_words / self.search.rows.row_bytes
+        return reading + PACKING_CYCLES * self.search.rows.d
+
     cdef int load_centers(self) except -1 nogil:
         """For after the search has loaded them."""
         cdef Py_ssize_t n_panels = pieces(self.search.capacity, LANES)
@@ -128,15 +137,17 @@ cdef class Records:
                 memset(shelf.is_kept, False, self.task_rows)
 
     cdef void pack(self, const Shelf* shelf, const int32_t* listed, int count) noexcept nogil:
+        """Give records to the listed rows that have none."""
+        cdef int32_t new[MOST_TASK_ROWS]
         cdef Block block
         cdef int i
+        if shelf.is_kept:
+            count, listed = claim_new(shelf.is_kept, listed, count, new), new
         for i from 0 <= i < count by BLOCK:
             self.search.rows.gather(&block, shelf.first, listed, i, count, shelf.thread)
             self.search.store_rows(
                 &shelf.tier, &block, RECORD_HEAD, shelf.first, shelf.records, shelf.thread
             )
-        for i in range(count if shelf.is_kept else 0):
-            shelf.is_kept[listed[i]] = True
 
     cdef void bound_distances(
         self, const Shelf* shelf, const int32_t* listed, int count, const int32_t* places,

@@ -1,16 +1,37 @@
-"""Scoring gathered rows against one group of centres."""
-
-from libc.math cimport INFINITY
+cimport cython
 from libc.stdint cimport int32_t
 
-from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision, Record
-from .margins cimport panel_at
-from .records cimport Shelf, record_of
-from .simd cimport (
-    GATHER_HEIGHT, GATHER_SPAN, LANES, choose, equal_i, lane_numbers, minimum, prefetch_bytes, splat,
-    splat_i, vf, vi,
-)
-from .tiles cimport gathered_tile
+from .assign cimport TileSearch
+from .drifts cimport GroupDrifts
+from .frame cimport Panel
+from .margins cimport Tier
+from .records cimport MOST_TASK_ROWS, Shelf
+from .simd cimport LANES, vf
+
+
+cdef struct Stretch:
+    # One task's rows, numbered from its first.
+    Shelf shelf
+    int size
+    int32_t* labels
+    float* upper  # at least each row's distance to its centre
+    float* lower  # [group][row], stamped
+    Py_ssize_t stride  # from one group's bounds to the next
+    float reach[MOST_TASK_ROWS]  # at least the distance to the nearest centre; -inf if not in doubt
+    int32_t place[MOST_TASK_ROWS]  # of the row's own centre, in the panels
+    # Memory to prefetch while tiles run.
+    const char* ahead
+    const char* ahead_end
+    Py_ssize_t pace  # its bytes for each tile
+
+    # The visit in hand.
+    int32_t first_place
+    vf* scores  # [listed row][panel], unless the group is one panel
+
+    # Rows, and the places of centres that may be nearer to them than their own.
+    int32_t* challenged
+    int32_t* challengers
+    int n_challenges, n_failed
 
 
 cdef struct Batch:
@@ -21,65 +42,23 @@ cdef struct Batch:
     unsigned close
 
 
-cdef struct Visit:
-    Shelf shelf
-    int32_t first_place  # of the group
-    const float* reach  # by row
-    const int32_t* place  # of each row's own centre, which scores infinity
-    vf* scores  # [listed row][panel], unless there is one panel, and `least` has them
-    const char* ahead  # memory to prefetch meanwhile
-    const char* ahead_end
-    Py_ssize_t pace  # its bytes for each tile
+@cython.final
+cdef class Visitor:
+    cdef TileSearch tiles
+    cdef GroupDrifts drifts
+    cdef Py_ssize_t group_size, list_size, thread_bytes
+    cdef int visit_rows
+    cdef int32_t* place_of  # by label
+    cdef char* scratch
 
-
-cdef inline void score_rows(
-    Visit* v, const int32_t* listed, int count, int n_panels, Precision precision, Batch* batches
-) noexcept nogil:
-    cdef const Record* rows[GATHER_HEIGHT]
-    cdef const Panel* panels[GATHER_SPAN]
-    cdef vf tile[GATHER_HEIGHT * GATHER_SPAN]
-    cdef Batch* batch
-    cdef vf* least
-    cdef vf score
-    cdef vi places
-    cdef unsigned base, lane, first_panel = <unsigned>v.first_place // LANES
-    cdef int r, p, side
-    for base from 0 <= base < <unsigned>count by GATHER_HEIGHT:
-        batch, lane = batches + base // LANES, base % LANES
-        least = &batch.least[lane]
-        if v.ahead < v.ahead_end:
-            prefetch_bytes(v.ahead, v.pace)
-            v.ahead += v.pace
-        for r in range(GATHER_HEIGHT):
-            rows[r] = record_of(&v.shelf, listed[base + r])
-            (<float*>&batch.rows.norm)[lane + r] = rows[r].norm
-            (<float*>&batch.reach)[lane + r] = v.reach[listed[base + r]]
-            if precision != FLOATS:
-                (<float*>&batch.rows.length)[lane + r] = rows[r].length
-                (<float*>&batch.rows.radius)[lane + r] = rows[r].radius
-        for p from 0 <= p < n_panels by GATHER_SPAN:
-            for side in range(GATHER_SPAN):
-                panels[side] = panel_at(&v.shelf.tier, v.shelf.tier.panels, first_panel + p + side)
-            gathered_tile(rows, panels, v.shelf.tier.n_words, precision, tile)
-            for side in range(GATHER_SPAN):
-                places = lane_numbers() + splat_i(v.first_place + (p + side) * LANES)
-                for r in range(GATHER_HEIGHT):
-                    score = choose(
-                        equal_i(places, splat_i(v.place[listed[base + r]])), splat(INFINITY),
-                        tile[r * GATHER_SPAN + side],
-                    )
-                    least[r] = minimum(least[r], score) if p + side else score
-                    if n_panels > 1:
-                        v.scores[(base + r) * n_panels + p + side] = score
-
-
-cdef inline void score_visit(
-    Visit* v, const int32_t* listed, int count, int n_panels, Batch* batches
-) noexcept nogil:
-    """Fill in the batches' rows, reach and least scores. `listed` is padded to whole tiles."""
-    if v.shelf.tier.precision == BYTES:
-        score_rows(v, listed, count, n_panels, BYTES, batches)
-    elif v.shelf.tier.precision == SHORTS:
-        score_rows(v, listed, count, n_panels, SHORTS, batches)
-    else:
-        score_rows(v, listed, count, n_panels, FLOATS, batches)
+    cdef Stretch* stretch_for(self, int thread) noexcept nogil
+    cdef double cycles(self, const Tier* tier) noexcept nogil
+    cdef Py_ssize_t visit_groups(self, Stretch* s) noexcept nogil
+    cdef void visit(
+        self, Stretch* s, Py_ssize_t g, const int32_t* listed, int count
+    ) noexcept nogil
+    cdef void challenge(
+        self, Stretch* s, Py_ssize_t g, const int32_t* listed, const Batch* batch,
+        const vf* scores, int n_panels,
+    ) noexcept nogil
+    cdef void settle_challenges(self, Stretch* s) noexcept nogil

@@ -34,6 +34,14 @@ def test_a_fit_of_bytes_stays_within_the_promise(n, d, k):
     assert 4 * n < peak < X.nbytes + 48 * n + 64 * MB
 
 
+@pytest.mark.parametrize(("n", "d", "k"), [(4_000_000, 3, 64), (200_000, 128, 2048)])
+def test_copies_of_weighted_floats_stay_within_the_promise(n, d, k):
+    """Boxes sort the weights too; groups keep packed rows, past centres and bounds."""
+    X, weights = pixels(n, d).astype(np.float32), np.arange(n) % 3 + 1.0
+    options = {"init": "random", "n_init": 2, "max_iter": 2, "sample_weight": weights}
+    assert peak_bytes(lambda: kf.kmeans(X, k, **options)) < X.nbytes + 48 * n + 64 * MB
+
+
 @pytest.mark.parametrize("d", [3, 4])
 def test_a_fit_of_rows_that_just_merge_stays_within_the_promise(d):
     X = pixels(n := 8_000_000, d)

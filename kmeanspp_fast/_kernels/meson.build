@@ -4,7 +4,7 @@
 modules = fs.read('modules.txt').split()  # in the order that they depend on each other
 headers = [
   'simd', 'lanes', 'distances', 'copies', 'tiles', 'margins', 'rng', 'twofold', 'tallies', 'unit',
-  'sparse_tiles', 'visits', 'shortlists',
+  'sparse_tiles', 'shortlists',
 ]
 
 avx2 = ['-mavx2', '-mfma']

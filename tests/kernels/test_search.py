@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from hypothesis import given
+from hypothesis import strategies as st
 from support import DTYPES, problems
 
 from kmeanspp_fast import reference
@@ -11,12 +12,14 @@ from kmeanspp_fast._data import Data
 from kmeanspp_fast._kernels.assign import TileSearch
 from kmeanspp_fast._kernels.direct import DirectSearch
 from kmeanspp_fast._kernels.nearest import Search
+from kmeanspp_fast._kernels.small import SmallSearch, assign_if_small
 from kmeanspp_fast._kernels.sparse_rows import SparseRows
 from kmeanspp_fast._kernels.sparse_search import SparseSearch
 from kmeanspp_fast._measure import all_distances
 
 SEARCHES = {
     "plain": Search,
+    "small": SmallSearch,
     "direct": DirectSearch,
     "adaptive": TileSearch,
     "floats": lambda rows, centers: TileSearch(rows, centers, 32),
@@ -49,9 +52,18 @@ def test_labels_and_distances(problem):
     np.testing.assert_allclose(distances, expected_distances, rtol=1e-13)
 
 
+@given(problems(20, 12), st.integers(1, 40))
+def test_small_arrays_skip_the_set_up(problem, n):
+    X, centers, rng = problem
+    X = X[: 2 * n : 2].copy()[::-1]
+    np.testing.assert_array_equal(assign_if_small(X, centers), reference.assign(X, centers))
+    X[rng.integers(len(X)), rng.integers(X.shape[1])] = rng.choice([np.nan, np.inf])
+    assert assign_if_small(X, centers) is None
+
+
 @pytest.mark.parametrize("name", SEARCHES)
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("d", [1, 2, 7, 33, 300])
+@pytest.mark.parametrize("d", [1, 2, 7, 33, 250])
 def test_rows_on_the_boundary(name, dtype, d):
     """Midpoints of two centres, nudged by a few units of rounding, test every margin."""
     rng = np.random.default_rng(d)

@@ -111,6 +111,58 @@ def test_bounds_last_through_a_long_fit(name, d, k, dtype):
     assert lloyd.run(X[X.sum(axis=1).argsort()[:k]], 25, 0.0, watch=check).n_iter > 8
 
 
+@pytest.mark.parametrize("kind", ["noise", "near ties", "two groups", "heavy tails", "far rows"])
+@pytest.mark.parametrize(
+    ("bits", "units", "n_epochs", "kept_bytes"),
+    [(8, 1, 16, 400), (16, 2, 5, 400), (None, 1, 16, 70), (None, 40, 2, 400)],
+)
+def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, kept_bytes):
+    """Centres that swing to and fro move least since some earlier step, and a copy hides one.
+
+    With 70 bytes, rows are kept only until their task turns to a finer precision.
+    """
+    rng = np.random.default_rng(0)
+    data = Data(X := KINDS[kind](rng, 700, 33).astype(DTYPES[units % 2]))
+    data.use_threads(2, 100)
+    home = np.stack([X[rng.integers(len(X), size=5)].mean(axis=0) for _ in range(100)])
+    search, labels = TileSearch(data.rows(), home.copy(), bits), np.empty(data.n, np.int32)
+    strategy = GroupBounds(search, labels, units * GROUP_UNIT, n_epochs, kept_bytes, True)
+    centers, swing = search.center_array, (X[:100] - home) / 30
+    restart(strategy)
+    for step in range(35):
+        centers[...] = home + swing * np.sin(step * np.linspace(0.05, 3, 100))[:, None]
+        if step % 7 == 3:
+            centers[50 + step] = centers[step]
+        strategy.relabel()
+        np.testing.assert_array_equal(labels, reference.assign(X, centers))
+
+
+def test_boxes_report_every_block_that_changes():
+    rng = np.random.default_rng(0)
+    X = rng.random((20_011, 2))
+    strategy = make_strategy("boxes", Data(X), X[:9])
+    strategy.relabel()
+    for _ in range(5):
+        before = strategy.label_array.copy()
+        strategy.search.center_array[...] += rng.normal(0, 0.01, (9, 2))
+        strategy.relabel()
+        assert strategy.changed[np.flatnonzero(strategy.label_array != before) // 48].all()
+        assert 0 < strategy.changed.mean() < 0.5
+
+
+@pytest.mark.parametrize("name", ["boxes", "scratch"])
+def test_sums_catch_up_after_a_refill_that_the_labels_undo(name):
+    """A row given to an empty cluster goes back, in a block whose labels look unchanged."""
+    X = np.random.default_rng(0).random((5000, 1))
+    start = np.array([[5.0], [0.2], [0.7], [6.0]])
+    lloyd = Lloyd(Data(X), 4, make_strategy(name, Data(X), start))
+    lloyd.run(start, 0, 0.0)
+    lloyd._refill()
+    lloyd.centers[...] = start
+    lloyd._relabel()
+    assert lloyd.sums.weights() == np.bincount(reference.assign(X, start), minlength=4).tolist()
+
+
 @pytest.mark.parametrize(("apart", "kind"), [(0, PackedRows), (3, PairBounds)])
 def test_wide_rows_are_packed_if_the_clusters_are_vague(apart, kind):
     rng = np.random.default_rng(0)

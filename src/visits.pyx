@@ -1,0 +1,243 @@
+"""Taking rows in doubt to the groups of centres that their bounds cannot rule out.
+
+A visit gathers such rows into tiles, and renews their bounds for one group. Centres that the
+scores leave in play challenge for the row, and only that reads X.
+"""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from .distances cimport Centers, Claim, claim_of, settle
+from .drifts cimport EPOCHS, GroupDrifts, loosened, pending_losses, stamped
+from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision, Record
+from .margins cimport (
+    Tier, lower_bound, lower_from_square, panel_at, score_within, upper_bound, upper_from_square,
+)
+from .records cimport MOST_TASK_ROWS, record_of
+from .simd cimport (
+    GATHER_HEIGHT, GATHER_SPAN, LANES, at_most, bits_of, choose, equal_i, first_bits, first_lane,
+    lane_numbers, least_lane, less, load, lowest_bit, minimum, minimum_of_each, padded,
+    prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
+)
+from .tiles cimport gathered_tile, lane_of
+
+cdef enum:
+    BATCHES = 4  # which go through each stage of a visit together, and so overlap
+    MOST_BATCHED_CENTERS = 256  # larger groups have no need of that, and it would take memory
+    MOST_CHALLENGES = 64  # that wait to be settled, while their rows come from memory
+
+cdef double VISIT_CYCLES = 10  # what gathering adds for each row and group
+cdef double AHEAD_BYTES = 2  # prefetched in each cycle of tiles; more would stall them
+
+
+cdef inline void score_rows(
+    Stretch* s, const int32_t* listed, int count, int n_panels, Precision precision,
+    Batch* batches,
+) noexcept nogil:
+    cdef const Record* rows[GATHER_HEIGHT]
+    cdef const Panel* panels[GATHER_SPAN]
+    cdef vf tile[GATHER_HEIGHT * GATHER_SPAN]
+    cdef Batch* batch
+    cdef vf* least
+    cdef vf score
+    cdef vi places
+    cdef unsigned base, lane, first_panel = <unsigned>s.first_place // LANES
+    cdef int r, p, side
+    for base from 0 <= base < <unsigned>count by GATHER_HEIGHT:
+        batch, lane = batches + base // LANES, base % LANES
+        least = &batch.least[lane]
+        if s.ahead < s.ahead_end:
+            prefetch_bytes(s.ahead, s.pace)
+            s.ahead += s.pace
+        for r in range(GATHER_HEIGHT):
+            rows[r] = record_of(&s.shelf, listed[base + r])
+            (<float*>&batch.rows.norm)[lane + r] = rows[r].norm
+            (<float*>&batch.reach)[lane + r] = s.reach[listed[base + r]]
+            if precision != FLOATS:
+                (<float*>&batch.rows.length)[lane + r] = rows[r].length
+                (<float*>&batch.rows.radius)[lane + r] = rows[r].radius
+        for p from 0 <= p < n_panels by GATHER_SPAN:
+            for side in range(GATHER_SPAN):
+                panels[side] = panel_at(&s.shelf.tier, s.shelf.tier.panels, first_panel + p + side)
+            gathered_tile(rows, panels, s.shelf.tier.n_words, precision, tile)
+            for side in range(GATHER_SPAN):
+                places = lane_numbers() + splat_i(s.first_place + (p + side) * LANES)
+                for r in range(GATHER_HEIGHT):
+                    score = choose(
+                        equal_i(places, splat_i(s.place[listed[base + r]])), splat(INFINITY),
+                        tile[r * GATHER_SPAN + side],
+                    )
+                    least[r] = minimum(least[r], score) if p + side else score
+                    if n_panels > 1:
+                        s.scores[(base + r) * n_panels + p + side] = score
+
+
+cdef inline void score_visit(
+    Stretch* s, const int32_t* listed, int count, int n_panels, Batch* batches
+) noexcept nogil:
+    """Fill in the batches' rows, reach and least scores. A row's own centre scores infinity."""
+    if s.shelf.tier.precision == BYTES:
+        score_rows(s, listed, count, n_panels, BYTES, batches)
+    elif s.shelf.tier.precision == SHORTS:
+        score_rows(s, listed, count, n_panels, SHORTS, batches)
+    else:
+        score_rows(s, listed, count, n_panels, FLOATS, batches)
+
+
+@cython.final
+cdef class Visitor:
+    def __cinit__(self, GroupDrifts drifts not None):
+        self.tiles, self.drifts, self.group_size = drifts.search, drifts, drifts.group_size
+        self.place_of = <int32_t*>self.tiles.rows.arena.take(self.tiles.capacity * sizeof(int32_t))
+        self.visit_rows = LANES * (BATCHES if self.group_size <= MOST_BATCHED_CENTERS else 1)
+        self.list_size = padded(self.visit_rows * self.group_size + MOST_CHALLENGES + LANES, 16)
+        self.thread_bytes = padded(3 * self.list_size * sizeof(int32_t) + sizeof(Stretch), 64)
+        self.scratch = <char*>self.tiles.rows.arena.take(
+            self.tiles.rows.team.size * self.thread_bytes
+        )
+
+    cdef Stretch* stretch_for(self, int thread) noexcept nogil:
+        """With nothing to prefetch. The caller describes the rows."""
+        cdef int32_t* lists = <int32_t*>(self.scratch + thread * self.thread_bytes)
+        cdef Stretch* s = <Stretch*>(lists + 3 * self.list_size)
+        s.scores = <vf*>lists
+        s.challenged, s.challengers = lists + self.list_size, lists + 2 * self.list_size
+        s.n_challenges = s.n_failed = 0
+        s.ahead = s.ahead_end = NULL
+        return s
+
+    cdef double cycles(self, const Tier* tier) noexcept nogil:
+        """For one row and one group."""
+        return VISIT_CYCLES + self.group_size * tier.pair_cycles
+
+    cdef Py_ssize_t visit_groups(self, Stretch* s) noexcept nogil:
+        """Label the rows that have a reach, and return the number of their visits."""
+        cdef int32_t listed[MOST_TASK_ROWS + 2 * LANES]
+        cdef float losses[EPOCHS]
+        cdef const float* lower
+        cdef Py_ssize_t g, visits = 0
+        cdef int r, count, size = s.size
+        s.pace = padded(<int>(AHEAD_BYTES * GATHER_HEIGHT * self.cycles(&s.shelf.tier)), 64)
+        for g in range(self.drifts.n_groups):
+            lower, count = s.lower + g * s.stride, 0
+            memcpy(losses, pending_losses(self.drifts, g), sizeof(losses))
+            for r from 0 <= r < size by LANES:
+                count += store_chosen(
+                    listed + count, lane_numbers() + splat_i(r),
+                    bits_of(less(loosened(load(lower + r), losses), load(&s.reach[r]))),
+                )
+            for r in range(count, padded(count, GATHER_HEIGHT)):
+                listed[r] = listed[count - 1]
+            for r from 0 <= r < count by self.visit_rows:
+                self.visit(s, g, listed + r, min(count - r, self.visit_rows))
+            visits += count
+        self.settle_challenges(s)
+        return visits
+
+    cdef void visit(
+        self, Stretch* s, Py_ssize_t g, const int32_t* listed, int count
+    ) noexcept nogil:
+        """Renew a group's bound for some batches of rows; `listed` is padded to whole tiles."""
+        if s.n_challenges >= MOST_CHALLENGES:  # not during a visit, which writes over its bounds
+            self.settle_challenges(s)
+        s.first_place = g * self.group_size
+        cdef int n_panels = padded(
+            min(self.group_size, self.tiles.capacity - s.first_place), GATHER_SPAN * LANES
+        ) // LANES
+        cdef Batch batches[BATCHES]
+        cdef Batch* batch
+        if n_panels == 1:  # compiles to its own loops
+            score_visit(s, listed, count, 1, batches)
+        else:
+            score_visit(s, listed, count, n_panels, batches)
+        cdef float* lower = s.lower + g * s.stride
+        cdef float bounds[BATCHES * LANES]
+        cdef vf least[LANES]
+        cdef vf bound
+        cdef int i, lane
+        for i from 0 <= i < count by LANES:
+            batch = batches + <unsigned>i // LANES
+            for lane in range(LANES):
+                least[lane] = batch.least[lane]
+            batch.best = minimum_of_each(least)
+            bound = lower_bound(&s.shelf.tier, &batch.rows, batch.best)
+            batch.close = bits_of(at_most(bound, batch.reach)) & first_bits(count - i)
+            store(bounds + i, stamped(bound, self.drifts.epoch))
+        for i in range(count):
+            lower[listed[i]] = bounds[i]
+        for i from 0 <= i < count by LANES:
+            batch = batches + <unsigned>i // LANES
+            if batch.close:
+                self.challenge(
+                    s, g, listed + i, batch,
+                    s.scores + i * n_panels if n_panels > 1 else &batch.least[0], n_panels,
+                )
+
+    cdef void challenge(
+        self, Stretch* s, Py_ssize_t g, const int32_t* listed, const Batch* batch,
+        const vf* scores, int n_panels,
+    ) noexcept nogil:
+        """Note the centres that may be nearest to a batch's close rows. The rest give the bound."""
+        cdef const Tier* tier = &s.shelf.tier
+        cdef vf reach = minimum(batch.reach, upper_bound(tier, &batch.rows, batch.best))
+        cdef vf rest, limits = score_within(tier, &batch.rows, reach)
+        cdef float* lower = s.lower + g * s.stride
+        cdef unsigned close = batch.close
+        cdef float rests[LANES]
+        cdef int lane, p, row
+        cdef vm near
+        store(rests, splat(INFINITY))
+        while close:
+            lane = lowest_bit(close)
+            close &= close - 1
+            rest = splat(INFINITY)
+            for p in range(lane * n_panels, (lane + 1) * n_panels):
+                near = at_most(scores[p], lane_of(&limits, lane))
+                rest = choose(near, rest, minimum(rest, scores[p]))
+            rests[lane] = least_lane(rest)
+        store(rests, stamped(lower_bound(tier, &batch.rows, load(rests)), self.drifts.epoch))
+        close = batch.close
+        while close:
+            lane = lowest_bit(close)
+            close &= close - 1
+            row = listed[lane]
+            lower[row], s.reach[row] = rests[lane], (<float*>&reach)[lane]
+            self.tiles.rows.prefetch_row(s.shelf.first + row)
+            for p in range(n_panels):
+                store_i(&s.challenged[s.n_challenges], splat_i(row))
+                s.n_challenges += store_chosen(
+                    &s.challengers[s.n_challenges],
+                    lane_numbers() + splat_i(s.first_place + p * LANES),
+                    bits_of(at_most(scores[lane * n_panels + p], lane_of(&limits, lane))),
+                )
+
+    cdef void settle_challenges(self, Stretch* s) noexcept nogil:
+        """Each loser lowers its group's bound."""
+        cdef Centers centers = self.tiles.centers
+        cdef int32_t* labels = s.labels
+        cdef float* upper = s.upper
+        cdef const char* values
+        cdef Claim holder, loser
+        cdef float* lower
+        cdef vf bound
+        cdef double scale = self.tiles.scale
+        cdef int i, g, row, label
+        for i in range(s.n_challenges):
+            row, label = s.challenged[i], self.tiles.order[s.challengers[i]]
+            values = self.tiles.rows.row(s.shelf.first + row, s.shelf.thread)
+            holder = claim_of(&centers, values, labels[row])
+            loser = settle(&centers, values, &holder, claim_of(&centers, values, label))
+            s.n_failed += loser.label == label
+            labels[row], s.place[row] = holder.label, self.place_of[holder.label]
+            upper[row] = upper_from_square(&centers, holder.distance, scale)
+            s.reach[row] = min(s.reach[row], upper[row])
+            g = <unsigned>self.place_of[loser.label] // <unsigned>self.group_size
+            lower = s.lower + g * s.stride + row
+            bound = minimum(
+                loosened(splat(lower[0]), pending_losses(self.drifts, g)),
+                splat(lower_from_square(&centers, loser.distance, scale)),
+            )
+            lower[0] = first_lane(stamped(bound, self.drifts.epoch))
+        s.n_challenges = 0
