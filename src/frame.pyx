@@ -134,6 +134,7 @@ cdef inline void pack_panel(
     cdef int rest = d - j
     if ahead and d * size > 16:
         prefetch_panel(ahead, j * size, d * size)
+        # A masked load waits for its whole vector.
         reach = d * size if rest <= 4 else (j + (HALF if wide and rest <= HALF else LANES)) * size
         prefetch_panel(ahead, reach - 1, reach)
     if rest > 12:

@@ -69,6 +69,7 @@ cdef inline void move_row(
         low += 1
         j += HALF
     prefetch(next_row + j * (8 if wide else 4))
+    # A masked load waits for its whole vector.
     prefetch(next_row + (j + (4 if d <= 4 else HALF)) * (8 if wide else 4) - 1)
     distance = other + add_lanes(
         tally, high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide),

@@ -20,6 +20,7 @@ CASES = [
     Case("blobs", 100_000, 10, 8, "float64"),
     Case("noise", 20_000, 8, 256, "float32"),
     Case("blobs", 10_000, 128, 128, "float32"),
+    Case("noise", 10_000, 96, 48, "float64"),
     Case("blobs", 5_000, 768, 10, "float32"),
     Case("noise", 200_000, 4, 4, "float32"),
     Case("noise", 10_000, 384, 8, "float32"),
