@@ -60,8 +60,13 @@ class Data(Source):
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         Source.use_threads(self, n_threads, n_centers)
         if self.n_threads > 1 and not self.is_sparse:
-            room = (self.room // 2 + SPARE_SCRATCH) // (SCRATCH_ROWS * self.d * self.dtype.itemsize)
-            self.n_threads = max(1, min(self.n_threads, room))
+            most = (self.room // 2 + SPARE_SCRATCH) // self.thread_bytes
+            self.n_threads = max(1, min(self.n_threads, most))
+
+    @property
+    def thread_bytes(self) -> int:
+        """About the scratch memory that each thread needs for dense rows."""
+        return SCRATCH_ROWS * self.d * self.dtype.itemsize
 
     def subset(self, indices: Array, weights: Array | None = None) -> "Data":
         """Some rows, not copied, with their own weights or with those given."""

@@ -90,7 +90,6 @@ cdef class Forest:
         self.stride = padded(search.capacity, 16) + 16
         self.sizes = <int32_t*>arena.take(n_trees * sizeof(int32_t))
         # The odd length spreads the columns over the cache's sets.
-        # The odd length spreads the columns over the cache's sets.
         self.column_bytes = (n_trees * TREE_ROWS << 2 + self.rows.wide) + 5 * 64
         # One large piece gets huge pages sooner than several would.
         memory = arena.array(d * self.column_bytes + 2 * n_trees * TREE_ROWS * sizeof(int32_t))

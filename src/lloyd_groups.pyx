@@ -36,6 +36,7 @@ cdef double TIGHTENED = 0.75  # the share of its visits left once a row's own di
 cdef double CHALLENGE_CYCLES = 150  # apart from reading the row and two centres
 
 GROUP_UNIT = GATHER_SPAN * LANES  # a group's size is a multiple of this
+MOST_GROUPED_TASK_ROWS = MOST_TASK_ROWS
 
 
 cdef struct Doubts:
@@ -64,7 +65,7 @@ cdef class GroupBounds(BoundedStrategy):
 
     def __init__(
         self, TileSearch search not None, labels, Py_ssize_t group_size, int n_epochs,
-        Py_ssize_t kept_bytes, bint always_gather=False,
+        Py_ssize_t kept_bytes, Py_ssize_t most_task_rows=MOST_TASK_ROWS, bint always_gather=False,
     ):
         self.attach(search, labels)
         cdef Py_ssize_t k = search.capacity, n = self.rows.n
@@ -72,7 +73,7 @@ cdef class GroupBounds(BoundedStrategy):
         self.task_rows = padded(max(1, min(
             TASK_BYTES // (4 * (RECORD_HEAD + search.tiers[<int>search.coarsest].n_words)),
             <Py_ssize_t>(MOST_TASK_CYCLES / search.row_cycles(k)),
-            pieces(n, 4 * self.rows.team.size), <Py_ssize_t>MOST_TASK_ROWS,
+            pieces(n, 4 * self.rows.team.size), <Py_ssize_t>MOST_TASK_ROWS, most_task_rows,
         )), BLOCK)
         self.drifts = GroupDrifts(search, group_size, n_epochs)
         self.records = Records(search, self.task_rows, kept_bytes)

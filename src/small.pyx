@@ -39,6 +39,15 @@ def is_small(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d):
     return n >= LEAST_LANE_ROWS and work_of(n, k, d) <= MOST_WORK
 
 
+cdef bint are_finite(const Source* centers, bint wide) noexcept nogil:
+    cdef Py_ssize_t c, j
+    cdef bint finite = True
+    for c in range(centers.n):
+        for j in range(centers.d):
+            finite &= isfinite(value_at(centers.data + c * centers.row_stride, j, wide)) != 0
+    return finite
+
+
 cdef inline bint label_row(
     const char* row, const Source* centers, bint wide, int32_t* label
 ) noexcept nogil:
@@ -57,13 +66,17 @@ cdef inline bint label_row(
 cdef inline bint label_lanes(
     const char* const* rows, const Source* centers, Py_ssize_t d, bint wide, int32_t* labels
 ) noexcept nogil:
-    """The same for LANES rows. Each lane rounds just as `defined_distance` does."""
+    """Label LANES rows, each of which rounds just as in `defined_distance`.
+
+    Returns whether their least distances are finite.
+    """
     cdef vd columns[MOST_COLUMNS][2]
     cdef float floats[LANES]
     cdef vd distance[2]
     cdef vd best[2]
     cdef vd label[2]
-    cdef vd center, difference, check = splat_d(0)
+    cdef vd difference
+    cdef double value
     cdef Py_ssize_t c, j
     cdef int half
     for j in range(d):
@@ -77,16 +90,15 @@ cdef inline bint label_lanes(
     for c in range(centers.n):
         distance[0] = distance[1] = splat_d(0)
         for j in range(d):
-            center = splat_d(value_at(centers.data + c * centers.row_stride, j, wide))
+            value = value_at(centers.data + c * centers.row_stride, j, wide)
             for half in range(2):
-                difference = columns[j][half] - center
+                difference = columns[j][half] - splat_d(value)
                 distance[half] += difference * difference
         for half in range(2):
             label[half] = if_less_d(distance[half], best[half], splat_d(c), label[half])
             best[half] = minimum_d(distance[half], best[half])
-            check += distance[half] * splat_d(0)
     store_i(labels, to_int(narrow(label[0], label[1])))
-    return isfinite(sum_lanes_d(check))
+    return isfinite(sum_lanes_d(best[0] * splat_d(0) + best[1] * splat_d(0)))
 
 
 cdef bint label_panel(
@@ -105,21 +117,27 @@ cdef bint label_panel(
 cdef class SmallSearch(Search):
     """For rows and centres that are `is_small`. It gives no bounds."""
 
+    cdef Source loaded
+
     def __init__(self, Rows rows not None, centers):
         if rows.d > MOST_COLUMNS:
             raise ValueError(f"expected at most {MOST_COLUMNS} columns")
         self.attach(rows, centers)
         self.pair_cycles, self.hides_copies = (rows.d + 2.0) / HALF, False
 
+    cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
+        self.loaded.data, self.loaded.row_stride = self.centers.data, self.centers.row_bytes
+        self.loaded.n = self.centers.k = end
+        self.loaded.d = self.centers.d
+        self.finite &= are_finite(&self.loaded, self.centers.wide)
+        return 0
+
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        cdef Source centers
         cdef int r
-        centers.data, centers.row_stride = self.centers.data, self.centers.row_bytes
-        centers.n, centers.d = self.centers.k, self.centers.d
         for r from 0 <= r < block.count by LANES:
-            if not label_panel(&block.row[r], &centers, self.centers.wide, &found.label[r]):
+            if not label_panel(&block.row[r], &self.loaded, self.centers.wide, &found.label[r]):
                 self.finite = False
         for r in range(block.count, BLOCK):
             found.label[r] = 0
@@ -152,6 +170,7 @@ def assign_if_small(X, centers):
         for i in range(rows.n):
             finite &= label_row(rows.data + i * rows.row_stride, &means, wide, out + i)
     else:
+        finite = are_finite(&means, wide)
         for i from 0 <= i < rows.n by LANES:
             point_at(some, rows.data + i * rows.row_stride, rows.n - i, rows.row_stride)
             finite &= label_panel(some, &means, wide, found)

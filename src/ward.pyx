@@ -108,5 +108,5 @@ cdef class Merger:
                 (<double*>out)[j] = value
             else:
                 (<float*>out)[j] = value
-        if self.sums.rows.unit:
+        if self.search.rows.unit:
             to_unit_or(out, center, centers.d, centers.wide)

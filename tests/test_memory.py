@@ -42,6 +42,14 @@ def test_copies_of_weighted_floats_stay_within_the_promise(n, d, k):
     assert peak_bytes(lambda: kf.kmeans(X, k, **options)) < X.nbytes + 48 * n + 64 * MB
 
 
+@pytest.mark.parametrize("k", [8, 256])
+def test_many_threads_share_the_room_with_the_strategy(k):
+    X = pixels(n := 150_000, 512)
+    start = X[:k].astype(np.float32)
+    peak = peak_bytes(lambda: kf.kmeans(X, k, init=start, max_iter=2, n_threads=200))
+    assert peak < X.nbytes + 48 * n + 64 * MB
+
+
 @pytest.mark.parametrize("d", [3, 4])
 def test_a_fit_of_rows_that_just_merge_stays_within_the_promise(d):
     X = pixels(n := 8_000_000, d)

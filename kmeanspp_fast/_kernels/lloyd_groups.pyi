@@ -3,6 +3,7 @@ from .assign import TileSearch
 from .lloyd import Strategy
 
 GROUP_UNIT: int
+MOST_GROUPED_TASK_ROWS: int
 
 class GroupBounds(Strategy):
     search: TileSearch
@@ -14,5 +15,6 @@ class GroupBounds(Strategy):
         group_size: int,
         n_epochs: int,
         kept_bytes: int,
+        most_task_rows: int = ...,
         always_gather: bool = False,
     ) -> None: ...

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._data import Data
+from .._data import SPARE_SCRATCH, Data
 from .._kernels.assign import MOST_SHORT_COLUMNS, TileSearch
 from .._kernels.assign_boxes import BoxPass
 from .._kernels.direct import DirectSearch
@@ -12,7 +12,7 @@ from .._kernels.drifts import MOST_EPOCHS
 from .._kernels.lloyd import Strategy
 from .._kernels.lloyd_bounds import OneBound
 from .._kernels.lloyd_boxes import Boxes
-from .._kernels.lloyd_groups import GROUP_UNIT, GroupBounds
+from .._kernels.lloyd_groups import GROUP_UNIT, MOST_GROUPED_TASK_ROWS, GroupBounds
 from .._kernels.lloyd_kept import KeptRows
 from .._kernels.lloyd_packed import PackedRows, packed_row_bytes
 from .._kernels.lloyd_pairs import MOST_PAIRED_CENTERS, PairBounds
@@ -46,8 +46,9 @@ GROUPED_CENTERS, LEAST_GROUPED_CENTERS, LEAST_GROUPED_VALUES = 192, 32, 3000
 LEAST_GROUPED_ROWS = 2000  # with fewer, forming the groups takes longer than they save
 LEAST_GROUP_CYCLES = 5  # of a row's tiles: smaller groups would not hide the cost of gathering it
 MOST_GROUPS = 256  # every step sweeps all the bounds
-# Of the room, packed rows may take this share; and of what is left, the centres' past positions.
-KEPT_SHARE, PAST_SHARE = 0.6, 0.4
+# Shares of the room that is left, in turn: for the threads' tasks, for packed rows, and for the
+# centres' past positions. The bounds get the rest.
+TASK_SHARE, KEPT_SHARE, PAST_SHARE = 0.3, 0.6, 0.4
 ROWS_PER_PAST_CENTER = 3  # every step measures its way back to each past position
 # Packed tiles beat gathering single rows while ranking a row takes few operations: for each
 # centre, one for each word and these many more.
@@ -115,6 +116,10 @@ def _groups_pay(data: Data, k: int) -> bool:
 
 def _group_bounds(data: Data, search: TileSearch, labels: Array, row_room: float) -> GroupBounds:
     k, past_bytes = len(search.center_array), search.center_array.nbytes / data.n
+    # Each thread has room for a task's rows as floats.
+    float_bytes = 4 * data.d * data.n_threads / data.n
+    task_rows = min(int(TASK_SHARE * row_room / float_bytes), MOST_GROUPED_TASK_ROWS)
+    row_room -= task_rows * float_bytes
     kept = max((size for size in record_sizes(search) if size <= KEPT_SHARE * row_room), default=0)
     row_room -= kept
     n_past = min(MOST_EPOCHS - 1, data.n // (ROWS_PER_PAST_CENTER * k))
@@ -122,11 +127,12 @@ def _group_bounds(data: Data, search: TileSearch, labels: Array, row_room: float
     n_groups = min(max((row_room - n_past * past_bytes) // 4, 1), MOST_GROUPS)
     least_size = max(k / n_groups, LEAST_GROUP_CYCLES / search.pair_cycles)
     size = GROUP_UNIT * math.ceil(least_size / GROUP_UNIT)
-    return GroupBounds(search, labels, size, n_past + 1, kept)
+    return GroupBounds(search, labels, size, n_past + 1, kept, task_rows)
 
 
 def _row_room(data: Data) -> int:
-    return (min(data.room, 8 * data.n * data.d) + SPARE_BYTES) // data.n
+    scratch = max(data.n_threads * data.thread_bytes - SPARE_SCRATCH, 0)
+    return (min(data.room - scratch, 8 * data.n * data.d) + SPARE_BYTES) // data.n
 
 
 def _packing_pays(data: Data, k: int, bits: int, row_room: int) -> bool:

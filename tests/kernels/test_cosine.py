@@ -12,6 +12,8 @@ from support import DTYPES, assert_same_result, blobs, problems, unit_rows
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data import Data
+from kmeanspp_fast._kernels.ward import Merger
+from kmeanspp_fast._refine.lloyd import Lloyd
 
 FORMS = [np.asfortranarray, pd.DataFrame, scipy.sparse.csr_array]
 
@@ -126,3 +128,13 @@ def test_estimators(estimator, form):
     np.testing.assert_allclose(model.transform(form(X * 7)) ** 2, 2 - 2 * cosines, atol=1e-9)
     np.testing.assert_array_equal(model.predict(form(X * 4)), model.labels_)
     assert model.inertia_ == pytest.approx((2 - 2 * cosines[np.arange(900), model.labels_]).sum())
+
+
+@pytest.mark.parametrize("d", [4, 12])
+def test_merged_clusters_get_centers_of_unit_length(d):
+    """With four columns, the sums read a sorted copy of the rows."""
+    X, fewer = np.random.default_rng(0).normal(size=(5000, d)), np.empty((32, d))
+    lloyd = Lloyd(Data(X, unit=True), 40)
+    lloyd.jump(unit_rows(X[:40]))
+    Merger(lloyd.sums).merge(fewer)
+    np.testing.assert_allclose(np.linalg.norm(fewer, axis=1), 1, rtol=1e-14)

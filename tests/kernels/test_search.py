@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import DTYPES, problems
 
+import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data import Data
 from kmeanspp_fast._kernels.assign import TileSearch
@@ -50,6 +51,17 @@ def test_labels_and_distances(problem):
     distances = np.empty(len(X))
     assert search.inertia(expected, distances) == pytest.approx(expected_distances.sum(), 1e-12, 0)
     np.testing.assert_allclose(distances, expected_distances, rtol=1e-13)
+
+
+@pytest.mark.parametrize("n", [20, 1000, 20_000])
+def test_a_center_too_far_to_measure_just_loses(n):
+    X = np.random.default_rng(0).random((n, 4))
+    centers = X[:3].copy()
+    centers[2, 3] = 1e200
+    np.testing.assert_array_equal(kf.assign(X, centers), reference.assign(X, centers[:2]))
+    centers[2, 3] = np.nan
+    with pytest.raises(ValueError, match="centers"):
+        kf.assign(X, centers)
 
 
 @given(problems(20, 12), st.integers(1, 40))

@@ -126,7 +126,9 @@ def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, kept_
     data.use_threads(2, 100)
     home = np.stack([X[rng.integers(len(X), size=5)].mean(axis=0) for _ in range(100)])
     search, labels = TileSearch(data.rows(), home.copy(), bits), np.empty(data.n, np.int32)
-    strategy = GroupBounds(search, labels, units * GROUP_UNIT, n_epochs, kept_bytes, True)
+    strategy = GroupBounds(
+        search, labels, units * GROUP_UNIT, n_epochs, kept_bytes, always_gather=True
+    )
     centers, swing = search.center_array, (X[:100] - home) / 30
     restart(strategy)
     for step in range(35):
