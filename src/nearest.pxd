@@ -24,7 +24,7 @@ cdef class Search:
     cdef Centers centers  # the k of these is the number loaded
     cdef Py_ssize_t capacity
     cdef double scale
-    cdef readonly double pair_cycles  # about what `find` spends on one row and one centre
+    cdef double pair_cycles  # about what `find` spends on one row and one centre
     cdef uint8_t* hidden  # marks centres that equal an earlier one, and so can never win
     cdef bint hides_copies
     cdef int32_t* slots

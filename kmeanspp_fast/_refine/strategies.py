@@ -44,8 +44,9 @@ FREE_BOX_BYTES = 12  # of the sorted copy, which fit the 48 that any row may tak
 # Groups pay from so many centres, or from fewer if they hold so many values in all.
 GROUPED_CENTERS, LEAST_GROUPED_CENTERS, LEAST_GROUPED_VALUES = 192, 32, 3000
 LEAST_GROUPED_ROWS = 2000  # with fewer, forming the groups takes longer than they save
-LEAST_GROUP_CYCLES = 5  # of a row's tiles: smaller groups would not hide the cost of gathering it
-MOST_GROUPS = 256  # every step sweeps all the bounds
+# Every step sweeps all the bounds, which favours large groups, and scores a few groups, which
+# favours small ones. The two balance at a size of this times the root of k / d.
+GROUP_SCALE, MOST_GROUPS = 5.5, 256
 # Shares of the room that is left, in turn: for the threads' tasks, for packed rows, and for the
 # centres' past positions. The bounds get the rest.
 TASK_SHARE, KEPT_SHARE, PAST_SHARE = 0.3, 0.6, 0.4
@@ -125,8 +126,8 @@ def _group_bounds(data: Data, search: TileSearch, labels: Array, row_room: float
     n_past = min(MOST_EPOCHS - 1, data.n // (ROWS_PER_PAST_CENTER * k))
     n_past = min(n_past, int(PAST_SHARE * row_room / past_bytes))
     n_groups = min(max((row_room - n_past * past_bytes) // 4, 1), MOST_GROUPS)
-    least_size = max(k / n_groups, LEAST_GROUP_CYCLES / search.pair_cycles)
-    size = GROUP_UNIT * math.ceil(least_size / GROUP_UNIT)
+    best_size = GROUP_SCALE * math.sqrt(k / data.d)
+    size = GROUP_UNIT * max(math.ceil(k / n_groups / GROUP_UNIT), round(best_size / GROUP_UNIT))
     return GroupBounds(search, labels, size, n_past + 1, kept, task_rows)
 
 
