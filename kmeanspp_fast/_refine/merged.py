@@ -63,8 +63,8 @@ def _merge(data: Data) -> Merged | None:
         return None
 
     firsts, counts = _described(repeats)
-    # Scaling to unit length a second time could change a row's last bit.
     fits = len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES
+    # Scaling to unit length a second time could change a row's last bit.
     if fits and not data.unit and _row_bytes(data) <= MOST_COPIED_ROW_BYTES:
         distinct = rows_like(data, data.take(firsts))
     else:

@@ -132,6 +132,7 @@ def _group_bounds(data: Data, search: TileSearch, labels: Array, row_room: float
 
 
 def _row_room(data: Data) -> int:
+    """Threads take none of it from rows narrow enough for boxes, whose order shows in the sums."""
     scratch = max(data.n_threads * data.thread_bytes - SPARE_SCRATCH, 0)
     return (min(data.room - scratch, 8 * data.n * data.d) + SPARE_BYTES) // data.n
 
