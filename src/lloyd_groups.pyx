@@ -12,11 +12,11 @@ from libc.string cimport memcpy
 from .assign cimport Table, TileSearch
 from .distances cimport Centers, quick_distance
 from .drifts cimport EPOCHS, GroupDrifts, loosened, stamped
-from .frame cimport FLOATS, RECORD_HEAD
+from .frame cimport FLOATS
 from .lloyd cimport BoundedStrategy
 from .margins cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
 from .nearest cimport Found
-from .records cimport MOST_TASK_ROWS, Records, record_of
+from .records cimport MOST_TASK_ROWS, Records, record_of, record_words
 from .rows cimport BLOCK, Block
 from .simd cimport (
     GATHER_SPAN, LANES, at_most, bits_of, choose_i, first_bits, lane_numbers, less, load, look_up,
@@ -71,7 +71,7 @@ cdef class GroupBounds(BoundedStrategy):
         cdef Py_ssize_t k = search.capacity, n = self.rows.n
         self.tiles, self.group_size, self.always_gather = search, group_size, always_gather
         self.task_rows = padded(max(1, min(
-            TASK_BYTES // (4 * (RECORD_HEAD + search.tiers[<int>search.coarsest].n_words)),
+            TASK_BYTES // (4 * record_words(&search.tiers[<int>search.coarsest])),
             <Py_ssize_t>(MOST_TASK_CYCLES / search.row_cycles(k)),
             pieces(n, 4 * self.rows.team.size), <Py_ssize_t>MOST_TASK_ROWS, most_task_rows,
         )), BLOCK)

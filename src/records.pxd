@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
 from .assign cimport TileSearch
-from .frame cimport Record
+from .frame cimport RECORD_HEAD, Record
 from .margins cimport Tier
 from .rows cimport BLOCK
 
@@ -56,3 +56,7 @@ cdef inline int claim_new(
         n_new += 1 - is_kept[listed[i]]
         is_kept[listed[i]] = True
     return n_new
+
+
+cdef inline Py_ssize_t record_words(const Tier* tier) noexcept nogil:
+    return RECORD_HEAD + tier.n_words

@@ -64,7 +64,7 @@ cdef inline vf bound_pairs(
 def record_sizes(TileSearch search not None):
     """The bytes that keeping a row takes, in each of the search's integer precisions."""
     return [
-        1 + 4 * (RECORD_HEAD + search.tiers[level].n_words)
+        1 + 4 * record_words(&search.tiers[level])
         for level in range(<int>SHORTS, <int>search.coarsest + 1)
     ]
 
@@ -77,7 +77,7 @@ cdef class Records:
         cdef Py_ssize_t n = search.rows.n, n_tasks = pieces(n, task_rows)
         cdef int level
         self.search, self.task_rows, self.kept_words = search, task_rows, kept_bytes // 4
-        self.scratch_words = padded(task_rows * (RECORD_HEAD + search.rows.d), 16)
+        self.scratch_words = padded(task_rows * record_words(&search.tiers[<int>FLOATS]), 16)
         self.scratch = <int32_t*>search.rows.arena.take(
             4 * search.rows.team.size * self.scratch_words
         )
@@ -91,7 +91,7 @@ cdef class Records:
                 )
 
     cdef bint keeps(self, int level) noexcept nogil:
-        return level != FLOATS and RECORD_HEAD + self.search.tiers[level].n_words <= self.kept_words
+        return level != FLOATS and record_words(&self.search.tiers[level]) <= self.kept_words
 
     cdef double cycles(self, int level) noexcept nogil:
         """To get one row's record."""
@@ -127,7 +127,7 @@ cdef class Records:
         """What the task has kept in another precision is forgotten."""
         shelf.first, shelf.thread = task * self.task_rows, thread
         shelf.tier = self.search.tiers[level]
-        shelf.record_words = RECORD_HEAD + shelf.tier.n_words
+        shelf.record_words = record_words(&shelf.tier)
         shelf.records, shelf.is_kept = self.scratch + thread * self.scratch_words, NULL
         if self.keeps(level):
             shelf.records = self.kept + shelf.first * self.kept_words

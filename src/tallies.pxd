@@ -2,7 +2,8 @@
 
 from .distances cimport doubles_at, last_doubles
 from .simd cimport (
-    HALF, any_nonzero, mul_add_d, pieces, prefetch, product_error, splat_d, sum_lanes_d, vd,
+    HALF, any_nonzero, mul_add_d, pieces, prefetch, prefetch_ragged, product_error, splat_d,
+    sum_lanes_d, vd,
 )
 from .twofold cimport add_twofold, add_with_error
 
@@ -58,9 +59,9 @@ cdef inline void move_row(
     cdef vd* low = high + pieces(d, HALF)
     cdef vd factor = splat_d(weight if arriving else -weight)
     cdef vd distance = splat_d(0), other = splat_d(0)
-    cdef Py_ssize_t j = 0
+    cdef Py_ssize_t j = 0, size = 8 if wide else 4
     while j + HALF < d:
-        prefetch(next_row + j * (8 if wide else 4))
+        prefetch(next_row + j * size)
         distance, other = other, add_lanes(
             tally, high, low, doubles_at(row, j, wide), doubles_at(center, j, wide), factor, wide,
             weighted, distance,
@@ -68,9 +69,8 @@ cdef inline void move_row(
         high += 1
         low += 1
         j += HALF
-    prefetch(next_row + j * (8 if wide else 4))
     # A masked load waits for its whole vector.
-    prefetch(next_row + (j + (4 if d <= 4 else HALF)) * (8 if wide else 4) - 1)
+    prefetch_ragged(next_row + j * size, (4 if d <= 4 else HALF) * size)
     distance = other + add_lanes(
         tally, high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide),
         factor,

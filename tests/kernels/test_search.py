@@ -75,9 +75,11 @@ def test_small_arrays_skip_the_set_up(problem, n):
 
 @pytest.mark.parametrize("name", SEARCHES)
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("d", [1, 2, 7, 33, 250])
+@pytest.mark.parametrize("d", [1, 2, 7, 33, 250, 300])
 def test_rows_on_the_boundary(name, dtype, d):
     """Midpoints of two centres, nudged by a few units of rounding, test every margin."""
+    if name == "small" and d > 256:
+        pytest.skip("too wide for this search")
     rng = np.random.default_rng(d)
     centers = (5 + rng.standard_normal((37, d))).astype(dtype)
     gaps = reference.squared_distances(centers, centers) + np.diag(np.full(37, np.inf))
