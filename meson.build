@@ -1,7 +1,7 @@
 project(
   'kmeanspp_fast',
   'c',
-  meson_version: '>=1.4',
+  meson_version: '>=1.13',
   default_options: ['buildtype=release', 'c_std=c11'],
 )
 

@@ -12,8 +12,6 @@ from ._selection.silhouette import silhouette_score
 from ._selection.sweep import Sweep, choose_k
 from ._selection.xmeans import xmeans
 
-__version__ = "0.2.0"
-
 # What needs an extra is left out, so that `import *` works without it.
 __all__ = [
     "Clustering",
@@ -39,9 +37,13 @@ if TYPE_CHECKING:
     from .estimators import KMeans as KMeans
     from .estimators import MiniBatchKMeans as MiniBatchKMeans
     from .estimators import k_means as k_means
+
+    __version__: str
 else:
 
     def __getattr__(name: str) -> Any:
+        if name == "__version__":  # importlib.metadata takes longer to import than this package
+            return import_module("importlib.metadata").version(__name__)
         if name == "plot":
             return import_module(".plot", __name__)
         if name not in _ESTIMATORS:

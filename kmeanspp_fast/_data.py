@@ -21,7 +21,7 @@ from ._kernels.rows import Rows
 from ._kernels.small import SmallSearch, is_small
 from ._kernels.sparse_rows import SparseRows, find_scales
 from ._kernels.sparse_search import SparseSearch
-from ._source import Source, Summary
+from ._source import Source
 from ._types import Array, MatrixLike
 
 # With fewer rows, getting the centres ready takes longer than comparing with each.
@@ -68,7 +68,7 @@ class Data(Source):
         """About the scratch memory that each thread needs for dense rows."""
         return SCRATCH_ROWS * self.d * self.dtype.itemsize
 
-    def subset(self, indices: Array, weights: Array | None = None) -> "Data":
+    def subset(self, indices: Array, weights: Array | None = None) -> Data:
         """Some rows, not copied, with their own weights or with those given."""
         part = copy.copy(self)
         part.n, part.memo, part.progress = len(indices), None, None
@@ -135,7 +135,7 @@ class Data(Source):
             return DirectSearch(rows, centers)
         return TileSearch(rows, centers)
 
-    def scan(
+    def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
         if self.memo is None:
@@ -226,9 +226,11 @@ def as_floats(data: Data) -> MatrixLike:
     """The rows for other code to read: a float array, or a CSR matrix."""
     matrix = data.matrix
     if isinstance(matrix, Csr):
-        from scipy.sparse import csr_array, csr_matrix, spmatrix
+        from scipy import sparse
 
-        container = csr_matrix if isinstance(data.source, spmatrix) else csr_array
+        # A caller who passed one of SciPy's older matrix classes expects that kind back.
+        is_matrix = sparse.issparse(data.source) and not isinstance(data.source, sparse.sparray)
+        container = sparse.csr_matrix if is_matrix else sparse.csr_array
         shape = len(matrix.starts) - 1, data.d
         X = container((matrix.values, matrix.columns, matrix.starts), shape, data.dtype, True)
         return X if data.selection is None else X[data.selection]

@@ -52,10 +52,10 @@ class Fit(NamedTuple):
     costs: list[float]  # of each cluster, in the source's unit of weight; none after a sample
     n_filled: int  # clusters with weight
 
-    def beats(self, other: "Fit") -> bool:
+    def beats(self, other: Fit) -> bool:
         return self.result.inertia < other.result.inertia * BETTER
 
-    def with_fields(self, **fields: Any) -> "Fit":
+    def with_fields(self, **fields: Any) -> Fit:
         return self._replace(result=dataclasses.replace(self.result, **fields))
 
 

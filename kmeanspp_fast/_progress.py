@@ -31,7 +31,7 @@ class ProgressEvent:
 
 
 ProgressEvent.__module__ = "kmeanspp_fast"
-ProgressOption = bool | Callable[[ProgressEvent], Any] | None
+type ProgressOption = bool | Callable[[ProgressEvent], Any] | None
 
 
 class Progress:

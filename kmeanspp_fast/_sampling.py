@@ -28,7 +28,7 @@ class Picked:
     def __len__(self) -> int:
         return len(self.indices)
 
-    def select(self, places: Array) -> "Picked":
+    def select(self, places: Array) -> Picked:
         rows = None if self.rows is None else self.rows[places]
         return Picked(self.indices[places], self.weights[places], rows)
 
@@ -72,14 +72,14 @@ class Draws(NamedTuple):
     total: float
     pieces: list[Piece]
 
-    def merge(self, later: "Draws") -> "Draws":
+    def merge(self, later: Draws) -> Draws:
         both = Draws(self.size, self.total + later.total, self.pieces + later.pieces)
         if not math.isfinite(both.total):
             raise ValueError("squared distances overflow float64: scale the data or weights down")
         n_draws = sum(len(piece.times) for piece in both.pieces)
         return both.pruned() if n_draws > SLACK * self.size else both
 
-    def pruned(self) -> "Draws":
+    def pruned(self) -> Draws:
         pieces = []
         for picked, distances, places, times in self.pieces:
             early = times < -math.log(self.total)

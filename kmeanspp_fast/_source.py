@@ -1,15 +1,13 @@
 """What algorithms ask of their input, whether it is in memory or is read a chunk at a time."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ._progress import Progress
 from ._threads import thread_count
 from ._types import Array, MatrixLike
-
-Summary = TypeVar("Summary")
 
 
 class Source:
@@ -30,7 +28,7 @@ class Source:
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         self.n_threads = thread_count(n_threads, self.n * self.d * n_centers)
 
-    def scan(
+    def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
         """One pass: task(chunk, *args) for each chunk, merged in the order of the rows.

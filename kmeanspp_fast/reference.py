@@ -38,7 +38,7 @@ def assign(X: Array, centers: Array) -> Array:
     return nearest(X, centers)[0]
 
 
-def draw(masses: Array, count: int, rng: "np.random.Generator") -> Array:
+def draw(masses: Array, count: int, rng: np.random.Generator) -> Array:
     """Independent indices, each in proportion to its mass."""
     cumulative = np.cumsum(masses, dtype=np.float64)
     return np.asarray(cumulative.searchsorted(rng.random(count) * cumulative[-1], side="right"))
@@ -127,7 +127,7 @@ def lloyd(
         old_centers, old_inertia = centers, inertia
         centers = means(X, weights, members, centers)
         labels, distances = nearest(X, centers)
-        inertia, changed = (weights * distances).sum(), (labels != members)[weights > 0].any()
+        inertia, changed = (weights * distances).sum(), bool((labels != members)[weights > 0].any())
         shift = (np.subtract(centers, old_centers, dtype=np.float64) ** 2).sum()
         converged = shift <= tol * variance and old_inertia - inertia <= tol * old_inertia
     sizes = np.bincount(labels, minlength=len(centers))

@@ -20,6 +20,8 @@ PAGES = {
 
 @pytest.mark.parametrize("page", PAGES)
 def test_code_blocks(page, tmp_path):
+    if "import h5py" in PAGES[page]:
+        pytest.importorskip("h5py")
     script = f"import kmeanspp_fast, os; os.chdir({str(tmp_path)!r})\n{PAGES[page]}\nprint('ran')"
     assert run_python(script, MPLBACKEND="agg").endswith("ran")
 

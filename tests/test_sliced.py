@@ -5,7 +5,6 @@ import pickle
 import sys
 import warnings
 
-import h5py
 import numpy as np
 import pytest
 import zarr
@@ -27,7 +26,7 @@ def slabs_of_64_kb(monkeypatch):
 def store(request, tmp_path):
     def save(X):
         if request.param == "hdf5":
-            file = h5py.File(tmp_path / "X.h5", "w")
+            file = pytest.importorskip("h5py").File(tmp_path / "X.h5", "w")
             request.addfinalizer(file.close)
             return file.create_dataset("X", data=X, chunks=(700, 3), compression="lzf")
         if request.param == "zarr":

@@ -34,7 +34,7 @@ jobs:
         with:
           name: sdist
       # Building from the sdist shows that it is complete. The settings are in pyproject.toml.
-      - run: pipx run "cibuildwheel>=3,<4" --output-dir wheels ./*.tar.gz
+      - run: pipx run "cibuildwheel>=4.4,<5" --output-dir wheels ./*.tar.gz
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}

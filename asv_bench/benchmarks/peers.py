@@ -1,4 +1,7 @@
-"""The optional group: other libraries on the same jobs. It needs the extra [peers].
+"""The optional group: other libraries on the same jobs. It needs the group `peers`.
+
+A library that is not installed is skipped. That includes SuperKMeans, which has no wheel for the
+Pythons that this package supports.
 
 Each library's function takes a task, X, k and the start, and returns the call to time, or None if
 it has no such task. The call returns centres. Conversion to a peer's dtype is not timed.

@@ -19,7 +19,10 @@ def stored(X, kind, folder):
         X.tofile(path)
         return np.memmap(path, X.dtype, "r", shape=X.shape)
     if kind == "HDF5":
-        import h5py
+        try:
+            import h5py
+        except ModuleNotFoundError:
+            raise NotImplementedError from None  # how asv skips
 
         return h5py.File(path, "w").create_dataset("X", data=X)
     if kind == "Zarr":

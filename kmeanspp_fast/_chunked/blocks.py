@@ -19,7 +19,6 @@ from .._input.weights import (
     scale_weights,
     unit_exponent,
 )
-from .._source import Summary
 from .._types import Array, MatrixLike
 from .base import Chunked, Reading
 
@@ -80,7 +79,7 @@ class Blocks(Chunked):
             )
         ]
 
-    def scan(
+    def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
         level = self._map(_Job.summarise, task, args)

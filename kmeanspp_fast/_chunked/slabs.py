@@ -7,7 +7,6 @@ import numpy as np
 
 from .._data import Data
 from .._input.weights import as_weights, scale_weights
-from .._source import Summary
 from .._types import Array, MatrixLike
 from .base import Chunked
 
@@ -37,7 +36,7 @@ class Slabs(Chunked):
         for first in range(0, self.n, self.slab_rows):
             yield first, min(first + self.slab_rows, self.n)
 
-    def scan(
+    def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
         summary: Any = None

@@ -1,7 +1,7 @@
 """Turning what users pass into arrays that the kernels read, without copying where possible."""
 
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .sparse import Csr, as_csr
 from .tables import table_parts
 
 # Dense parts side by side (one matrix, or a table's columns), or a sparse matrix.
-Matrix: TypeAlias = tuple[Array, ...] | Csr
+type Matrix = tuple[Array, ...] | Csr
 
 
 def as_matrix(X: MatrixLike, name: str = "X") -> tuple[Matrix, int, int, np.dtype[Any]]:

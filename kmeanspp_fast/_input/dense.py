@@ -77,7 +77,7 @@ def as_numbers(array: Array, name: str, column: str | None = None) -> Array:
             if kind == "O" and any(issubclass(t, _NOT_REAL) for t in set(map(type, array.flat))):
                 raise TypeError  # NumPy would drop an imaginary part or a unit
             return array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         _raise_for_cell(array, name, column)
 
 

@@ -32,6 +32,7 @@ def check_finite(
 
 def check_directions(matrix: Matrix, name: str, first_row: int = 0) -> None:
     """Raise for the first row that cannot be scaled to unit length."""
+    usable: Array
     if isinstance(matrix, Csr):
         usable = np.diff(
             np.flatnonzero(np.abs(matrix.values) >= SHORTEST).searchsorted(matrix.starts)

@@ -86,7 +86,7 @@ foreach name, library : libraries
     c_args: c_args + library[1],
     include_directories: '../../src',
     dependencies: [openmp, cc.find_library('m', required: false)],
-    limited_api: '3.11',
+    limited_api: '3.14',
     install: true,
     subdir: 'kmeanspp_fast/_kernels',
   )

@@ -13,7 +13,7 @@ from .._result import Clustering
 from .._types import Array
 
 # Takes some rows, a number of clusters and the split's number; returns a fit and its costs.
-Fit = Callable[[Data, int, int], tuple[Clustering, list[float]]]
+type Fit = Callable[[Data, int, int], tuple[Clustering, list[float]]]
 
 
 class Tree(NamedTuple):

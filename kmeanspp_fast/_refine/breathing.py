@@ -50,7 +50,7 @@ def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array,
     return centers, n_steps
 
 
-def _with_twins(lloyd: Lloyd, count: int, rng: "np.random.Generator") -> Array:
+def _with_twins(lloyd: Lloyd, count: int, rng: np.random.Generator) -> Array:
     centers = lloyd.centers
     costs, weights = np.array([lloyd.sums.costs(), lloyd.sums.weights()])
     parents = (costs * np.exp(JITTER * rng.standard_normal(len(costs)))).argsort()[-count:]

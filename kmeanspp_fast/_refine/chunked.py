@@ -22,7 +22,7 @@ class Totals(NamedTuple):
     lines: Array  # as `Sums.export` writes them
     sizes: Array
 
-    def merge(self, later: "Totals") -> "Totals":
+    def merge(self, later: Totals) -> Totals:
         """Twofold, so that the means round as they do in memory."""
         width = self.lines.shape[1] // 2 - 1
         with np.errstate(over="ignore", invalid="ignore"):

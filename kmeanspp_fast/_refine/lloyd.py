@@ -19,9 +19,9 @@ from .strategies import choose_strategy, make_sums, reconsider, restart
 # A later result must win by more than rounding, which may differ between forms of the same input.
 BETTER = 1 - 1e-10
 
-Log = Callable[[str], None] | None
+type Log = Callable[[str], None] | None
 # Takes the number of steps so far, from 0, and the inertia. Returns whether to end the run.
-Watch = Callable[[int, float], bool] | None
+type Watch = Callable[[int, float], bool] | None
 
 
 class Refiner:

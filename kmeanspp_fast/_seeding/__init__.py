@@ -21,7 +21,7 @@ from .plusplus import plusplus
 from .pooled import pooled_plusplus
 
 # Takes the rows, k and a seed, and returns k centres in the rows' dtype.
-Method = Callable[[Any, int, int], Array]
+type Method = Callable[[Any, int, int], Array]
 
 
 def any_plusplus(

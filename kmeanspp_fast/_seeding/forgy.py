@@ -26,7 +26,7 @@ def forgy_indices(data: Data, k: int, seed: int) -> Array:
     return rng.choice(data.n, k, replace=False) if data.weights is None else _race(data, k, rng)[0]
 
 
-def _race(data: Data, k: int, rng: "np.random.Generator") -> tuple[Array, Array]:
+def _race(data: Data, k: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """The first k to finish a race of exponential clocks (Efraimidis and Spirakis 2006)."""
     leaders = np.empty(0, np.intp), np.empty(0)
     for start in range(0, data.n, BLOCK_ROWS):

@@ -37,7 +37,7 @@ def called_plusplus(
         value = metric(row[0], center.copy())
         try:
             gap = float(value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise WrongTypeError(
                 f"metric must return one number for two rows, but returned {value!r:.60}"
             ) from None

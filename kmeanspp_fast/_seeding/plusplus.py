@@ -24,7 +24,7 @@ ROWS_PER_CENTER = 16
 TICKS = 50  # of a progress bar
 
 # Makes a search for some centres, under a distance other than the data's own.
-SearchMaker = Callable[[Array], Search]
+type SearchMaker = Callable[[Array], Search]
 
 
 def plusplus(

@@ -73,7 +73,7 @@ def as_labels(labels: Any, n_rows: int) -> Array:
     if values.dtype.kind in "iub":
         return values
     if values.dtype.kind == "O":
-        missing = [v is None or type(v).__name__ == "NAType" or v != v for v in values]
+        missing = np.array([v is None or type(v).__name__ == "NAType" or v != v for v in values])
         values = values.astype(str)
     else:
         missing = values != values

@@ -60,7 +60,7 @@ class Sweep:
     table: dict[str, Array]
     silhouette_sample: int | None
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> "pd.DataFrame":  # noqa: UP037  (so that help() needs no pandas)
         """The table as a pandas DataFrame, with one row for each k."""
         import pandas as pd
 

@@ -97,7 +97,7 @@ class _Model:
         self.unit = unit or max(data.weight_unit, n_rows / self.weights.sum())
         self.bic = count_as_rows(self.weights, self.lloyd.sums.inertia, 0, self.unit, data.d).bic()
 
-    def merged(self) -> "_Model":
+    def merged(self) -> _Model:
         fewer = np.empty((self.k - 1, self.data.d), self.data.dtype)
         Merger(self.lloyd.sums).merge(fewer)
         return _Model(self.data, fewer)
