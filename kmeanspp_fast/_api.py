@@ -1,6 +1,5 @@
 """The public functions: they check what they are given, and hand over."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
@@ -8,6 +7,7 @@ from ._chunked import open_source
 from ._data import Data, adopt_centers
 from ._distinct import check_underflow, count_distinct, count_distinct_after
 from ._fit import fit
+from ._float_mode import in_default_float_mode
 from ._importance import importance_sample
 from ._kernels.small import assign_if_small
 from ._measure import NO_DISTANCES, NO_LABELS, check_values, labels_of, nearest
@@ -18,6 +18,7 @@ from ._options import (
     check_tolerance,
     is_cosine,
     seed_from,
+    warn,
 )
 from ._plan import Fit, Plan, make_plan
 from ._progress import ProgressOption, open_progress
@@ -30,6 +31,7 @@ from ._source import Source
 from ._types import Array, MatrixLike, RandomState
 
 
+@in_default_float_mode
 def kmeans_plusplus(
     X: MatrixLike,
     n_clusters: int,
@@ -98,6 +100,7 @@ def kmeans_plusplus(
     return centers, indices
 
 
+@in_default_float_mode
 def init_centers(
     X: MatrixLike,
     n_clusters: int,
@@ -156,6 +159,7 @@ def init_centers(
     return centers
 
 
+@in_default_float_mode
 def kmeans(
     X: MatrixLike,
     n_clusters: int,
@@ -269,6 +273,13 @@ def assign(
     plain = n_threads is None and not return_distances and metric == "euclidean"
     if plain and (labels := assign_if_small(X, centers)) is not None:
         return labels
+    return _assign(X, centers, return_distances, metric, n_threads)
+
+
+@in_default_float_mode
+def _assign(
+    X: MatrixLike, centers: MatrixLike, return_distances: bool, metric: str, n_threads: int | None
+) -> Array | tuple[Array, Array]:
     source = open_source(X, None, is_cosine(metric))
     centers = adopt_centers(source, centers)
     source.use_threads(n_threads, len(centers))
@@ -300,9 +311,8 @@ def fit_with_progress(source: Source, k: int, plan: Plan, seed: int, option: Pro
 
 def warn_if_few(n_distinct: int, k: int) -> None:
     if n_distinct < k:
-        warnings.warn(
+        warn(
             f"X has only {n_distinct} distinct rows with positive weight, fewer than "
             f"n_clusters={k}, so {k - n_distinct} of the centers are of no use",
             FewDistinctRowsWarning,
-            stacklevel=3,
         )

@@ -48,7 +48,10 @@ def count_distinct_after(source: Source, result: Clustering, n_filled: int) -> i
 
 def check_underflow(source: Source, centers: Array, n_found: int, k: int) -> None:
     """Raise if rows seem fewer than k only because their distances round to zero."""
-    if n_found < k and np.abs(centers).max() < TINY_VALUE and count_distinct(source, k) > n_found:
+    if n_found == k or np.abs(centers).max() >= TINY_VALUE:
+        return
+    distinct = first_distinct(source, k)
+    if len(distinct) > n_found and np.abs(distinct).max() < TINY_VALUE:
         raise ValueError(
             "squared distances underflow float64: the rows of X differ by less than 1e-162; "
             "scale the data up"

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Collection
 from numbers import Real
 from typing import Any
@@ -87,3 +88,8 @@ def missing_extra(feature: str, package: str, extra: str) -> ModuleNotFoundError
         f'run `pip install ".[{extra}]"` in the repository, or `pip install {package}`',
         name=package.replace("scikit-learn", "sklearn"),
     )
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """A warning that points at the user's own line."""
+    warnings.warn(message, category, skip_file_prefixes=(os.path.dirname(__file__) + os.sep,))

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ._float_mode import in_default_float_mode
 from ._options import WrongTypeError, missing_extra
 
 
@@ -40,7 +41,7 @@ class Progress:
     stopped = False
 
     def __init__(self, function: Callable[[ProgressEvent], Any]) -> None:
-        self.function = function
+        self.function = in_default_float_mode(function)
 
     def __enter__(self) -> Self:
         return self

@@ -7,6 +7,7 @@ import numpy as np
 
 from ._api import assign, kmeans_plusplus
 from ._data import Data, adopt_centers
+from ._float_mode import in_default_float_mode
 from ._measure import check_values, nearest
 from ._options import check_count, is_cosine, missing_extra
 from ._projection import Plane, shown_rows
@@ -37,6 +38,7 @@ TITLES = {
 }
 
 
+@in_default_float_mode
 def clusters(
     X: MatrixLike, result: Any, ax: Axes | None = None, *, metric: str | None = None
 ) -> Axes:
@@ -85,6 +87,7 @@ def sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
     return ax
 
 
+@in_default_float_mode
 def silhouette(
     X: MatrixLike, result: Any, ax: Axes | None = None, *, metric: str | None = None
 ) -> Axes:
@@ -114,6 +117,7 @@ def silhouette(
     return ax
 
 
+@in_default_float_mode
 def seeding(
     X: MatrixLike,
     n_clusters: int,

@@ -62,9 +62,9 @@ cdef inline vf point_of(Forest forest, int j, Py_ssize_t place) noexcept nogil:
     cdef const double* values = <double*>column_from(forest, j, place)
     if forest.frame.wide:
         return framed_doubles(
-            load_d(values), load_d(values + HALF), forest.frame.origin, j, forest.frame.scale
+            load_d(values), load_d(values + HALF), forest.frame.offset, j, forest.frame.scale
         )
-    return framed_floats(load(<const float*>values), forest.frame.origin, j, forest.frame.scale)
+    return framed_floats(load(<const float*>values), forest.frame.offset, j, forest.frame.scale)
 
 
 cdef void enclose(const Side* leaves, int d, Box* boxes) noexcept nogil:

@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from .simd cimport (
-    LANES, load, mul_add, narrow, padded, prefetch, splat, splat_d, store, store_first, transpose,
-    vd, vf, vi,
+    LANES, load, mul_add, mul_add_d, narrow, padded, prefetch, splat, splat_d, store, store_first,
+    transpose, vd, vf, vi,
 )
 
 cdef enum:
@@ -94,7 +94,7 @@ cdef class Frame:
     cdef Py_ssize_t d
     cdef bint wide
     cdef double scale
-    cdef char* origin
+    cdef char* offset  # minus the origin, times the scale
 
     cdef void pack(
         self, const char* const* row, const char* const* ahead, Panel* panel
@@ -102,17 +102,21 @@ cdef class Frame:
 
 
 cdef inline vf framed_floats(
-    vf values, const char* origin, Py_ssize_t j, double scale
+    vf values, const char* offset, Py_ssize_t j, double scale
 ) noexcept nogil:
-    """Column j of LANES rows, each rounded once."""
-    return (values - splat((<const float*>origin)[j])) * splat(scale)
+    """Column j of LANES rows, each rounded once.
+
+    Scaling by a power of two is exact. It comes first, since the difference of two large values
+    could overflow although it is in the frame's range.
+    """
+    return mul_add(values, splat(scale), splat((<const float*>offset)[j]))
 
 
 cdef inline vf framed_doubles(
-    vd low, vd high, const char* origin, Py_ssize_t j, double scale
+    vd low, vd high, const char* offset, Py_ssize_t j, double scale
 ) noexcept nogil:
-    cdef vd middle = splat_d((<const double*>origin)[j])
-    return narrow((low - middle) * splat_d(scale), (high - middle) * splat_d(scale))
+    cdef vd shift = splat_d((<const double*>offset)[j])
+    return narrow(mul_add_d(low, splat_d(scale), shift), mul_add_d(high, splat_d(scale), shift))
 
 
 cdef void quantise(

@@ -8,8 +8,9 @@ from .distances cimport value_at
 from .rows cimport Rows
 from .simd cimport (
     HALF, LANES, ROW_LEVELS, as_int, column_at, column_at_d, dot2, dot4, load, load_d, load_first,
-    load_first_d, magnitude, maximum, mul_add, mul_sub, narrow, padded, pieces, prefetch, root,
-    shift_left, splat, splat_d, splat_i, to_float, transpose, vd, vf, vi, wrapping_add,
+    load_first_d, magnitude, maximum, mul_add, mul_add_d, mul_sub, narrow, padded, pieces,
+    prefetch, root, shift_left, splat, splat_d, splat_i, to_float, transpose, vd, vf, vi,
+    wrapping_add,
 )
 
 cdef enum:
@@ -50,28 +51,27 @@ cdef void remedian(
 
 
 cdef inline vf framed(
-    const char* row, const char* origin, double scale, Py_ssize_t j, int count, bint wide
+    const char* row, const char* offset, double scale, Py_ssize_t j, int count, bint wide
 ) noexcept nogil:
     """Columns j to j + count of a row, each rounded once (doubles: once more, negligibly)."""
     cdef const float* x = <const float*>row + j
     cdef const double* y = <const double*>row + j
-    cdef const double* o = <const double*>origin + j
+    cdef const double* o = <const double*>offset + j
     cdef vd low, high = splat_d(0)
     if not wide:
-        return (
-            (load(x) if count == LANES else load_first(x, count)) - load(<const float*>origin + j)
-        ) * splat(scale)
-    low = (load_d(y) if count >= HALF else load_first_d(y, count)) - load_d(o)
+        return mul_add(
+            load(x) if count == LANES else load_first(x, count), splat(scale),
+            load(<const float*>offset + j),
+        )
+    low = load_d(y) if count >= HALF else load_first_d(y, count)
     if count > HALF:
-        high = (
-            (load_d(y + HALF) if count == LANES else load_first_d(y + HALF, count - HALF))
-            - load_d(o + HALF)
-        ) * splat_d(scale)
-    return narrow(low * splat_d(scale), high)
+        high = load_d(y + HALF) if count == LANES else load_first_d(y + HALF, count - HALF)
+        high = mul_add_d(high, splat_d(scale), load_d(o + HALF))
+    return narrow(mul_add_d(low, splat_d(scale), load_d(o)), high)
 
 
 cdef inline vf pack_columns(
-    const char* const* row, const char* origin, double scale, Py_ssize_t j, int count, int kept,
+    const char* const* row, const char* offset, double scale, Py_ssize_t j, int count, int kept,
     bint wide, vf* out,
 ) noexcept nogil:
     """Transpose `count` columns, write `kept` (padded with zeros) and return their squares' sum."""
@@ -79,7 +79,7 @@ cdef inline vf pack_columns(
     cdef vf even = splat(0), odd = splat(0)
     cdef int i
     for i in range(LANES):
-        square[i] = framed(row[i], origin, scale, j, count, wide)
+        square[i] = framed(row[i], offset, scale, j, count, wide)
     transpose(square)
     for i in range(0, kept, 2):
         out[j + i] = square[i]
@@ -90,7 +90,7 @@ cdef inline vf pack_columns(
 
 
 cdef inline vf pack_last_columns(
-    const char* const* row, const char* origin, double scale, Py_ssize_t first, Py_ssize_t d,
+    const char* const* row, const char* offset, double scale, Py_ssize_t first, Py_ssize_t d,
     bint wide, vf* out,
 ) noexcept nogil:
     """`pack_columns` for up to four, one at a time."""
@@ -101,10 +101,10 @@ cdef inline vf pack_last_columns(
     for j in range(first, d):
         if wide:
             out[j] = framed_doubles(
-                column_at_d(row, j), column_at_d(row + HALF, j), origin, j, scale
+                column_at_d(row, j), column_at_d(row + HALF, j), offset, j, scale
             )
         else:
-            out[j] = framed_floats(column_at(row, j), origin, j, scale)
+            out[j] = framed_floats(column_at(row, j), offset, j, scale)
         squares = mul_add(out[j], out[j], squares)
     return squares
 
@@ -120,7 +120,7 @@ cdef inline void prefetch_panel(
 
 
 cdef inline void pack_panel(
-    const char* const* row, const char* const* ahead, const char* origin, double scale,
+    const char* const* row, const char* const* ahead, const char* offset, double scale,
     Py_ssize_t d, bint wide, Panel* panel,
 ) noexcept nogil:
     cdef vf* out = words_of(panel)
@@ -129,7 +129,7 @@ cdef inline void pack_panel(
     while j + LANES <= d:
         if ahead:
             prefetch_panel(ahead, j * size, (j + LANES) * size)
-        norm += pack_columns(row, origin, scale, j, LANES, LANES, wide, out)
+        norm += pack_columns(row, offset, scale, j, LANES, LANES, wide, out)
         j += LANES
     cdef int rest = d - j
     if ahead and d * size > 16:
@@ -138,13 +138,13 @@ cdef inline void pack_panel(
         reach = d * size if rest <= 4 else (j + (HALF if wide and rest <= HALF else LANES)) * size
         prefetch_panel(ahead, reach - 1, reach)
     if rest > 12:
-        norm += pack_columns(row, origin, scale, j, rest, min(16, <int>LANES), wide, out)
+        norm += pack_columns(row, offset, scale, j, rest, min(16, <int>LANES), wide, out)
     elif rest > 8:
-        norm += pack_columns(row, origin, scale, j, rest, min(12, <int>LANES), wide, out)
+        norm += pack_columns(row, offset, scale, j, rest, min(12, <int>LANES), wide, out)
     elif rest > 4:
-        norm += pack_columns(row, origin, scale, j, rest, min(8, <int>LANES), wide, out)
+        norm += pack_columns(row, offset, scale, j, rest, min(8, <int>LANES), wide, out)
     elif rest > 0:
-        norm += pack_last_columns(row, origin, scale, j, d, wide, out)
+        norm += pack_last_columns(row, offset, scale, j, d, wide, out)
     panel.norm = norm
 
 
@@ -157,10 +157,9 @@ cdef class Frame:
         while levels < MOST_LEVELS and rows.n >> (3 * levels + 4):
             levels += 1
         self.d, self.wide = rows.d, rows.wide
-        self.origin = <char*>rows.arena.zeros(padded(rows.d, LANES) * sizeof(double))
+        self.offset = <char*>rows.arena.zeros(padded(rows.d, LANES) * sizeof(double))
         cdef char* medians = <char*>rows.arena.take((2 * levels + 1) * rows.row_bytes)
         remedian(rows, 0, rows.n, levels, medians)
-        memcpy(self.origin, medians, rows.row_bytes)
 
         # The origin's own size stands in for the extent of rows that hardly differ.
         cdef double middle, extent = 0
@@ -169,13 +168,18 @@ cdef class Frame:
         for sample in range(levels + 1):
             row = rows.row(rows.n * sample // (levels + 1), 0)
             for j in range(rows.d):
-                middle = value_at(self.origin, j, rows.wide)
+                middle = value_at(medians, j, rows.wide)
                 extent = max(extent, fabs(value_at(row, j, rows.wide) - middle), fabs(middle) / 64)
         frexp(extent if 0 < extent and isfinite(extent) else 1024, &exponent)
         # Within these limits the scale fits the dtype, and float64 neither overflows nor
         # underflows on distances that the frame can tell apart.
         cdef int limit = 440 if rows.wide else 120
         self.scale = ldexp(1, max(-limit, min(EXTENT_EXPONENT - exponent, limit)))
+        for j in range(rows.d):
+            if rows.wide:
+                (<double*>self.offset)[j] = -value_at(medians, j, True) * self.scale
+            else:
+                (<float*>self.offset)[j] = -value_at(medians, j, False) * self.scale
 
     cdef void pack(
         self, const char* const* row, const char* const* ahead, Panel* panel
@@ -185,9 +189,9 @@ cdef class Frame:
         As many rows `ahead`, if any, are prefetched meanwhile.
         """
         if self.wide:
-            pack_panel(row, ahead, self.origin, self.scale, self.d, True, panel)
+            pack_panel(row, ahead, self.offset, self.scale, self.d, True, panel)
         else:
-            pack_panel(row, ahead, self.origin, self.scale, self.d, False, panel)
+            pack_panel(row, ahead, self.offset, self.scale, self.d, False, panel)
 
 
 cdef inline void round_panel(

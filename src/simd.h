@@ -7,6 +7,7 @@
 #ifndef KMEANSPP_SIMD_H
 #define KMEANSPP_SIMD_H
 
+#include <fenv.h>
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
@@ -510,6 +511,37 @@ PRIMITIVE vf look_up(const float *table, const int32_t *index, int size) {
     vf v = {0};
     EACH(LANES) v[i] = table[index[i]];
     return v;
+}
+
+/* ---- The thread's floating-point mode ----
+ *
+ * Error bounds, and the lane numbers kept in the scores' last bits, assume IEEE 754's default:
+ * round to nearest, keep subnormal numbers, and trap nothing. */
+
+/* False if unknown. Reading the register is much quicker than fegetenv. */
+PRIMITIVE int is_default_float_mode(void) {
+#if defined(__x86_64__)
+    unsigned mxcsr;
+    __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
+    return (mxcsr & ~0x3fu) == 0x1f80; /* the low bits only record past exceptions */
+#elif defined(__aarch64__)
+    uint64_t fpcr;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(fpcr));
+    return fpcr == 0;
+#else
+    return 0;
+#endif
+}
+
+typedef struct { int was_default; fenv_t environment; } SavedFloatMode;
+
+PRIMITIVE void enter_default_float_mode(SavedFloatMode *saved) {
+    saved->was_default = is_default_float_mode();
+    if (!saved->was_default) { fegetenv(&saved->environment); fesetenv(FE_DFL_ENV); }
+}
+PRIMITIVE void restore_float_mode(const SavedFloatMode *saved) {
+    if (!saved->was_default) fesetenv(&saved->environment);
+    else if (!is_default_float_mode()) fesetenv(FE_DFL_ENV);
 }
 
 /* ---- The best variant that this CPU and its operating system run, by rank ---- */

@@ -89,6 +89,12 @@ cdef extern from "simd.h" nogil:
     vf pick(const float* table, vi index)
     vf look_up(const float* table, const int32_t* index, int size)
 
+    ctypedef struct SavedFloatMode:
+        pass
+    bint is_default_float_mode()
+    void enter_default_float_mode(SavedFloatMode* saved)
+    void restore_float_mode(const SavedFloatMode* saved)
+
     int x86_level()
 
 

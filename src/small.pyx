@@ -10,8 +10,8 @@ from .memory cimport address
 from .nearest cimport Found, Search
 from .rows cimport BLOCK, Block, Rows, point_at
 from .simd cimport (
-    HALF, LANES, column_at, column_at_d, if_less_d, minimum_d, narrow, padded, splat_d, store,
-    store_i, sum_lanes_d, to_int, vd, widen,
+    HALF, LANES, column_at, column_at_d, if_less_d, is_default_float_mode, minimum_d, narrow,
+    padded, splat_d, store, store_i, sum_lanes_d, to_int, vd, widen,
 )
 from .storage cimport Source, describe
 
@@ -147,7 +147,7 @@ cdef class SmallSearch(Search):
 
 def assign_if_small(X, centers):
     """The labels; or None, unless these are small, valid arrays of one float dtype."""
-    if type(X) is not ndarray or type(centers) is not ndarray:
+    if type(X) is not ndarray or type(centers) is not ndarray or not is_default_float_mode():
         return None
     kind = X.dtype
     if centers.dtype is not kind or (kind is not FLOAT32 and kind is not FLOAT64):

@@ -10,6 +10,7 @@ cdef class SparseSearch(Search):
     cdef SparseRows sparse
     cdef Columns columns  # None where the centres are read in place
     cdef double* norms  # the centres' squared lengths, twofold: `n_padded` highs, then the lows
+    cdef double* n_nonzero  # in each centre; not counted for hasty rows
     cdef Py_ssize_t n_padded, n_normed, first_normed
     cdef float* halves  # half of each loaded one, then infinities
     cdef double longest  # the greatest of them

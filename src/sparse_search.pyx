@@ -18,8 +18,9 @@ from .margins cimport lower_from_square, upper_from_square
 from .nearest cimport Found, Leaders, Search, rows_per_task
 from .rows cimport BLOCK, Block
 from .simd cimport (
-    HALF, LANES, all_above, at_most, bits_of, choose, least_lane, load_d, lowest_bit, maximum_d,
-    minimum_d, mul_add_d, padded, pieces, splat, splat_d, splat_i, store_d, vd, vm,
+    HALF, LANES, all_above, at_most, bits_of, choose, if_less_d, least_lane, load_d, lowest_bit,
+    maximum_d, minimum_d, mul_add_d, padded, pieces, splat, splat_d, splat_i, store_d, sum_lanes_d,
+    vd, vm,
 )
 from .sparse_rows cimport (
     Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
@@ -82,6 +83,7 @@ cdef class SparseSearch(Search):
             self.columns = Columns(rows, self.capacity)
         self.n_padded = padded(self.capacity, 4 * LANES) + LANES
         self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
+        self.n_nonzero = <double*>rows.arena.take(self.n_padded * sizeof(double))
         self.halves = <float*>rows.arena.take(self.n_padded * sizeof(float))
         self.scratch = <double*>rows.arena.take(rows.team.size * self.n_padded * sizeof(double))
         self.pair_cycles = 0.5 + rows.mean_entries * (2 if self.columns is None else 4.0 / HALF)
@@ -122,16 +124,19 @@ cdef class SparseSearch(Search):
         """From d values, among which are all that are not zero."""
         cdef Py_ssize_t j = 0
         cdef bint wide = self.rows.wide
-        cdef vd value, high = splat_d(0), low = splat_d(0)
+        cdef vd value, high = splat_d(0), low = splat_d(0), n_nonzero = splat_d(0)
         while self.rows.n <= MOST_HASTY_ROWS and j + 16 * HALF < d:
             low += add_with_error(&high, sixteen_squares(center, j, wide))
             j += 16 * HALF
         while j + HALF < d:
             value = doubles_at(center, j, wide)
             low += add_with_error(&high, value * value)
+            n_nonzero += if_less_d(splat_d(0), value * value, splat_d(1), splat_d(0))
             j += HALF
         value = last_doubles(center, j, d - j, wide)
         low += add_with_error(&high, value * value)
+        n_nonzero += if_less_d(splat_d(0), value * value, splat_d(1), splat_d(0))
+        self.n_nonzero[label] = sum_lanes_d(n_nonzero)
         cdef double halves[LANES]
         cdef double norm = 0, norm_low = 0
         store_d(halves, high)
@@ -145,7 +150,8 @@ cdef class SparseSearch(Search):
     cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil:
         """Where products cancel: the stored columns' squared gaps, plus the rest of |c|^2.
 
-        That rest is a twofold difference, so it holds up where the stored columns dominate.
+        That rest is a twofold difference, good to about 1e-30 of |c|^2. Distances too small for
+        that are taken from all the columns, unless the row stores every one that the centre uses.
         """
         cdef Entries row = entries_of(self.sparse, index)
         cdef const char* center = center_at(&self.centers, label)
@@ -153,7 +159,7 @@ cdef class SparseSearch(Search):
         cdef double dots[2]
         cdef double rest = self.norms[label], low = self.norms[self.n_padded + label]
         cdef bint wide = self.rows.wide
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, n_shared = 0
         cdef double norms = rest + two_dot_products(&row, center, center, wide, dots)
         if norms - 2 * dots[0] > trusted_share(&row) * norms:
             return norms - 2 * dots[0]
@@ -162,12 +168,13 @@ cdef class SparseSearch(Search):
             gap = entry_at(&row, i) - value
             total += gap * gap
             add_twofold(&rest, &low, -(value * value))
-        rest += low
-        # Unless the row all but equals the centre, where zero must come out as zero.
-        if self.rows.n > MOST_HASTY_ROWS and (
-            rest == 0 or not total + rest < 1e-14 * self.norms[label]
-        ):
-            return total + rest
+            n_shared += value * value > 0
+        if self.rows.n > MOST_HASTY_ROWS:
+            if n_shared == self.n_nonzero[label]:
+                return total
+            total += rest + low
+            if not total < 1e-14 * self.norms[label]:
+                return total
         return precise_distance(self.rows.row(index, thread), center, self.rows.d, wide)
 
     cdef const double* distances(

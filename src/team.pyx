@@ -5,6 +5,7 @@ from cython.parallel cimport prange
 from libc.math cimport fabs, sqrt
 
 from .memory cimport Arena
+from .simd cimport SavedFloatMode, enter_default_float_mode, restore_float_mode
 
 
 cdef extern from "Python.h":
@@ -99,6 +100,8 @@ cdef class Team:
         cdef Py_ssize_t i
         cdef int turn
         cdef double began = now()
+        cdef SavedFloatMode saved  # OpenMP's threads are shared with other libraries
+        enter_default_float_mode(&saved)
         for turn in range(self.size):
             share = self.shares + (thread + turn) % self.size
             while not self.must_stop(thread):
@@ -106,6 +109,7 @@ cdef class Team:
                 if i >= share.end:
                     break
                 task(job, i, thread)
+        restore_float_mode(&saved)
         if thread == 0:
             self.own_seconds = now() - began
 

@@ -27,6 +27,21 @@ def _far_rows(rng, n, d):
     return X
 
 
+def _float32_limits(rng, n, d):
+    """As `np.nan_to_num` writes: most rows at one end of the range, and others anywhere in it."""
+    largest = float(np.finfo(np.float32).max)
+    X = largest * rng.choice([-1, -0.6, 0, 1e-38, 0.5, 1], (n, d))
+    X[rng.random(n) < 0.8] = -largest
+    return X
+
+
+def _timestamps(rng, n, d):
+    """Nanoseconds in a few columns, beside small values that are mostly zeros."""
+    X = rng.integers(3, size=(n, d)) * (rng.random((n, d)) < 0.05) * 1.0
+    X[:, :3] = (1e18 * rng.uniform(1, 2, (2, 3)))[rng.integers(2, size=n), :d]
+    return X
+
+
 # Each makes rounding, ties or scaling hard in its own way.
 KINDS = {
     "noise": lambda rng, n, d: rng.standard_normal((n, d)),
@@ -42,6 +57,10 @@ KINDS = {
     "far rows": _far_rows,
     "huge": lambda rng, n, d: 1e30 * rng.standard_normal((n, d)),
     "tiny": lambda rng, n, d: 1e-36 * rng.standard_normal((n, d)),
+    "subnormal": lambda rng, n, d: 1e-42 * rng.standard_normal((n, d)),
+    "float32's limits": _float32_limits,
+    "float32's whole range": lambda rng, n, d: 3.4e38 * rng.uniform(-1, 1, (n, d)),
+    "timestamps": _timestamps,
     "mostly zeros": lambda rng, n, d: rng.random((n, d)) * (rng.random((n, d)) < 0.07),
 }
 

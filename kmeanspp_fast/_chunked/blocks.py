@@ -10,6 +10,7 @@ import dask
 import dask.array as da
 import numpy as np
 
+from .._float_mode import in_default_float_mode
 from .._input.tables import is_lazy_table
 from .._input.weights import (
     as_weights,
@@ -112,6 +113,7 @@ class _Job:
     def __init__(self, reading: Reading, task: Callable[..., Any], args: bytes) -> None:
         self.reading, self.task, self.args = reading, task, args
 
+    @in_default_float_mode
     def run(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Any:
         weights = None if weights is None else np.require(weights, requirements=["C", "A"])
         return self.task(self.reading.chunk(rows, weights, first_row), *pickle.loads(self.args))
@@ -120,6 +122,7 @@ class _Job:
         return pickle.dumps(self.run(rows, weights, first_row))
 
 
+@in_default_float_mode
 def _merge_all(merge: Callable[[Any, Any], Any], *summaries: bytes) -> bytes:
     return pickle.dumps(reduce(merge, map(pickle.loads, summaries)))
 

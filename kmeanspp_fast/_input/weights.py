@@ -1,16 +1,21 @@
-"""Checking weights, and scaling them so that weight x distance stays within float64."""
+"""Checking weights, and scaling them so that weight x distance stays within float64.
+
+Those that set the floating-point mode also run as Dask's tasks.
+"""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from .._float_mode import in_default_float_mode
 from .._types import Array
 from .dense import as_numbers
 
 LEAST_WEIGHT = 1e-280
 
 
+@in_default_float_mode
 def as_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Array:
     """Contiguous float64 weights. A single number stands for equal ones."""
     weights = np.asarray(sample_weight)
@@ -38,6 +43,7 @@ def check_weights_shape(shape: tuple[int, ...], n_rows: int) -> None:
         )
 
 
+@in_default_float_mode
 def extremes(weights: Array) -> tuple[float, float]:
     """The heaviest weight, and the lightest that is not zero."""
     return float(weights.max()), float(weights.min(where=weights > 0, initial=np.inf))
@@ -55,6 +61,7 @@ def unit_exponent(heaviest: float, lightest: float) -> int | None:
     return max(exponent - 128 * (lightest < heaviest * LEAST_WEIGHT), -1022)
 
 
+@in_default_float_mode
 def in_units(weights: Array, exponent: int | None) -> Array:
     if exponent is None:
         return weights

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._data import Data, as_floats, to_unit
+from .._float_mode import in_default_float_mode
 from .._input.tables import check_column_order
 from .._input.values import check_finite, raise_for_size
 from .._source import Source
@@ -39,4 +40,4 @@ def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: 
     """
     random_state = np.random.RandomState(divmod(seed, 1 << 32))
     X = as_floats(data) if isinstance(data, Data) else data.source
-    return given_centers(init(X, k, random_state=random_state), data, k)
+    return given_centers(in_default_float_mode(init)(X, k, random_state=random_state), data, k)

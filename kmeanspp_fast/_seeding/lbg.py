@@ -24,7 +24,8 @@ def lbg(data: Data, k: int, seed: int) -> Array:
         furthest = data.take(_furthest_members(data, result.labels, distances, len(centers)))
         nudges = NUDGE * furthest[parents] - NUDGE * centers[parents]
         start = np.concatenate([centers, centers[parents] + nudges])
-        start[parents] -= nudges
+        with np.errstate(over="ignore"):  # a centre may lie at the end of float32's range
+            start[parents] = np.nan_to_num(start[parents] - nudges)
         del lloyd, result
         lloyd = Lloyd(data, len(start))
         start = to_unit(start, "centers") if data.unit else start

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Data
+from .._float_mode import in_default_float_mode
 from .._kernels.pairs import Term
 from .._measure import check_values
 from .._options import check_count, is_cosine, seed_from
@@ -15,6 +16,7 @@ from .._types import Array, MatrixLike, RandomState
 SAMPLE_ROWS = 10_000  # where a silhouette is one of many, or is only drawn
 
 
+@in_default_float_mode
 def silhouette_score(
     X: MatrixLike,
     labels: Any,

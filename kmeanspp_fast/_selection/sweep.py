@@ -14,6 +14,7 @@ from .._chunked import open_source
 from .._data import Data
 from .._distinct import count_distinct_after
 from .._fit import fit
+from .._float_mode import in_default_float_mode
 from .._importance import MOST_BYTES, plain_sample
 from .._measure import NO_LABELS, check_values, label, labels_of
 from .._options import WrongTypeError, check_choice, check_count, is_cosine, later_seed, seed_from
@@ -83,6 +84,7 @@ Sweep.__module__ = "kmeanspp_fast"
 _FORMATS = {"k": "d", "silhouette": ".4f", "davies_bouldin": ".4f"}
 
 
+@in_default_float_mode
 def choose_k(
     X: MatrixLike,
     n_clusters: Iterable[int] | None = None,

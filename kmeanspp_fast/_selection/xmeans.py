@@ -10,6 +10,7 @@ import numpy as np
 from .._api import warn_if_few
 from .._data import Data
 from .._distinct import count_distinct_after
+from .._float_mode import in_default_float_mode
 from .._kernels.ward import Merger
 from .._options import check_count, check_n_clusters, is_cosine, later_seed, seed_from
 from .._progress import ProgressOption, open_progress
@@ -24,6 +25,7 @@ LEAST_FALL = 1e-3  # ends the steps of a fit that is only on the way
 FORCED_SHARE = 0.5  # of the clusters, split in a round where none gains by it
 
 
+@in_default_float_mode
 def xmeans(
     X: MatrixLike,
     max_clusters: int,

@@ -1,6 +1,5 @@
 """What the estimators share: checking input, and using fitted centres."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -17,10 +16,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._api import ready
 from .._chunked import open_source
 from .._data import Data, adopt_centers
+from .._float_mode import in_default_float_mode
 from .._input.sparse import Csr
 from .._input.tables import column_names
 from .._measure import distances_of, inertia_of, labels_of
-from .._options import check_choice, check_count, check_flag, is_cosine, seed_from
+from .._options import check_choice, check_count, check_flag, is_cosine, seed_from, warn
 from .._refine.lloyd import Log
 from .._seeding import is_array
 from .._source import Source
@@ -44,18 +44,22 @@ class CentersEstimator(
         """Fit, and return the rows' labels."""
         return self.fit(X, sample_weight=sample_weight).labels_  # type: ignore[no-any-return]
 
+    @in_default_float_mode
     def fit_transform(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return each row's distance to each centre."""
         return distances_of(*self.fit(X, sample_weight=sample_weight)._with_centers(X))
 
+    @in_default_float_mode
     def predict(self, X: MatrixLike) -> Any:
         """Each row's nearest centre."""
         return labels_of(*self._with_centers(X))
 
+    @in_default_float_mode
     def transform(self, X: MatrixLike) -> Any:
         """Each row's distance, not squared, to each centre."""
         return distances_of(*self._with_centers(X))
 
+    @in_default_float_mode
     def score(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
         return -inertia_of(*self._with_centers(X, sample_weight))
@@ -131,11 +135,10 @@ class CentersEstimator(
             return for_random_init if by_chance else 1
         n_init = check_count(self.n_init, "n_init")
         if n_init > 1 and is_array(init):
-            warnings.warn(
+            warn(
                 "Explicit initial center position passed: performing only one init, "
                 f"as all {n_init} would end alike",
                 RuntimeWarning,
-                stacklevel=3,
             )
             return 1
         return n_init
@@ -149,9 +152,8 @@ class CentersEstimator(
 
 def warn_if_few(n_distinct: int, k: int) -> None:
     if n_distinct < k:
-        warnings.warn(
+        warn(
             f"Number of distinct clusters ({n_distinct}) found smaller than n_clusters ({k}). "
             "Possibly due to duplicate points in X.",
             ConvergenceWarning,
-            stacklevel=3,
         )

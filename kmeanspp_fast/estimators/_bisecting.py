@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from .._data import Data
 from .._fit import fit
+from .._float_mode import in_default_float_mode
 from .._options import check_choice, later_seed
 from .._plan import make_plan
 from .._refine import bisecting
@@ -62,6 +63,7 @@ class BisectingKMeans(CentersEstimator):
         self.metric = metric
         self.n_threads = n_threads
 
+    @in_default_float_mode
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
         strategy = self.bisecting_strategy
@@ -93,6 +95,7 @@ class BisectingKMeans(CentersEstimator):
         )
         return self
 
+    @in_default_float_mode
     def predict(self, X: MatrixLike) -> Array:
         """The leaf that each row reaches, taking the nearer side of each split."""
         data, centers = self._with_centers(X, load=True)

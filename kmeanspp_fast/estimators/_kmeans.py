@@ -1,11 +1,11 @@
 """KMeans, and its function form."""
 
-import warnings
 from typing import Any, Self
 
 from .._api import fit_with_progress, prepare
 from .._distinct import count_distinct_after
-from .._options import is_cosine
+from .._float_mode import in_default_float_mode
+from .._options import is_cosine, warn
 from .._plan import make_plan
 from .._progress import ProgressOption
 from .._types import MatrixLike, RandomState
@@ -72,6 +72,7 @@ class KMeans(CentersEstimator):
         self.progress = progress
         self.n_threads = n_threads
 
+    @in_default_float_mode
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
         plan = make_plan(
@@ -81,7 +82,7 @@ class KMeans(CentersEstimator):
         data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads, is_cosine(self.metric))
         if self.algorithm == "elkan" and k == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warn(message, RuntimeWarning)
         result, _, n_filled = fit_with_progress(data, k, plan, self._seed(), self.progress)
         warn_if_few(count_distinct_after(data, result, n_filled), k)
         self._finish(

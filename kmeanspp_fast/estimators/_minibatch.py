@@ -1,14 +1,14 @@
 """MiniBatchKMeans."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 
 from .._data import Data, adopt_centers
+from .._float_mode import in_default_float_mode
 from .._kernels.totals import mean_variance
 from .._measure import check_values, label_and_cost, overall_mean
-from .._options import check_count, check_flag, check_tolerance, later_seed
+from .._options import check_count, check_flag, check_tolerance, later_seed, warn
 from .._refine import minibatch
 from .._types import MatrixLike, RandomState
 from ._base import CentersEstimator
@@ -83,6 +83,7 @@ class MiniBatchKMeans(CentersEstimator):
         self.metric = metric
         self.n_threads = n_threads
 
+    @in_default_float_mode
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
         data, k = self._load(X, sample_weight)
@@ -108,6 +109,7 @@ class MiniBatchKMeans(CentersEstimator):
         self._finish(X, data, **fitted, n_iter_=-(-n_steps * batch_size // data.n))
         return self
 
+    @in_default_float_mode
     def partial_fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one step, on all the rows of X. The first call also seeds."""
         first = not self.__sklearn_is_fitted__()
@@ -143,7 +145,7 @@ class MiniBatchKMeans(CentersEstimator):
             size = check_count(self.init_size, "init_size")
             if size < k:
                 message = f"init_size={size} should be larger than n_clusters={k}; using {3 * k}"
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
+                warn(message, RuntimeWarning)
         return minibatch.start(data, k, self.init, n_init, size if size >= k else 3 * k, seed)
 
     def _fitted(

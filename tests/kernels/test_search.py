@@ -128,9 +128,38 @@ def test_sparse_labels_are_nearest_to_within_1e_12(problem):
 @given(problems())
 def test_all_distances(problem):
     X, centers, _ = problem
-    expected = np.sqrt(reference.squared_distances(X, centers))
+    with np.errstate(over="ignore"):  # float32 cannot hold the distance across its own range
+        expected = np.sqrt(reference.squared_distances(X, centers)).astype(X.dtype)
     options = {"rtol": 2e-6, "atol": 2e-45} if X.dtype == np.float32 else {"rtol": 1e-12}
     np.testing.assert_allclose(all_distances(Data(X), centers), expected, **options)
     sparse = np.empty(expected.shape, X.dtype)
     sparse_search(X, centers).transform(sparse)
     np.testing.assert_allclose(sparse, expected, **options)
+
+
+def test_float32_at_both_ends_of_its_range():
+    largest = np.finfo(np.float32).max
+    X = np.float32([[-largest]] * 40_000 + [[0]])
+    assert kf.assign(X, np.float32([[-largest], [largest / 2]]))[-2:].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"])
+@given(seed=st.integers(0, 2**32))
+def test_values_at_the_limits_of_each_dtype(dtype, seed):
+    rng = np.random.default_rng(seed)
+    limits = np.finfo(dtype) if dtype[0] == "f" else np.iinfo(dtype)
+    values = np.array([limits.min, limits.max, limits.max // 2, 0, 1], dtype)
+    n, k, d = rng.integers(1, [1500, 40, 12])
+    X = rng.choice(values, (n + k, d), p=rng.dirichlet([0.3] * 5))
+    np.testing.assert_array_equal(kf.assign(X[k:], X[:k]), reference.assign(X[k:], X[:k]))
+
+
+@pytest.mark.parametrize("n", [3, 10])
+def test_sparse_rows_with_two_huge_columns(n):
+    X = np.zeros((n, 100))
+    X[:, :2] = 1.7e18, 1.6e18
+    centers = X[:2].copy()
+    centers[0, 50] = 1
+    assert kf.assign(scipy.sparse.csr_array(X), centers).tolist() == [1] * n
+    distances = kf.assign(scipy.sparse.csr_array(X), centers[:1], return_distances=True)[1]
+    assert distances.tolist() == [1] * n

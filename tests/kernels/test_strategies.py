@@ -213,7 +213,7 @@ def test_steps_give_the_reference_centers(name, source, weighted):
         # The reference's own sums are good to a few units of its largest member.
         largest = np.abs(expected).astype(np.float64)
         np.maximum.at(largest, reference.assign(X, before), np.abs(X))
-        allowed = 1e-13 * largest + np.spacing(np.abs(expected))
+        allowed = 1e-13 * largest + 2 * np.spacing(np.abs(expected) / 2)
         allowed += 1e-27 * np.abs(X).max(axis=0)  # what rows that have left a twofold sum leave
         assert (np.abs(ours.centers.astype(np.float64) - expected) <= allowed).all()
         before = ours.centers.copy()
@@ -225,7 +225,7 @@ def test_sparse_steps_keep_the_inertia(problem, far_start):
     X, start, _ = problem
     X, start = (np.pad(part, ((0, 0), (0, 9 * X.shape[1]))) for part in (X, start))
     if far_start:
-        start[::2, -1] = 3 * np.abs(X).max()
+        start[::2, -1] = min(3 * float(np.abs(X).max()), float(np.finfo(X.dtype).max))
     data = Data(scipy.sparse.csr_array(X))
     result = Lloyd(data, len(start)).run(start, 3, 0.0)
     assert data.is_sparse
