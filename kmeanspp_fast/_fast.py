@@ -1,13 +1,16 @@
 """`effort="fast"`: cheap seeds and few steps, on a sample where that pays."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from ._data import Data
 from ._importance import importance_sample, plain_sample, resample
-from ._measure import count_labels, label_and_cost, nearest
+from ._measure import count_labels, inertia_of, label_and_cost
 from ._plan import Fit, Plan, best_start, make_refiner, refine
 from ._result import Clustering
-from ._seeding import seeding_method
+from ._seeding import Method, is_plusplus, seeding_method
 from ._seeding.plusplus import plusplus
 from ._source import Source
 from ._types import Array
@@ -19,49 +22,96 @@ MOST_STEPS = 25
 LEAST_FALL = 2e-3  # a step that lowers the inertia by less is the last; on a sample, by half this
 # Greedy seeding takes time with the square of k. Beyond a few centres, it is cut down to this.
 FEW_CENTERS, TRIALS, JUDGES_PER_CENTER = 64, 3, 4
-# A sample has missed something if rows with this many times its greatest D^2 hold this share of
-# the inertia. It is then drawn again, by importance.
-BEYOND, MOST_MISSED = 4, 0.03
+# A plain sample will not do if its estimate of the inertia has a larger relative error than this,
+# which means that a few far rows hold much of it. The sample is then drawn again, by importance.
+MOST_SAMPLING_ERROR = 0.035
+HEAVY_TAIL_GROWTH = 4  # of that second sample, within FREE_SHARE
+# In so few columns, steps are cheap, and centres reach a long tail only by many small gains.
+FEW_COLUMNS, PATIENT_STEPS, PATIENT_FALL = 3, 100, 1e-4
 
 
 def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
-    plan = plan._replace(max_iter=min(plan.max_iter, MOST_STEPS), least_fall=LEAST_FALL)
-    size = min(int(FREE_SHARE * source.n), MOST_ROWS_PER_CENTER * k)
-    size = max(size, LEAST_ROWS_PER_CENTER * k, LEAST_ROWS)
-    if not isinstance(source, Data):
+    free_size = int(FREE_SHARE * source.n)
+    size = max(min(free_size, MOST_ROWS_PER_CENTER * k), LEAST_ROWS_PER_CENTER * k, LEAST_ROWS)
+    if isinstance(source, Data) and size >= MOST_SHARE * source.n:
+        method, plan = _seeding(plan.init, source), _hurried(plan, LEAST_FALL)
+        return best_start(method, source, source, k, plan, seed, plan.algorithm)
+
+    given_starts: dict[int, Array] = {}  # from the user, by seed
+
+    def given_start(_: Source, k: int, seed: int) -> Array:
+        if seed not in given_starts:
+            given_starts[seed] = seeding_method(plan.init, source)(source, k, seed)
+        return given_starts[seed].copy()
+
+    def fit_sample(sample: Data, patient: bool) -> Clustering:
+        method = _seeding(plan.init, sample) if isinstance(plan.init, str) else given_start
+        if patient:
+            steps = _hurried(plan, PATIENT_FALL, PATIENT_STEPS)
+        else:
+            steps = _hurried(plan, LEAST_FALL / 2)
+        return best_start(method, sample, sample, k, steps, seed, "sample").result
+
+    if isinstance(source, Data):
+        larger = max(min(HEAVY_TAIL_GROWTH * size, free_size), size)
+        fit = _fit_in_memory(source, k, plan, seed, (size, larger), fit_sample)
+    else:
         sample = importance_sample(source, k, seed, size, LEAST_ROWS_PER_CENTER)
-        return _label_all(source, _fit_to(source, sample, k, plan, seed).result, plan)
-    if size >= MOST_SHARE * source.n:
-        return _fit_to(source, source, k, plan, seed)
+        fit = _label_all(source, fit_sample(sample, source.d <= FEW_COLUMNS), plan)
+    for start in given_starts.values():  # a sample can lead away from centres that suit all rows
+        if inertia_of(source, start) < fit.result.inertia:
+            one_step = plan._replace(max_iter=0 if plan.stopped else 1)
+            fit = refine(make_refiner(source, k), start, one_step, plan.watch("lloyd"))
+    return fit
 
+
+def _hurried(plan: Plan, least_fall: float, most_steps: int = MOST_STEPS) -> Plan:
+    return plan._replace(max_iter=min(plan.max_iter, most_steps), least_fall=least_fall)
+
+
+def _fit_in_memory(
+    data: Data,
+    k: int,
+    plan: Plan,
+    seed: int,
+    sizes: tuple[int, int],
+    fit_sample: Callable[[Data, bool], Clustering],
+) -> Fit:
+    """`sizes` are those of the plain sample, and of the one by importance that may follow."""
+    sample, total_weight = plain_sample(data, k, sizes[0], seed)
+    rough, distances = fit_sample(sample, data.d == 1), np.empty(data.n)
     # The pass that labels all rows also shows how important each one is.
-    sample, total_weight = plain_sample(source, k, size, seed)
-    rough, distances = _fit_to(source, sample, k, plan, seed).result, np.empty(source.n)
-    labels, cost = label_and_cost(source, rough.centers, distances)
-    far = np.flatnonzero(distances > BEYOND * nearest(sample, rough.centers)[1].max())
-    missed = (distances[far] * source.weights_of(far)).sum() > MOST_MISSED * cost
-    if missed and not plan.stopped:
+    labels, cost = label_and_cost(data, rough.centers, distances)
+    if cost and _has_heavy_tail(data, distances, cost, total_weight, sizes[0]) and not plan.stopped:
         sample = resample(
-            source, sample, total_weight, rough.centers, size, seed, (labels, distances)
+            data, sample, total_weight, rough.centers, sizes[1], seed, (labels, distances)
         )
-        rough = _fit_to(source, sample, k, plan, seed).result
-        labels, cost = label_and_cost(source, rough.centers)
-    sizes, n_filled = count_labels(source, labels, k)
+        second = fit_sample(sample, data.d <= FEW_COLUMNS)
+        second_labels, second_cost = label_and_cost(data, second.centers)
+        if second_cost < cost:
+            rough, labels, cost = second, second_labels, second_cost
+    counts, n_filled = count_labels(data, labels, k)
     if n_filled < k and cost:
-        return _label_all(source, rough, plan)
-    inertia = cost * source.weight_unit
-    return Fit(Clustering(rough.centers, labels, inertia, sizes, rough.n_iter, False), [], n_filled)
+        return _label_all(data, rough, plan)
+    result = Clustering(rough.centers, labels, cost * data.weight_unit, counts, rough.n_iter, False)
+    return Fit(result, [], n_filled)
 
 
-def _fit_to(source: Source, rows: Data, k: int, plan: Plan, seed: int) -> Fit:
-    cheap = isinstance(plan.init, str) and plan.init in ("auto", "k-means++")
-    method = _cheap_plusplus if cheap else seeding_method(plan.init, rows)
-    if rows is source:
-        return best_start(method, rows, rows, k, plan, seed, plan.algorithm)
-    plan = plan._replace(least_fall=LEAST_FALL / 2)
-    return best_start(
-        method, source if callable(plan.init) else rows, rows, k, plan, seed, "sample"
-    )
+def _has_heavy_tail(
+    data: Data, distances: Array, cost: float, total_weight: float, size: int
+) -> bool:
+    """Also true at scales where the squares of these squared distances leave float64's range."""
+    with np.errstate(all="ignore"):  # einsum keeps clear of BLAS, whose threads would spin
+        if data.weights is None:
+            squares = np.einsum("i,i", distances, distances)
+        else:
+            squares = np.einsum("i,i,i", distances, distances, data.weights)
+        relative_variance = squares / cost * total_weight / cost - 1
+    return not -0.5 < relative_variance < size * MOST_SAMPLING_ERROR**2
+
+
+def _seeding(init: Any, rows: Data) -> Method:
+    return _cheap_plusplus if is_plusplus(init) else seeding_method(init, rows)
 
 
 def _cheap_plusplus(data: Data, k: int, seed: int) -> Array:
@@ -75,5 +125,5 @@ def _label_all(source: Source, rough: Clustering, plan: Plan) -> Fit:
     refiner = make_refiner(source, len(rough.centers))
     fit = refine(refiner, rough.centers, plan._replace(max_iter=0), None)
     if fit.n_filled < len(rough.centers) and fit.result.inertia:
-        fit = refine(refiner, rough.centers, plan, plan.watch("lloyd"))
+        fit = refine(refiner, rough.centers, _hurried(plan, LEAST_FALL), plan.watch("lloyd"))
     return fit.with_fields(n_iter=rough.n_iter + fit.result.n_iter)

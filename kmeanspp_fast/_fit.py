@@ -3,10 +3,15 @@
 from ._data import Data
 from ._fast import fit_fast
 from ._importance import importance_sample
+from ._options import later_seed
 from ._plan import Fit, Plan, best_start, make_refiner, refine
 from ._refine.breathing import breathe
-from ._seeding import is_array, needs_memory, seeding_method
+from ._seeding import METHODS, is_array, is_plusplus, needs_memory, seeding_method
 from ._source import Source
+
+# Breathing moves a few centres at a time. With few in all, the best clustering may share none with
+# the one at hand, and only a new start finds it. On many rows, the starts are made on a sample.
+STARTS, MOST_RESTARTED_CLUSTERS, MOST_RESTARTED_ROWS = 10, 32, 100_000
 
 
 def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
@@ -33,10 +38,33 @@ def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
 
 
 def _search_on(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> Fit:
-    """Leave a local minimum by breathing on `rows`. What is returned is never worse."""
+    """Leave a local minimum, by new starts and by breathing on `rows`. It never ends higher."""
+    k = len(known.result.centers)
+    if k <= MOST_RESTARTED_CLUSTERS:
+        known = _restart(source, rows, known, plan, seed)
+    if plan.stopped:
+        return known
     centers, n_steps = breathe(rows, known.result.centers, seed, plan.watch("breathing"))
-    refiner = make_refiner(source, len(centers), plan.algorithm)
-    other = refine(refiner, centers, plan, plan.watch(plan.algorithm))
+    other = refine(
+        make_refiner(source, k, plan.algorithm), centers, plan, plan.watch(plan.algorithm)
+    )
     if not other.beats(known):
         return known
     return other.with_fields(n_iter=known.result.n_iter + n_steps + other.result.n_iter)
+
+
+def _restart(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> Fit:
+    """The better of the known fit and the starts that `n_init=STARTS` makes."""
+    k, by_default = len(known.result.centers), is_plusplus(plan.init)
+    n_done = plan.n_init if by_default else 0
+    if n_done >= STARTS:
+        return known
+    if rows is source and rows.n > MOST_RESTARTED_ROWS:
+        rows = importance_sample(source, k, seed)
+    starts = plan._replace(init="k-means++", n_init=STARTS - n_done)
+    stage = plan.algorithm if rows is source else "sample"
+    other = best_start(METHODS["k-means++"], rows, rows, k, starts, later_seed(seed, n_done), stage)
+    if rows is not source:
+        refiner = make_refiner(source, k, plan.algorithm)
+        other = refine(refiner, other.result.centers, plan, plan.watch(plan.algorithm))
+    return other if other.beats(known) else known

@@ -45,7 +45,7 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
         for side, own in enumerate(sides):
             cost = costs[side] * part.weight_unit
             members[len(children), side] = own, cost
-            if cost > 0:
+            if cost > 0 and len(own) > 1:  # `max_iter` may leave a lone row off its centre
                 heapq.heappush(queue, (-len(own) if by_size else -cost, len(children), side))
         pairs[len(children)] = result.centers
         children.append([-1, -1])

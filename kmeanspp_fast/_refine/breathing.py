@@ -20,7 +20,10 @@ DEPTH, LEAST_DEPTH = 0.2, 3  # centres that a breath adds: a share of k, and at 
 STEPS, LEAST_FALL = 3, 1e-3  # of Lloyd after each half of a breath
 # The search ends after this many rounds in a row that gain less than this share.
 PATIENCE, LEAST_GAIN, MOST_ROUNDS = 5, 5e-4, 200
-JITTER = 0.2  # in the logarithms of the costs, so that rounds try different clusters
+# With few rows and centres, rounds are quick, and local minima differ by several per cent.
+LONG_PATIENCE, FEW_ROWS, FEW_CENTERS = 25, 2000, 40
+# In the logarithms of the costs, so that rounds try different clusters. It grows while they fail.
+JITTER = 0.2
 NUDGE = 0.01  # of a cluster's radius: how far off its twin starts
 
 
@@ -34,10 +37,12 @@ def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array,
         Lloyd(data, size, choose_strategy(data, size, paired=True)) for size in (k, k + depth)
     )
     merger, merged = Merger(many.sums), np.empty_like(centers)
+    patience = LONG_PATIENCE if data.n <= FEW_ROWS and k <= FEW_CENTERS else PATIENCE
     few.jump(centers)
     lowest, n_steps, idle = few.sums.inertia, 0, 0
     for number in range(1, MOST_ROUNDS + 1):
-        many.jump(_with_twins(few, depth, rng))
+        jitter = JITTER * max(idle + 2 - PATIENCE, 1)
+        many.jump(np.concatenate([few.centers, _twins(few, depth, jitter, rng)]))
         n_steps += many.descend(STEPS, 0.0, LEAST_FALL)[0]
         merger.merge(merged)
         few.jump(merged)
@@ -45,15 +50,22 @@ def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array,
         idle = 0 if few.sums.inertia < lowest * (1 - LEAST_GAIN) else idle + 1
         if few.sums.inertia < lowest:
             lowest, centers = few.sums.inertia, few.centers.copy()
-        if (watch and watch(number, lowest * data.weight_unit)) or idle == PATIENCE or not lowest:
+        if (watch and watch(number, lowest * data.weight_unit)) or idle == patience or not lowest:
             break
     return centers, n_steps
 
 
-def _with_twins(lloyd: Lloyd, count: int, rng: np.random.Generator) -> Array:
-    centers = lloyd.centers
+def _twins(lloyd: Lloyd, count: int, jitter: float, rng: np.random.Generator) -> Array:
+    """Near copies of the costliest centres. Zeros stay, so that a sparse centre stays sparse."""
     costs, weights = np.array([lloyd.sums.costs(), lloyd.sums.weights()])
-    parents = (costs * np.exp(JITTER * rng.standard_normal(len(costs)))).argsort()[-count:]
-    radii = np.sqrt(np.abs(costs[parents]) / (weights[parents] * centers.shape[1] + 1e-300))
-    nudges = rng.standard_normal((count, centers.shape[1])) * (NUDGE * radii[:, None])
-    return np.concatenate([centers, centers[parents] + nudges])
+    parents = (costs * np.exp(jitter * rng.standard_normal(len(costs)))).argsort()[-count:]
+    twins = lloyd.centers[parents]
+    used = twins != 0
+    n_used = used.sum(axis=1)
+    steps = NUDGE * np.sqrt(
+        np.abs(costs[parents]) / (weights[parents] * np.maximum(n_used, 1) + 1e-300)
+    )
+    nudged = twins[used] + steps.repeat(n_used) * rng.standard_normal(n_used.sum())
+    largest = np.finfo(twins.dtype).max
+    twins[used] = np.minimum(np.maximum(nudged, -largest), largest)
+    return twins

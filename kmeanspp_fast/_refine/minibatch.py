@@ -11,14 +11,16 @@ import numpy as np
 from .._data import Data
 from .._kernels.minibatch import RunningMeans
 from .._kernels.sampling import draw
-from .._measure import label_and_cost
+from .._measure import label, label_and_cost, nearest, weigh_labels
 from .._options import later_seed
 from .._seeding import is_array, seeding_method
 from .._types import Array
 from .lloyd import Log
+from .refill import farthest_rows
 
 DRAWS_AT_ONCE = 1 << 15  # or an eighth of the rows, so that a weighted draw's pass is shared
 ROWS_PER_RELOCATION = 10  # per centre
+SAMPLED_ROWS_PER_CENTER = 32  # in the first look for empty clusters
 
 
 @dataclass
@@ -125,6 +127,30 @@ def run(
                 log(f"Converged ({reason}).")
             break
     return step, smoothed
+
+
+def fill_empty_clusters(data: Data, stream: Stream) -> int:
+    """Move each centre that no row is nearest to onto a far row, as Lloyd's steps do.
+
+    Returns the number of distinct rows with weight, or of centres if that is less.
+    """
+    centers, k = stream.centers, len(stream.centers)
+    size = SAMPLED_ROWS_PER_CENTER * k
+    while size < data.n:  # a sample usually shows that every centre has a row
+        rows = np.arange(size) * data.n // size
+        labels = label(data.subset(rows, np.ones(size)), centers)
+        if np.bincount(labels, data.weights_of(rows), k).all():
+            return k
+        size *= 8
+    while True:  # each round lowers the inertia, but may take all the rows of another centre
+        labels, distances = nearest(data, centers)
+        empty = np.flatnonzero(weigh_labels(data, labels, k) == 0)
+        found = farthest_rows(data, distances, len(empty)).found() if len(empty) else []
+        if not found:
+            return k - len(empty)
+        rows, empty = np.array([row for row, _ in found]), empty[: len(found)]
+        centers[empty] = data.take(rows)
+        stream.counts[empty] = stream.counts.min()
 
 
 def _batches(data: Data, size: int, seed: int) -> Iterator[Array]:

@@ -44,11 +44,22 @@ class RowByRow(Lloyd):
             # Where rounding decides, moves can go round in circles.
             gain += fall
             gain, idle = (0.0, 0) if gain > 0 else (gain, idle + 1)
-            converged = not n_moves or idle >= MOST_IDLE_SWEEPS
-            if not self.hartigan and fall <= tol * (inertia + fall):
-                converged = converged or self._is_small(shift, tol)
-            if converged and self._refilled(idle < MOST_IDLE_SWEEPS):
-                converged = False
+            stuck = idle >= MOST_IDLE_SWEEPS
+            converged, within_tol = stuck or not n_moves, False
+            if tol and not (converged or self.hartigan) and fall <= tol * (inertia + fall):
+                converged = within_tol = self._is_small(shift, tol)
+            if converged:
+                # The result gives each row its nearest centre, which moves rows that are tied. It
+                # also empties a cluster if equal rows were parted.
+                moved = self._relabel() and not within_tol
+                if stuck:  # Lloyd's steps cannot go round in circles
+                    n_steps, converged = super().descend(max_iter - n_iter, 0.0, least_fall)
+                    return n_iter + n_steps, converged
+                if (sums.n_empty and sums.inertia and self._refill()) or moved:
+                    sums.move_centers()
+                    self._relabel()
+                    sums.move_centers()
+                    converged = False
             if log:
                 log(f"Iteration {n_iter - 1}, inertia {inertia * unit}.")
             if watch and watch(n_iter, inertia * unit):
@@ -58,13 +69,3 @@ class RowByRow(Lloyd):
         if not converged:
             self._relabel()
         return n_iter, converged
-
-    def _refilled(self, allowed: bool) -> bool:
-        """Give rows their nearest centres. That empties a cluster if equal rows were parted."""
-        self._relabel()
-        if not (allowed and self.sums.n_empty and self.sums.inertia and self._refill()):
-            return False
-        self.sums.move_centers()
-        self._relabel()
-        self.sums.move_centers()
-        return True

@@ -54,6 +54,10 @@ def is_array(init: Any) -> bool:
     return not (isinstance(init, str) or callable(init))
 
 
+def is_plusplus(init: Any) -> bool:
+    return isinstance(init, str) and init in ("auto", "k-means++")
+
+
 def is_random(init: Any) -> bool:
     """Whether another start could differ."""
     return init not in DETERMINISTIC if isinstance(init, str) else callable(init)

@@ -13,12 +13,18 @@ from .furthest import extend
 LEAST_SAMPLE, ROWS_PER_CENTER = 8192, 8
 NEIGHBOURS = 0.02  # the share of pairs within the cut-off, as the paper advises, or 1 / 2k
 PROBED_ROWS = 48
+# An outlier is so far from any denser row that it outscores the true peaks. What tells them apart
+# is a peak's basin, the rows that climb to it: that has this share of a mean cluster's weight.
+LEAST_BASIN = 0.05
 # Rows whose nearest denser rows are found together. They are held dense, as the probes are.
 BAND, BAND_BYTES = 384, 8 << 20
 
 
 def density_peaks(data: Data, k: int, seed: int) -> Array:
-    """The rows with the greatest product of density and distance from any denser row."""
+    """The rows with the greatest product of density and distance from any denser row.
+
+    Rows with hardly any others below them come last.
+    """
     size = max(LEAST_SAMPLE, ROWS_PER_CENTER * k)
     present = data.n if data.weights is None else np.count_nonzero(data.weights)
     if present > size:
@@ -30,8 +36,13 @@ def density_peaks(data: Data, k: int, seed: int) -> Array:
     # Rounding must not order rows with equal counts.
     densities = np.maximum(np.rint(shares * (4 * size if present > size else 4 * present)), 1)
     order = np.argsort(-densities, kind="stable")
-    scores = densities[order] * _separations(sample.subset(order))
-    peaks = np.argsort(-scores, kind="stable")[: min(k, np.count_nonzero(scores))]
+    separations, parents = _nearest_earlier(sample.subset(order))
+    scores = densities[order] * separations
+    weights = sample.weights_of(order)
+    basins = _basin_weights(parents, weights)
+    is_minor = (basins < LEAST_BASIN * weights.sum() / k) | (basins <= weights.min())
+    candidates = np.flatnonzero(scores)
+    peaks = candidates[np.lexsort((-scores[candidates], is_minor[candidates]))[:k]]
     return extend(data, sample.take(order[peaks]), k)
 
 
@@ -54,17 +65,32 @@ def _cutoff(data: Data, share: float) -> float:
     return (inside + float(outside)) / 2
 
 
-def _separations(data: Data) -> Array:
-    """Each row's distance from the nearest earlier one; infinity for the first."""
-    separations = np.full(data.n, np.inf)
+def _nearest_earlier(data: Data) -> tuple[Array, Array]:
+    """Each row's distance from the nearest earlier one, and that row. The first gets infinity."""
+    separations, parents = np.full(data.n, np.inf), np.zeros(data.n, np.intp)
+
+    def offer(first: int, distances: Array, rows: Array) -> None:
+        span = slice(first, first + len(rows))
+        np.copyto(parents[span], rows, where=distances < separations[span])
+        np.minimum(separations[span], distances, out=separations[span])
+
     for first in range(0, data.n, _band(data)):
         end = min(first + _band(data), data.n)
         band = data.subset(np.arange(first, end))
         rows = band.take()
         within = all_distances(band, rows)
         within[~np.tri(len(rows), k=-1, dtype=bool)] = np.inf
-        np.minimum(separations[first:end], within.min(axis=1), out=separations[first:end])
+        closest = within.argmin(axis=1)
+        offer(first, within[np.arange(len(rows)), closest], first + closest)
         if end < data.n:
-            later = np.sqrt(nearest(data.subset(np.arange(end, data.n)), rows)[1])
-            np.minimum(separations[end:], later, out=separations[end:])
-    return separations
+            labels, squares = nearest(data.subset(np.arange(end, data.n)), rows)
+            offer(end, np.sqrt(squares), first + labels)
+    return separations, parents
+
+
+def _basin_weights(parents: Array, weights: Array) -> Array:
+    """The weight of each row and of all its descendants. Parents come before their children."""
+    basins = weights.tolist()
+    for row, parent in zip(range(len(basins) - 1, 0, -1), parents[:0:-1].tolist(), strict=True):
+        basins[parent] += basins[row]
+    return np.array(basins)

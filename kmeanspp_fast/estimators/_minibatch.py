@@ -11,7 +11,7 @@ from .._measure import check_values, label_and_cost, overall_mean
 from .._options import check_count, check_flag, check_tolerance, later_seed, warn
 from .._refine import minibatch
 from .._types import MatrixLike, RandomState
-from ._base import CentersEstimator
+from ._base import CentersEstimator, warn_if_few
 
 
 class MiniBatchKMeans(CentersEstimator):
@@ -103,6 +103,7 @@ class MiniBatchKMeans(CentersEstimator):
             seed=seed,
             log=self._log(),
         )
+        warn_if_few(minibatch.fill_empty_clusters(data, stream), k)
         weight = data.n if data.weights is None else float(data.weights.sum())
         fitted = {"inertia_": row_cost * weight * data.weight_unit}
         fitted |= self._fitted(data, stream, seed, n_steps)
