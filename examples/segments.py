@@ -15,7 +15,7 @@ table = load_wine(as_frame=True).data
 middle, spread = table.mean(), table.std()
 scaled = (table - middle) / spread  # or the column with the largest numbers would decide alone
 
-sweep = kf.choose_k(scaled, range(2, 9), random_state=0)
+sweep = kf.choose_k(scaled, random_state=0)
 print(sweep, end="\n\n")
 
 segments = pd.DataFrame(sweep.best.centers, columns=table.columns) * spread + middle

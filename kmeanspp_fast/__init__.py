@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import reference
+from . import _forks, reference  # noqa: F401  (_forks must come before the kernels)
 from ._api import assign, init_centers, kmeans, kmeans_plusplus
 from ._config import show_config
 from ._progress import ProgressEvent
-from ._result import Clustering, FewDistinctRowsWarning
+from ._result import Clustering, FewDistinctRowsWarning, RangeEdgeWarning
+from ._selection.result import Sweep
 from ._selection.silhouette import silhouette_score
-from ._selection.sweep import Sweep, choose_k
+from ._selection.sweep import choose_k
 from ._selection.xmeans import xmeans
 
 # What needs an extra is left out, so that `import *` works without it.
@@ -17,6 +18,7 @@ __all__ = [
     "Clustering",
     "FewDistinctRowsWarning",
     "ProgressEvent",
+    "RangeEdgeWarning",
     "Sweep",
     "assign",
     "choose_k",
@@ -30,6 +32,12 @@ __all__ = [
 ]
 
 _ESTIMATORS = ("BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means")
+
+
+def unpickle(name: str) -> Any:
+    """A blank instance of a public class. Pickles call this by name, so it must stay."""
+    return object.__new__(getattr(import_module(__name__), name))
+
 
 if TYPE_CHECKING:
     from . import plot as plot

@@ -10,7 +10,7 @@ from ._fit import fit
 from ._float_mode import in_default_float_mode
 from ._importance import importance_sample
 from ._kernels.small import assign_if_small
-from ._measure import NO_DISTANCES, NO_LABELS, check_values, labels_of, nearest
+from ._measure import NO_DISTANCE, check_values, labels_of, nearest
 from ._options import (
     check_choice,
     check_count,
@@ -26,8 +26,8 @@ from ._result import Clustering, FewDistinctRowsWarning
 from ._seeding import METHODS, PARTIAL_READERS, any_plusplus, needs_memory
 from ._seeding.metrics import called_plusplus, manhattan_plusplus
 from ._seeding.parallel import OVERSAMPLING, ROUNDS, parallel
-from ._seeding.plusplus import MOST_TRIALS
-from ._source import Source
+from ._seeding.plusplus import check_trials
+from ._source import NO_CLUSTER, Source
 from ._types import Array, MatrixLike, RandomState
 
 
@@ -81,11 +81,12 @@ def kmeans_plusplus(
         check_choice(metric, "metric", ("euclidean", "cosine", "manhattan"))
     data, k = prepare(X, n_clusters, sample_weight, n_threads, metric == "cosine")
     if n_local_trials is not None:
-        n_local_trials = check_count(n_local_trials, "n_local_trials", most=MOST_TRIALS)
-    if x_squared_norms is not None and len(x_squared_norms) != data.n:
+        n_local_trials = check_trials(n_local_trials, data)
+    n_rows = data.n if data.is_kept is None else len(data.is_kept)
+    if x_squared_norms is not None and len(x_squared_norms) != n_rows:
         raise ValueError(
             f"The length of x_squared_norms ({len(x_squared_norms)}) should be equal to the "
-            f"length of n_samples ({data.n})"
+            f"length of n_samples ({n_rows})"
         )
     seed = seed_from(random_state)
     if metric in ("euclidean", "cosine"):
@@ -97,7 +98,7 @@ def kmeans_plusplus(
     else:
         centers, indices, found = manhattan_plusplus(data, k, seed, n_local_trials)
     warn_if_few(found, k)
-    return centers, indices
+    return centers, data.places_in_x(indices)
 
 
 @in_default_float_mode
@@ -205,7 +206,7 @@ def kmeans(
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
     metric : {"euclidean", "cosine"}, default "euclidean"
         With "cosine", rows count as scaled to unit length, and so are the centres. A squared
-        distance is then 2 - 2 cos.
+        distance is then 2 - 2 cos. A row of zeros gets the label -1, and has no other effect.
     n_threads : int, optional
         By default, as many as OpenMP and the system allow. The result does not depend on it.
 
@@ -284,29 +285,39 @@ def _assign(
     centers = adopt_centers(source, centers)
     source.use_threads(n_threads, len(centers))
     if return_distances:
-        return source.per_row(nearest, (NO_LABELS, NO_DISTANCES), centers)
+        return source.per_row(nearest, (NO_CLUSTER, NO_DISTANCE), centers)
     return labels_of(source, centers)  # type: ignore[no-any-return]
 
 
 def prepare(
     X: MatrixLike, n_clusters: int, sample_weight: Any, n_threads: int | None, unit: bool = False
 ) -> tuple[Source, int]:
-    source = open_source(X, sample_weight, unit)
-    return source, ready(source, n_clusters, n_threads)
+    return ready(open_source(X, sample_weight, unit), n_clusters, n_threads)
 
 
-def ready(source: Source, n_clusters: int, n_threads: int | None) -> int:
-    """Check the number of clusters, and give the source threads for a fit."""
+def ready[Rows: Source](source: Rows, n_clusters: int, n_threads: int | None) -> tuple[Rows, int]:
+    """The rows to fit, with their threads, and the checked number of clusters."""
     k = check_n_clusters(n_clusters, source.n)
     source.use_threads(n_threads, 4 * k)  # a fit makes several passes
-    return k
+    rows = source.without_zero_rows()
+    if rows.n < k:
+        raise ValueError(
+            f"X has too few rows for n_clusters={k}: only {rows.n} are not zero, and "
+            "metric='cosine' leaves out the rest"
+        )
+    return rows, k
 
 
 def fit_with_progress(source: Source, k: int, plan: Plan, seed: int, option: ProgressOption) -> Fit:
+    """`fit`, with a label for every row of X."""
     if option is False or not (progress := open_progress(option)):
-        return fit(source, k, plan, seed)
-    with progress:
-        return fit(source, k, plan._replace(progress=progress), seed)
+        done = fit(source, k, plan, seed)
+    else:
+        with progress:
+            done = fit(source, k, plan._replace(progress=progress), seed)
+    if source.is_kept is None:
+        return done
+    return done.with_fields(labels=source.spread(done.result.labels))
 
 
 def warn_if_few(n_distinct: int, k: int) -> None:

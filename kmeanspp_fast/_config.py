@@ -1,8 +1,9 @@
 """Reporting how the package was built and what it runs on."""
 
 from . import _kernels
+from ._forks import has_inherited_pool
 from ._kernels.team import openmp_threads
-from ._threads import is_forked, thread_count
+from ._threads import thread_count
 
 
 def show_config() -> None:
@@ -13,4 +14,6 @@ def show_config() -> None:
     available = ", ".join(_kernels.available_variants())
     print(f"instruction set: {_kernels.VARIANT} (available: {available})")
     print(f"OpenMP: {'yes' if openmp_threads() else 'no (built without it)'}")
-    print(f"threads: {thread_count(None)}{' (forked process)' * is_forked()}")
+    print(
+        f"threads: {thread_count(None)}{' (forked after OpenMP was loaded)' * has_inherited_pool()}"
+    )

@@ -1,5 +1,6 @@
 """Checked input in memory, and the kernels that suit it."""
 
+import contextlib
 import copy
 import math
 import mmap
@@ -8,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ._input import Matrix, as_matrix
-from ._input.dense import FLOAT32, FLOAT64
-from ._input.sparse import Csr
-from ._input.tables import check_column_order, column_names, is_lazy_table
-from ._input.values import check_directions, check_finite, raise_for_size
+from ._input import as_matrix
+from ._input.dtypes import FLOAT32, FLOAT64
+from ._input.sparse import Csr, Matrix
+from ._input.tables import check_column_order, feature_names, is_lazy_table
+from ._input.values import check_finite, raise_for_size
 from ._input.weights import as_weights, scale_weights
 from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
 from ._kernels.direct import DirectSearch
+from ._kernels.directions import Directions
 from ._kernels.nearest import Search
 from ._kernels.rows import Rows
 from ._kernels.small import SmallSearch, is_small
 from ._kernels.sparse_rows import SparseRows, find_scales
 from ._kernels.sparse_search import SparseSearch
-from ._source import Source
+from ._source import Source, ZeroRowError
 from ._types import Array, MatrixLike
 
 # With fewer rows, getting the centres ready takes longer than comparing with each.
@@ -41,19 +43,26 @@ class Data(Source):
 
     selection: Array | None = None
     scales: Array | None = None  # what gives each sparse row unit length
+    has_directions = False  # whether every row is known to have one
+    uncompacted: Data | None = None  # the same rows with their empty columns, if those are dropped
     # For a chunk of a larger source:
     first_row = 0
     earlier: Any = None  # the pass's summary so far, where chunks take turns
     memo: dict[str, Any] | None = None  # notes that last from pass to pass, where they can
 
     def __init__(
-        self, X: MatrixLike, sample_weight: Any = None, name: str = "X", unit: bool = False
+        self,
+        X: MatrixLike,
+        sample_weight: Any = None,
+        name: str = "X",
+        unit: bool = False,
+        parse_text: bool = False,
     ) -> None:
         if type(X) is not np.ndarray and is_lazy_table(X):
             X = X.compute()
         self.source = self.schema = X
         self.unit = unit
-        self.matrix, self.n, self.d, self.dtype = as_matrix(X, name)
+        self.matrix, self.n, self.d, self.dtype = as_matrix(X, name, parse_text)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
 
@@ -70,9 +79,7 @@ class Data(Source):
 
     def subset(self, indices: Array, weights: Array | None = None) -> Data:
         """Some rows, not copied, with their own weights or with those given."""
-        part = copy.copy(self)
-        part.n, part.memo, part.progress = len(indices), None, None
-        part.selection = indices if self.selection is None else self.selection[indices]
+        part = self._select(indices)
         if weights is not None:
             part.weights, part.weight_unit = scale_weights(weights)
         elif self.weights is not None:
@@ -80,12 +87,56 @@ class Data(Source):
             part.weight_unit *= unit
         return part
 
+    def _select(self, indices: Array) -> Data:
+        part = copy.copy(self)
+        part.n, part.memo, part.progress, part.is_kept = len(indices), None, None, None
+        part.selection = indices if self.selection is None else self.selection[indices]
+        return part
+
+    def find_directions(self) -> Array:
+        """Whether each row has a direction, which a row of zeros has not."""
+        if isinstance(self.matrix, Csr):
+            scales = self._unit_scales(self.matrix)
+            return np.asarray((scales if self.selection is None else scales[self.selection]) != 0)
+        found, wide = np.empty(self.n, bool), self.dtype.itemsize == 8
+        Directions(Rows(self.matrix, wide, None, self.selection, self.n_threads), found)
+        return found
+
+    def without_zero_rows(self) -> Data:
+        part = self.directed_rows()
+        if part is None or not (part.weights is None or part.weights.any()):
+            raise ZeroRowError
+        if part is not self and part.weights is not None:
+            part.weights, unit = scale_weights(part.weights)
+            part.weight_unit *= unit
+        return part
+
+    def directed_rows(self) -> Data | None:
+        """The rows that the metric can use, with their weights as they are, or else None."""
+        if not self.unit or self.has_directions:
+            return self
+        is_kept = self.find_directions()
+        if is_kept.all():
+            self.has_directions = True
+            return self
+        if not is_kept.any():
+            return None
+        part = self._select(np.flatnonzero(is_kept))
+        part.has_directions, part.is_kept, part.memo = True, is_kept, self.memo
+        part.weights = None if self.weights is None else self.weights[is_kept]
+        return part
+
+    @property
+    def given_d(self) -> int:
+        """The columns of X, before any empty ones were dropped."""
+        return (self.uncompacted or self).d
+
     @property
     def is_sparse(self) -> bool:
         """Whether kernels see only the stored values."""
         matrix = self.matrix
         return isinstance(matrix, Csr) and (
-            len(matrix.values) < DENSE_SHARE * (len(matrix.starts) - 1) * self.d
+            len(matrix.values) < DENSE_SHARE * (len(matrix.starts) - 1) * self.given_d
         )
 
     @property
@@ -110,15 +161,22 @@ class Data(Source):
         matrix, wide = self.matrix, self.dtype.itemsize == 8
         if not isinstance(matrix, Csr):
             return Rows(matrix, wide, self.weights, self.selection, self.n_threads, self.unit)
-        if self.unit and self.scales is None:
-            self.scales = np.empty(len(matrix.starts) - 1)
-            find_scales(matrix.starts, matrix.values, wide, self.scales)
-            if not np.isfinite(self.scales).all():
-                self._raise_for_values(None)
-        return SparseRows(
+        rows = SparseRows(
             matrix.starts, matrix.columns, matrix.values, self.d, not self.is_sparse, wide,
-            self.weights, self.selection, self.n_threads, self.scales,
+            self.weights, self.selection, self.n_threads,
+            self._unit_scales(matrix) if self.unit else None,
         )  # fmt: skip
+        rows.given_d = self.given_d
+        return rows
+
+    def _unit_scales(self, matrix: Csr) -> Array:
+        if self.scales is None:
+            scales = np.empty(len(matrix.starts) - 1)
+            find_scales(matrix.starts, matrix.values, self.dtype.itemsize == 8, scales)
+            if not np.isfinite(scales).all():
+                self._raise_for_values(None)
+            self.scales = scales
+        return self.scales
 
     def search(self, centers: Array) -> Search:
         """The quickest way to find the nearest of these centres, which it reads in place."""
@@ -143,9 +201,17 @@ class Data(Source):
         return task(self, *args)
 
     def per_row(
-        self, task: Callable[..., tuple[Array, ...]], samples: tuple[Array, ...], *args: Any
+        self, task: Callable[..., tuple[Array, ...]], blanks: tuple[Array, ...], *args: Any
     ) -> tuple[Any, ...]:
-        return task(self, *args)
+        if not self.unit:
+            return task(self, *args)
+        if not self.is_sparse:  # a look for rows of zeros would be a second pass, and they are rare
+            with contextlib.suppress(ZeroRowError):
+                return task(self, *args)
+        if (part := self.directed_rows()) is None:
+            return tuple(blank.repeat(self.n, axis=0) for blank in blanks)
+        outputs = task(part, *args)
+        return outputs if part is self else tuple(map(part.spread, outputs, blanks, strict=True))
 
     def forget(self) -> None:
         self.memo = None
@@ -169,15 +235,18 @@ class Data(Source):
 
         `centers` are those that came from the user, and so may be to blame.
         """
-        if not (search.finite and math.isfinite(total)):
-            self._raise_for_values(centers)
+        if search.finite and math.isfinite(total):
+            return
+        if self.unit and not (self.has_directions or self.find_directions().all()):
+            raise ZeroRowError
+        if self.uncompacted:  # whose columns have the user's numbers
+            self.uncompacted._raise_for_values(None)
+        self._raise_for_values(centers)
 
     def _raise_for_values(self, centers: Array | None) -> None:
-        names = column_names(self.source)
+        names = feature_names(self.source)
         suspects: dict[str, Matrix] = {"X": self.matrix}
         check_finite(self.matrix, "X", names, self.first_row)
-        if self.unit:
-            check_directions(self.matrix, "X", self.first_row)
         if centers is not None:
             suspects["centers"] = (centers,)
             check_finite((centers,), "centers", names)
@@ -196,7 +265,10 @@ def to_unit(centers: Array, name: str) -> Array:
     scaled = Data(centers, unit=True).take()
     if not np.isfinite(scaled[:, 0]).all():  # a fault spoils its whole row
         check_finite((centers,), name)
-        check_directions((centers,), name)
+        raise ValueError(
+            f"row {np.isnan(scaled[:, 0]).argmax()} of {name} is zero, and so has no direction "
+            "for metric='cosine'"
+        )
     return scaled
 
 

@@ -1,5 +1,6 @@
 """A whole fit, at one of three efforts, to any source."""
 
+from ._compact import compact, may_compact, widen
 from ._data import Data
 from ._fast import fit_fast
 from ._importance import importance_sample
@@ -7,6 +8,7 @@ from ._options import later_seed
 from ._plan import Fit, Plan, best_start, make_refiner, refine
 from ._refine.breathing import breathe
 from ._seeding import METHODS, is_array, is_plusplus, needs_memory, seeding_method
+from ._seeding.given import given_centers
 from ._source import Source
 
 # Breathing moves a few centres at a time. With few in all, the best clustering may share none with
@@ -15,6 +17,21 @@ STARTS, MOST_RESTARTED_CLUSTERS, MOST_RESTARTED_ROWS = 10, 32, 100_000
 
 
 def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
+    if not may_compact(source, k) or callable(plan.init):  # a function must see X as it is
+        return _fit(source, k, plan, seed)
+    assert isinstance(source, Data)
+    start = given_centers(plan.init, source, k) if is_array(plan.init) else None
+    if not (compacted := compact(source, start)):
+        del start
+        return _fit(source, k, plan, seed)
+    narrow, used = compacted
+    if start is not None:
+        plan, start = plan._replace(init=start.take(used, axis=1)), None
+    done = _fit(narrow, k, plan, seed)
+    return done.with_fields(centers=widen(done.result.centers, used, source.d))
+
+
+def _fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     method = seeding_method(plan.init, source)
     rows = source if isinstance(source, Data) else None
     if rows is None and plan.algorithm != "lloyd":

@@ -1,5 +1,6 @@
 """Passes over the data with fixed centres."""
 
+import math
 import operator
 from typing import Any
 
@@ -13,11 +14,11 @@ from ._kernels.sparse_search import SparseSearch
 from ._kernels.sums import Sums
 from ._kernels.transform import Transform
 from ._refine.strategies import make_sums, try_boxes_once
-from ._source import Source
+from ._source import NO_CLUSTER, Source, ZeroRowError
 from ._types import Array
 
 INT32 = np.dtype(np.int32)
-NO_LABELS, NO_DISTANCES = np.empty(0, INT32), np.empty(0)
+NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the inertia
 
 
 def label(data: Data, centers: Array) -> Array:
@@ -63,9 +64,9 @@ def weigh_labels(data: Data, labels: Array, k: int) -> Array:
 
 def labels_of(source: Source, centers: Array) -> Any:
     """`label` for any source. Those of a Dask array are lazy."""
-    if isinstance(source, Data):
+    if isinstance(source, Data) and not source.unit:
         return label(source, centers)
-    return source.per_row(_labels_alone, (NO_LABELS,), centers)[0]
+    return source.per_row(_labels_alone, (NO_CLUSTER,), centers)[0]
 
 
 def _labels_alone(chunk: Data, centers: Array) -> tuple[Array]:
@@ -73,7 +74,11 @@ def _labels_alone(chunk: Data, centers: Array) -> tuple[Array]:
 
 
 def inertia_of(source: Source, centers: Array) -> float:
-    return float(source.scan(_cost, operator.add, centers)) * source.weight_unit
+    try:
+        source = source.without_zero_rows()
+        return float(source.scan(_cost, operator.add, centers)) * source.weight_unit
+    except ZeroRowError:
+        return 0.0
 
 
 def _cost(chunk: Data, centers: Array) -> float:
@@ -82,12 +87,14 @@ def _cost(chunk: Data, centers: Array) -> float:
 
 def check_values(source: Source) -> None:
     """For calls that would otherwise not pass over all of X."""
-    source.scan(_check_chunk, lambda left, right: None)
+    source.scan(_check_chunk, operator.add)
 
 
-def _check_chunk(chunk: Data) -> None:
+def _check_chunk(chunk: Data) -> int:
+    """Returns the number of rows checked."""
     if not Screen(chunk.rows()).passed:
         label_and_cost(chunk, chunk.take(np.zeros(1, np.intp)))
+    return chunk.n
 
 
 def all_distances(data: Data, centers: Array) -> Array:
@@ -105,10 +112,9 @@ def all_distances(data: Data, centers: Array) -> Array:
 
 
 def distances_of(source: Source, centers: Array) -> Any:
-    """`all_distances` for any source."""
-    return source.per_row(_distances_alone, (np.empty((0, len(centers)), source.dtype),), centers)[
-        0
-    ]
+    """`all_distances` for any source. A row with no direction is at right angles to all."""
+    right_angles = np.full((1, len(centers)), math.sqrt(2), source.dtype)
+    return source.per_row(_distances_alone, (right_angles,), centers)[0]
 
 
 def _distances_alone(chunk: Data, centers: Array) -> tuple[Array]:

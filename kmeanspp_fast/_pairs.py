@@ -7,7 +7,7 @@ import numpy as np
 
 from ._data import Data
 from ._distinct import check_underflow
-from ._input.dense import FLOAT64
+from ._input.dtypes import FLOAT64
 from ._kernels.pairs import Pairs, Term
 from ._kernels.pairs_streamed import StreamedPairs
 from ._kernels.sparse_pairs import SparsePairs

@@ -8,10 +8,11 @@ import numpy as np
 
 from ._float_mode import in_default_float_mode
 from ._options import WrongTypeError, missing_extra
+from ._pickling import PickledByPublicName
 
 
 @dataclass(frozen=True)
-class ProgressEvent:
+class ProgressEvent(PickledByPublicName):
     """What a `progress` function receives. If the function returns true, the run ends early.
 
     Attributes
@@ -31,7 +32,6 @@ class ProgressEvent:
     inertia: float
 
 
-ProgressEvent.__module__ = "kmeanspp_fast"
 type ProgressOption = bool | Callable[[ProgressEvent], Any] | None
 
 

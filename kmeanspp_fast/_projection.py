@@ -3,7 +3,7 @@
 import numpy as np
 
 from ._data import Data, as_floats
-from ._input.tables import column_names
+from ._input.tables import feature_names
 from ._types import Array, MatrixLike
 
 MOST_POINTS, MOST_VALUES, LEAST_POINTS = 30_000, 1 << 23, 100
@@ -28,12 +28,14 @@ class Plane:
 
     def __init__(self, data: Data, rows: Array) -> None:
         if data.is_sparse and data.d > 2:
-            values = as_floats(data.subset(rows, np.ones(len(rows)))).astype(np.float64)
+            shown = data.subset(rows, np.ones(len(rows)))
+            values = as_floats(shown).astype(np.float64)
             if data.scales is not None:
-                values.data *= data.scales[rows].repeat(np.diff(values.indptr))
+                values.data *= data.scales[shown.selection].repeat(np.diff(values.indptr))
         else:
             values = data.take(rows).astype(np.float64, copy=False)
-        columns = column_names(data.source) or [f"column {j}" for j in range(min(data.d, 2))]
+        columns = data.d <= 2 and feature_names(data.source)
+        columns = columns or [f"column {j}" for j in range(min(data.d, 2))]
         self.origin, self.directions = np.zeros(data.d), np.eye(data.d, 2)
         self.names = [str(name) for name in columns[:2]] + [""] * (data.d == 1)
         if data.d > 2:

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ._pickling import PickledByPublicName
 from ._types import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Clustering:
+class Clustering(PickledByPublicName):
     """The result of `kmeans`.
 
     Attributes
@@ -17,7 +18,8 @@ class Clustering:
     centers : ndarray of shape (n_clusters, n_columns)
         float32 for float32, float16 and 8-bit input, and float64 otherwise.
     labels : ndarray of shape (n_rows,), int32
-        Each row's nearest centre, the lowest index on a tie. Lazy, for a Dask array.
+        Each row's nearest centre, the lowest index on a tie; -1 for a row of zeros under the
+        cosine metric. Lazy, for a Dask array.
     inertia : float
         The weighted sum of squared distances from the rows to those centres.
     sizes : ndarray of shape (n_clusters,)
@@ -37,16 +39,21 @@ class Clustering:
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels are computed, so that a pickle holds neither X nor this package's tasks."""
-        return vars(self) | {"labels": np.asarray(self.labels)}
+        return vars(self) | {"labels": computed(self.labels)}
 
     def __repr__(self) -> str:
         n_clusters, n_columns = self.centers.shape
         ending = "converged in" if self.converged else "stopped after"
         return (
-            f"<Clustering of {len(self.labels):,} x {n_columns:,} into "
+            f"<Clustering of {self.labels.shape[0]:,} x {n_columns:,} into "
             f"{counted(n_clusters, 'cluster')} of {self.sizes.min():,} to {self.sizes.max():,} "
             f"rows: inertia {self.inertia:.6g}, {ending} {counted(self.n_iter, 'step')}>"
         )
+
+
+def computed(labels: Any) -> Array:
+    """Labels in memory. Dask's arrays do not convert by themselves when query planning is on."""
+    return np.asarray(labels.compute() if hasattr(labels, "compute") else labels)
 
 
 def counted(number: int, noun: str) -> str:
@@ -57,5 +64,5 @@ class FewDistinctRowsWarning(UserWarning):
     """X has fewer distinct rows with positive weight than there are clusters."""
 
 
-# Pickles name the public path, so that this module is free to move.
-Clustering.__module__ = FewDistinctRowsWarning.__module__ = "kmeanspp_fast"
+class RangeEdgeWarning(UserWarning):
+    """The k that was chosen is at the edge of those allowed, so a better one may lie beyond."""

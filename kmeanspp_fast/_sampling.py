@@ -1,6 +1,7 @@
 """Drawing rows from any source, in one pass."""
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,11 +11,13 @@ from ._data import Data, rows_like
 from ._kernels.sampling import draw
 from ._measure import check_values, nearest
 from ._options import later_seed
-from ._source import Source
+from ._source import Source, ZeroRowError
 from ._types import Array
 
 SURE_DRAWS = 50  # the mean of a Poisson count that is never zero
 SLACK = 1.3  # draws that may pile up before the late ones are dropped, over those wanted
+MOST_SURPLUS_BYTES = 32 << 20  # of rows that blocks may draw in vain, to save a pass
+DRAW_BYTES = 40  # that go with each row drawn
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,11 @@ class Picked:
 
 
 def pick(chunk: Data, indices: Array, copy: bool) -> Picked:
-    rows = chunk.take(indices) if copy else None
-    return Picked(chunk.first_row + indices, chunk.weights_of(indices), rows)
+    """A `copy` leaves its chunk, and so is numbered as in X."""
+    if not copy:
+        return Picked(indices, chunk.weights_of(indices), None)
+    places = chunk.first_row + chunk.places_in_x(indices)
+    return Picked(places, chunk.weights_of(indices), chunk.take(indices))
 
 
 def join(pieces: list[Picked]) -> Picked:
@@ -100,13 +106,39 @@ class Draws(NamedTuple):
         return join([piece.picked for piece in pieces]), distances, places[order]
 
 
-def arrivals(chunk: Data, distances: Array, size: float, seed: int, copy: bool) -> Draws:
-    """A chunk's share of the draws in proportion to weight x distance."""
-    masses = distances if chunk.weights is None else distances * chunk.weights
+def _draw(source: Source, batches: list[Data] | None, size: float, seed: int) -> Draws:
+    """Draws in proportion to weight, times D^2 to the batches' rows if there are any."""
+    total = 0.0
+    # Blocks that run side by side know nothing of each other's mass, so each would draw as if it
+    # had all of it. Where that takes too much memory, a pass finds the total first.
+    block_bytes = size * (source.d * source.dtype.itemsize + DRAW_BYTES)
+    if (source.n_remote_blocks - 1) * block_bytes > MOST_SURPLUS_BYTES:
+        total = source.scan(_total_mass, operator.add, batches)
+    copy = not isinstance(source, Data)
+    return source.scan(_arrivals, Draws.merge, batches, size, seed, copy, total)
+
+
+def _masses(chunk: Data, batches: list[Data] | None) -> tuple[Array, Array]:
+    """The rows' distances, and those times their weights."""
+    if batches is None:
+        check_values(chunk)  # no NaN may get into a sample
+    distances = np.ones(chunk.n) if batches is None else cover(chunk, batches)[1]
+    return distances, distances if chunk.weights is None else distances * chunk.weights
+
+
+def _total_mass(chunk: Data, batches: list[Data] | None) -> float:
+    return float(_masses(chunk, batches)[1].sum())
+
+
+def _arrivals(
+    chunk: Data, batches: list[Data] | None, size: float, seed: int, copy: bool, total: float
+) -> Draws:
+    """A chunk's share of the draws. `total` is the mass of all chunks, or 0 if that is unknown."""
+    distances, masses = _masses(chunk, batches)
     own = float(masses.sum())
     if not own:
         return Draws(size, own, [])
-    least_total = own + (chunk.earlier.total if chunk.earlier else 0)
+    least_total = max(total, own + (chunk.earlier.total if chunk.earlier else 0))
     rng = np.random.default_rng([seed, chunk.first_row])
     drawn = np.empty(rng.poisson(size * (own / least_total)), np.intp)
     draw(masses, int(rng.integers(1 << 63)), drawn)
@@ -134,11 +166,7 @@ def cover(chunk: Data, batches: list[Data]) -> tuple[Array, Array]:
 
 def draw_by_distance(source: Source, batches: list[Data], size: float, seed: int) -> Draws:
     """Draws in proportion to weight x D^2 to the batches' rows. Chunks remember their `cover`."""
-    return source.scan(_by_distance, Draws.merge, batches, size, seed, not isinstance(source, Data))
-
-
-def _by_distance(chunk: Data, batches: list[Data], size: float, seed: int, copy: bool) -> Draws:
-    return arrivals(chunk, cover(chunk, batches)[1], size, seed, copy)
+    return _draw(source, batches, size, seed)
 
 
 def draw_by_weight(source: Source, size: int, seed: int) -> tuple[Picked, Array, float]:
@@ -147,15 +175,10 @@ def draw_by_weight(source: Source, size: int, seed: int) -> tuple[Picked, Array,
         indices, places = np.unique(draw_indices(source, size, seed), return_inverse=True)
         total = source.n if source.weights is None else float(source.weights.sum())
         return pick(source, indices, False), places, total
-    draws = source.scan(_by_weight, Draws.merge, max(size, SURE_DRAWS), seed)
-    drawn = draws.finish()
-    assert drawn
+    draws = _draw(source, None, max(size, SURE_DRAWS), seed)
+    if not (drawn := draws.finish()):
+        raise ZeroRowError
     return drawn[0], drawn[2], draws.total
-
-
-def _by_weight(chunk: Data, size: int, seed: int) -> Draws:
-    check_values(chunk)  # no NaN may get into a sample
-    return arrivals(chunk, np.ones(chunk.n), size, seed, True)
 
 
 def draw_indices(source: Source, size: int, seed: int) -> Array:
@@ -169,8 +192,10 @@ def draw_indices(source: Source, size: int, seed: int) -> Array:
 
 def one_row(source: Source, seed: int) -> Picked:
     """A row drawn by weight, with its values."""
-    if source.is_remote:
-        picked, places, _ = draw_by_weight(source, 1, seed)
-        return picked.select(places[:1])
-    index = draw_indices(source, 1, later_seed(seed, -1))
-    return Picked(index, np.ones(1), source.take(index))
+    if not source.is_remote:
+        index = draw_indices(source, 1, later_seed(seed, -1))
+        if np.isfinite(row := source.take(index)).all():
+            return Picked(index, np.ones(1), row)
+    # A pass leaves out rows that the metric cannot use, and names a value that is not finite.
+    picked, places, _ = draw_by_weight(source, 1, seed)
+    return picked.select(places[:1])

@@ -1,13 +1,22 @@
 """What algorithms ask of their input, whether it is in memory or is read a chunk at a time."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ._progress import Progress
 from ._threads import thread_count
 from ._types import Array, MatrixLike
+
+NO_CLUSTER = np.array([-1], np.int32)  # the label of a row that the metric cannot use
+
+
+class ZeroRowError(ValueError):
+    """Reaches the user only when no other row is left."""
+
+    def __str__(self) -> str:
+        return "every row of X with weight is zero, and so has no direction for metric='cosine'"
 
 
 class Source:
@@ -23,24 +32,49 @@ class Source:
     weight_unit = 1.0  # what a weight of 1 stands for
     n_threads = 1
     progress: Progress | None = None  # for seeding to count on
-    is_remote = False  # whether rows and weights can be reached only by a pass
+    n_remote_blocks = 0  # which can be reached only by a pass, and are read side by side
+    is_kept: Array | None = None  # which of X's rows these are, if its rows of zeros are left out
+
+    @property
+    def is_remote(self) -> bool:
+        return self.n_remote_blocks > 0
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         self.n_threads = thread_count(n_threads, self.n * self.d * n_centers)
+
+    def without_zero_rows(self) -> Self:
+        """What a fit works on. A source in chunks leaves them out of each pass instead."""
+        return self
+
+    def spread(self, values: Array, blank: Array = NO_CLUSTER) -> Array:
+        """From a value for each of these rows to one for each row of X."""
+        if self.is_kept is None:
+            return values
+        spread = blank.repeat(len(self.is_kept), axis=0)
+        spread[self.is_kept] = values
+        return spread
+
+    def places_in_x(self, indices: Array) -> Array:
+        return indices if self.is_kept is None else np.flatnonzero(self.is_kept)[indices]
 
     def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
         """One pass: task(chunk, *args) for each chunk, merged in the order of the rows.
 
+        Under the cosine metric, a chunk comes without its rows of zeros.
         Tasks may run anywhere and more than once, so both functions leave their arguments alone.
+        A summary is never None.
         """
         raise NotImplementedError
 
     def per_row(
-        self, task: Callable[..., tuple[Array, ...]], samples: tuple[Array, ...], *args: Any
+        self, task: Callable[..., tuple[Array, ...]], blanks: tuple[Array, ...], *args: Any
     ) -> tuple[Any, ...]:
-        """The arrays that task(chunk, *args) returns, joined. `samples` are such, with no rows."""
+        """The arrays that task(chunk, *args) returns, joined.
+
+        `blanks` are such arrays of one row, with what a row of zeros gets under the cosine metric.
+        """
         raise NotImplementedError
 
     def take(self, indices: Array) -> Array:

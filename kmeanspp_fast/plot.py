@@ -12,8 +12,9 @@ from ._measure import check_values, nearest
 from ._options import check_count, is_cosine, missing_extra
 from ._projection import Plane, shown_rows
 from ._result import counted
+from ._selection.result import Sweep
 from ._selection.silhouette import SAMPLE_ROWS, as_labels, silhouettes
-from ._selection.sweep import Sweep
+from ._selection.stratified import sample_by_labels
 from ._types import Array, MatrixLike, RandomState
 
 try:
@@ -35,6 +36,7 @@ TITLES = {
     "calinski_harabasz": "Calinski-Harabasz (higher is better)",
     "davies_bouldin": "Davies-Bouldin (lower is better)",
     "bic": "BIC (lower is better)",
+    "separation": "separate groups (higher is better)",
 }
 
 
@@ -96,23 +98,27 @@ def silhouette(
     The parameters are those of `clusters`.
     """
     data, labels, _ = _unpack(X, result, metric)
-    rows = np.random.default_rng(0).choice(data.n, min(data.n, SAMPLE_ROWS), replace=False)
-    order, values = silhouettes(data.subset(rows), labels[rows])
+    sample = sample_by_labels(data, labels, SAMPLE_ROWS, 0)
+    order, values = silhouettes(*sample)
     if np.isnan(values).any():
         raise ValueError("a silhouette needs at least two clusters")
-    present, sizes = np.unique(labels[rows][order], return_counts=True)
-    ax, gap = _axes(ax), len(rows) / len(present) / 12
+    present, counts = np.unique(sample.labels[order], return_counts=True)
+    sizes, mean = (
+        np.bincount(labels)[present],
+        np.average(values, weights=sample.rows.weights_of(order)),
+    )
+    ax, gap = _axes(ax), data.n / len(present) / 12
     tops = np.cumsum(sizes + gap)
-    for own, top, colour in zip(
-        np.split(values, sizes.cumsum()[:-1]), tops, _colours(present), strict=True
+    for own, top, size, colour in zip(
+        np.split(values, counts.cumsum()[:-1]), tops, sizes, _colours(present), strict=True
     ):
-        heights = top - np.arange(len(own) + 1)
+        heights = top - np.linspace(0, size, len(own) + 1)
         ax.fill_betweenx(heights, np.sort(own)[[0, *range(len(own))]], color=colour, lw=0)
-    ax.axvline(values.mean(), color="black", ls="--", lw=1)
+    ax.axvline(mean, color="black", ls="--", lw=1)
     numbered = slice(None, None, -(-len(present) // MOST_NUMBERED))
     ax.set_yticks((tops - sizes / 2)[numbered], map(str, present[numbered]))
-    sample = f", on {len(rows):,} of {data.n:,} rows" if len(rows) < data.n else ""
-    ax.set(xlabel="silhouette", ylabel="cluster", title=f"mean {values.mean():.3f}{sample}")
+    shown = f", on {len(order):,} of {data.n:,} rows" if len(order) < data.n else ""
+    ax.set(xlabel="silhouette", ylabel="cluster", title=f"mean {mean:.3f}{shown}")
     ax.set(xlim=(min(values.min(), 0) - 0.02, 1), ylim=(tops[-1] + gap, 0))
     return ax
 
@@ -133,7 +139,7 @@ def seeding(
     Small panels above show the same after each of the first draws. The parameters are those of
     `kmeans_plusplus`, whose published form with one trial is the default here.
     """
-    data = Data(X, sample_weight, unit=is_cosine(metric))
+    data = Data(X, sample_weight, unit=is_cosine(metric)).without_zero_rows()
     centers, _ = kmeans_plusplus(
         X, check_count(n_clusters, "n_clusters"), n_local_trials=n_local_trials,
         sample_weight=sample_weight, random_state=random_state, metric=metric,
@@ -178,8 +184,14 @@ def _unpack(X: MatrixLike, result: Any, metric: str | None) -> tuple[Data, Array
     data = Data(X, unit=is_cosine(metric or getattr(result, "metric", "euclidean")))
     centers = adopt_centers(data, centers)
     data.use_threads(None, data.n)
+    labels = as_labels(labels, data.n)
+    is_shown = (labels >= 0) & data.find_directions() if data.unit else labels >= 0
+    if not is_shown.any():
+        raise ValueError("no row of X is in a cluster")
+    if not is_shown.all():
+        data, labels = data.subset(np.flatnonzero(is_shown)), labels[is_shown]
     check_values(data)
-    return data, as_labels(labels, data.n), centers
+    return data, labels, centers
 
 
 def _axes(ax: Axes | None, height: float = 4.8) -> Axes:

@@ -15,6 +15,7 @@ cdef class Arena:
     cdef void* carve(self, Py_ssize_t size, object allocate) except NULL
     cdef object array(self, Py_ssize_t size)
     cdef void* zeros(self, Py_ssize_t size) except NULL
+    cdef void* reserve(self, Py_ssize_t size) except NULL
 
 
 cdef void* address(object array, str code, Py_ssize_t count) except? NULL

@@ -7,6 +7,9 @@ from libc.string cimport memset
 from .simd cimport padded
 
 cdef object empty, uint8, cleared
+import mmap
+from contextlib import suppress
+
 from numpy import empty, uint8, zeros as cleared
 
 
@@ -30,6 +33,7 @@ cdef extern from *:
 cdef enum:
     ALIGNMENT = 64  # a cache line, and the widest vector
     CHUNK = 1 << 16  # small requests share one allocation
+    LEAST_RESERVED = 1 << 24  # below this, huge pages waste little, and are quicker to fill
 
 
 @cython.final
@@ -72,6 +76,19 @@ cdef class Arena:
     cdef void* zeros(self, Py_ssize_t size) except NULL:
         """A large piece is cleared by the system, and only where it is used."""
         return self.carve(size, cleared) if size > CHUNK else memset(self.take(size), 0, size)
+
+    cdef void* reserve(self, Py_ssize_t size) except NULL:
+        """Zeros, of which a few scattered runs will be used. Huge pages would take in all of it."""
+        if size < LEAST_RESERVED:
+            return self.zeros(size)
+        try:
+            pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+        except OSError as error:
+            raise MemoryError(f"cannot reserve {size:,} bytes") from error
+        with suppress(AttributeError, OSError):  # on a system without huge pages
+            pages.madvise(mmap.MADV_NOHUGEPAGE)
+        self.chunks.insert(0, pages)  # the last one is that being carved
+        return address(pages, "B", size)
 
 
 cdef void* address(object array, str code, Py_ssize_t count) except? NULL:

@@ -38,7 +38,9 @@ cdef class RunningMeans:
         self.search, self.rows, self.count_array = search, search.rows, counts
         self.counts = <double*>address(counts, "d", k)
         self.supports = supports_for(search)
-        self.sums = <double*>self.rows.arena.zeros(k * self.rows.d * sizeof(double))
+        cdef Py_ssize_t size = k * self.rows.d * sizeof(double)
+        arena = self.rows.arena
+        self.sums = <double*>(arena.zeros(size) if self.supports is None else arena.reserve(size))
         self.shifts = <double*>self.rows.arena.take(k * sizeof(double))
         self.has_sum = <uint8_t*>self.rows.arena.zeros(k)
         self.touched = <uint8_t*>self.rows.arena.zeros(k)

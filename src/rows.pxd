@@ -20,6 +20,7 @@ cdef struct Block:
 
 cdef class Rows:
     cdef readonly Py_ssize_t n, d
+    cdef public Py_ssize_t given_d  # the columns of X, before any empty ones were dropped
     cdef readonly bint wide
     cdef Py_ssize_t row_bytes  # of a row as it is handed out
     cdef double read_cycles  # about the cost of touching one row

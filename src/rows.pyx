@@ -60,8 +60,12 @@ cdef class Rows:
         self.sources = <Source*>self.arena.take(self.n_sources * sizeof(Source))
         cdef Py_ssize_t i
         for i in range(self.n_sources):
-            if not describe(arrays[i], wide, self.sources + i):
+            array = arrays[i]
+            is_bfloat = array.dtype.char == "E"  # which the buffer protocol has no code for
+            if not describe(array.view("f2") if is_bfloat else array, wide, self.sources + i):
                 raise TypeError("expected an aligned matrix of a native real dtype")
+            if is_bfloat:
+                self.sources[i].code = b"E"
             self.d += self.sources[i].d
         self.n = self.sources.n
         self.owners = arrays
@@ -78,7 +82,7 @@ cdef class Rows:
             self.selection = <const Py_ssize_t*>address(selection, "lq", self.n)
         self.weights = <const double*>address(weights, "d", self.n)
         self.owners = self.owners, weights, selection
-        self.wide, self.unit = wide, unit
+        self.wide, self.unit, self.given_d = wide, unit, self.d
         self.row_bytes = self.d * (8 if wide else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
         self.lead = min(1 + LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)

@@ -49,7 +49,7 @@ cdef class Sampler:
         self.index_array, self.chosen = indices, n_given
         self.indices = <Py_ssize_t*>address(indices, "lq", self.k)
         self.state = next_bits(&seed)
-        cdef Py_ssize_t n = self.rows.n, d = self.rows.d
+        cdef Py_ssize_t n = self.rows.n, d = self.rows.given_d
         self.stale = <double*>self.rows.arena.take(padded(n, BLOCK) * sizeof(double))
         self.seen = <int32_t*>self.rows.arena.zeros(pieces(n, BLOCK) * sizeof(int32_t))
         self.masses = Masses()
@@ -57,7 +57,7 @@ cdef class Sampler:
         self.masses.weights = self.rows.weights
         self.most_proposals = min(padded(n, BLOCK), <Py_ssize_t>MOST_PROPOSALS)
         self.proposals = <Proposal*>self.rows.arena.take(self.most_proposals * sizeof(Proposal))
-        self.row_cycles = 12 + self.rows.row_bytes / 8.0
+        self.row_cycles = 12 + d * (1 if self.rows.wide else 0.5)
         self.pair_cycles = (3 + min(d, 8 + d / 4.0)) / 32
 
     def follow(self, envelopes, Py_ssize_t first_row):

@@ -8,7 +8,7 @@ from libc.string cimport memset
 from .memory cimport Arena, address
 from .rows cimport Rows
 from .simd cimport sum_lanes_d
-from .unit cimport careful_inverse, has_inverse, is_unit, square_lanes
+from .unit cimport careful_inverse, has_direction, has_inverse, is_unit, square_lanes
 
 
 @cython.final
@@ -52,7 +52,7 @@ cdef class SparseRows(Rows):
 
 
 def find_scales(starts, values, bint wide, scales):
-    """Write what gives each row unit length, as `to_unit` would; not finite for a row of zeros."""
+    """Write what gives each row unit length, as `to_unit` would; 0 for a row with no direction."""
     cdef Py_ssize_t row, count, n = len(starts) - 1
     cdef const int64_t* start = <const int64_t*>address(starts, "lq", n + 1)
     cdef const char* stored = <const char*>address(values, "df", start[n])
@@ -65,7 +65,9 @@ def find_scales(starts, values, bint wide, scales):
             own = stored + start[row] * (8 if wide_values else 4)
             count = start[row + 1] - start[row]
             square = sum_lanes_d(square_lanes(own, count, wide_values))
-            if not has_inverse(square, wide):
+            if not has_direction(own, count, wide_values):
+                out[row] = 0
+            elif not has_inverse(square, wide):
                 out[row] = careful_inverse(own, count, wide_values)
             elif is_unit(square, count, wide):
                 out[row] = 1

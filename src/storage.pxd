@@ -2,7 +2,7 @@ cdef struct Source:
     # A strided matrix; strides are in bytes.
     const char* data
     Py_ssize_t n, d, row_stride, column_stride
-    char code  # of the struct module
+    char code  # of the struct module, or E for bfloat16
 
 
 cdef int describe(object array, bint wide, Source* source) except -1

@@ -18,10 +18,15 @@ cdef struct Half:
     uint16_t bits
 
 
+cdef struct BFloat:
+    uint16_t bits  # the upper half of a float
+
+
 ctypedef fused Stored:
     float
     double
     Half
+    BFloat
     int8_t
     uint8_t
     int16_t
@@ -48,9 +53,18 @@ cdef inline float from_half(uint16_t half) noexcept nogil:
     return value
 
 
+cdef inline float from_bfloat(uint16_t upper) noexcept nogil:
+    cdef uint32_t bits = <uint32_t>upper << 16
+    cdef float value
+    memcpy(&value, &bits, 4)
+    return value
+
+
 cdef inline void put(const Stored* value, Real* out) noexcept nogil:
     if Stored is Half:
         out[0] = from_half(value.bits)
+    elif Stored is BFloat:
+        out[0] = from_bfloat(value.bits)
     else:
         out[0] = <Real>value[0]
 
@@ -94,6 +108,8 @@ cdef void copy_as(
         copy_values(source, <const float*>data, index, count, out, width)
     elif source.code == b"e":
         copy_values(source, <const Half*>data, index, count, out, width)
+    elif source.code == b"E":
+        copy_values(source, <const BFloat*>data, index, count, out, width)
     elif source.code == b"b":
         copy_values(source, <const int8_t*>data, index, count, out, width)
     elif source.code == b"B":

@@ -120,11 +120,12 @@ cdef class Sums:
         self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
         if self.supports is None:
             self.tallies = <char*>self.rows.arena.take(self.n_parts * self.k * self.tally_bytes)
+            self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
         else:
-            self.tallies = <char*>self.rows.arena.zeros(self.k * self.tally_bytes)
+            self.tallies = <char*>self.rows.arena.reserve(self.k * self.tally_bytes)
+            self.means = <char*>self.rows.arena.reserve(self.k * self.rows.row_bytes)
         self.moved_together = padded(self.task_clusters, LANES)  # they share lines, transposed
         self.clusters = <Cluster*>self.rows.arena.take(self.k * sizeof(Cluster))
-        self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
         self.scratch = <double*>self.rows.arena.take(
             (self.rows.team.size + 2) * (2 * self.width + 16) * sizeof(double)
         )

@@ -73,8 +73,8 @@ cdef class Supports:
         self.counts = <Py_ssize_t*>search.rows.arena.take(k * sizeof(Py_ssize_t))
         memset(self.counts, -1, k * sizeof(Py_ssize_t))
         self.slots = <int32_t*>search.rows.arena.zeros(k * self.d * sizeof(int32_t))
-        self.columns = <int32_t*>search.rows.arena.take(k * self.d * sizeof(int32_t))
-        self.values = <char*>search.rows.arena.zeros(k * self.row_bytes)
+        self.columns = <int32_t*>search.rows.arena.reserve(k * self.d * sizeof(int32_t))
+        self.values = <char*>search.rows.arena.reserve(k * self.row_bytes)
 
     cdef void open(self, Py_ssize_t label) noexcept nogil:
         """Read a centre from the search, unless it is open. Only `publish` may change it then."""

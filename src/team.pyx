@@ -26,10 +26,16 @@ cdef extern from *:
     #define omp_get_max_threads() 0
     #define omp_get_num_procs() 0
     #endif
+    #if defined(_OPENMP) && !defined(__clang__)
+    #define end_pool() omp_pause_resource_all(omp_pause_soft)
+    #else /* LLVM's runtime starts afresh in a forked child by itself */
+    #define end_pool() 0
+    #endif
     #define take_next(counter) __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED)
     """
     int omp_get_max_threads() nogil
     int omp_get_num_procs() nogil
+    int end_pool() nogil
     Py_ssize_t take_next(Py_ssize_t* counter) nogil
 
 
@@ -44,6 +50,11 @@ cdef double FORK_CYCLES = 25000  # work that pays for waking threads, per root o
 def openmp_threads():
     """OpenMP's current thread limit, within the CPU affinity; 0 in a build without OpenMP."""
     return min(omp_get_max_threads(), omp_get_num_procs())
+
+
+def end_openmp_threads():
+    """End the idle threads that OpenMP keeps for the calling thread. Returns whether it could."""
+    return end_pool() == 0
 
 
 cdef inline double now() noexcept nogil:

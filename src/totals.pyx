@@ -72,4 +72,4 @@ def mean_variance(Sums sums not None):
                 gaps += gap * splat_d(total_weight * share) * gap
             spread += sums.clusters[c].cost + sum_lanes_d(gaps) - weight * sum_lanes_d(offsets)
             total_weight += weight
-    return max(spread, 0.0) / (total_weight * d)
+    return max(spread, 0.0) / (total_weight * sums.search.rows.given_d)

@@ -4,7 +4,7 @@ A row whose length is 1 up to rounding is left alone, so scaling twice changes n
 zeros becomes NaN, and so is noticed wherever NaN is.
 """
 
-from libc.math cimport fabs, isfinite, sqrt
+from libc.math cimport NAN, fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
 from .distances cimport doubles_at, last_doubles, value_at
@@ -29,8 +29,19 @@ cdef inline bint has_inverse(double square, bint wide) noexcept nogil:
     return least_square(wide) < square < 1 / least_square(wide)
 
 
+cdef inline bint has_direction(const char* row, Py_ssize_t d, bint wide) noexcept nogil:
+    """False for a row of zeros, or of values too small for float64 to invert. True for NaN."""
+    cdef Py_ssize_t j
+    for j in range(d):
+        if not fabs(value_at(row, j, wide)) < 1e-308:
+            return True
+    return False
+
+
 cdef inline double careful_inverse(const char* row, Py_ssize_t d, bint wide) noexcept nogil:
     """1 / length, where the squares may overflow or underflow."""
+    if not has_direction(row, d, wide):
+        return NAN
     cdef double peak = 0, square = 0
     cdef Py_ssize_t j
     for j in range(d):

@@ -1,5 +1,6 @@
 """`choose_k` and `xmeans`."""
 
+import itertools
 import pickle
 
 import dask.array as da
@@ -7,13 +8,13 @@ import numpy as np
 import pytest
 import scipy.sparse
 from scipy.stats import norm
-from sklearn import metrics
+from sklearn import datasets, metrics
 from support import blobs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 
-CRITERIA = ["silhouette", "calinski_harabasz", "davies_bouldin", "bic", "elbow"]
+CRITERIA = ["silhouette", "calinski_harabasz", "davies_bouldin", "bic", "separation", "elbow"]
 
 
 def grid(side, size=80, seed=0):
@@ -57,12 +58,12 @@ def test_whole_weights_count_as_copies_and_small_ones_are_scaled_up():
 
 
 @pytest.mark.parametrize("form", [np.asarray, lambda X: da.from_array(X, chunks=(5000, 2))])
-def test_large_input_uses_one_sample_and_says_so(form):
+def test_large_input_uses_a_sample_and_says_so(form):
     X = grid(2, 4000)
     sweep = kf.choose_k(form(X), (5, 3, 4, 3), silhouette_rows=2000, random_state=0)
     assert (sweep.best_k, sweep.table["k"].tolist()) == (4, [3, 4, 5])
     assert 1700 < sweep.silhouette_sample <= 2100
-    assert f"one sample of {sweep.silhouette_sample:,} rows" in repr(sweep)
+    assert f"a sample of {sweep.silhouette_sample:,} rows" in repr(sweep)
     exact = kf.silhouette_score(X, np.asarray(sweep.best.labels))
     assert sweep.table["silhouette"][1] == pytest.approx(exact, abs=0.01)
 
@@ -70,9 +71,9 @@ def test_large_input_uses_one_sample_and_says_so(form):
 def test_the_table_prints_converts_and_pickles():
     sweep = kf.choose_k(grid(2), range(1, 6), random_state=0)
     lines = repr(sweep).splitlines()
-    assert lines[0].split() == list(sweep.to_frame().columns) == ["k", "inertia", *CRITERIA[:4]]
+    assert lines[0].split() == list(sweep.to_frame().columns) == ["k", "inertia", *CRITERIA[:5]]
     assert [len(line) - len(lines[0]) for line in lines] == [0, 0, 0, 0, 23, 0]
-    assert sweep.to_frame().isna().sum().tolist() == [0, 0, 1, 1, 1, 0]
+    assert sweep.to_frame().isna().sum().tolist() == [0, 0, 1, 1, 1, 0, 0]
     stored = pickle.dumps(sweep)
     assert repr(pickle.loads(stored)) == repr(sweep)
     assert b"kmeanspp_fast." not in stored
@@ -114,7 +115,8 @@ def test_xmeans_finds_planted_clusters(side, seed):
 
 def test_xmeans_keeps_to_its_limits():
     X = blobs(2000, 8, 10, spread=0.3)
-    assert len(kf.xmeans(X, 6, random_state=0).centers) == 6
+    with pytest.warns(kf.RangeEdgeWarning, match="max_clusters=6"):
+        assert len(kf.xmeans(X, 6, random_state=0).centers) == 6
     assert len(kf.xmeans(X, 30, min_clusters=14, random_state=0).centers) == 14
     assert len(kf.xmeans(X[:3], 30).centers) == 1
     with pytest.raises(ValueError, match="max_clusters must be at least 4"):
@@ -142,12 +144,183 @@ def test_a_heavy_row_in_a_sample_keeps_its_copies():
 def test_small_input_gets_a_short_default_range_and_no_sample():
     X = grid(2, 3)
     lazy, exact = kf.choose_k(da.from_array(X, chunks=5)), kf.choose_k(X)
-    assert (lazy.silhouette_sample, lazy.table["k"].tolist()) == (None, list(range(2, 12)))
-    assert lazy.table["silhouette"][2] == pytest.approx(exact.table["silhouette"][2])
+    assert (lazy.silhouette_sample, lazy.table["k"].tolist()) == (None, list(range(1, 12)))
+    assert lazy.table["silhouette"][3] == pytest.approx(exact.table["silhouette"][3])
 
 
 def test_xmeans_counts_weights_as_rows_and_keeps_unit_centers():
     assert len(kf.xmeans(np.eye(3), 10, sample_weight=[20, 20, 20]).centers) == 3
     half = np.random.default_rng(0).standard_normal((20, 40))
-    result = kf.xmeans(np.concatenate([half, -half]), 2, metric="cosine", random_state=0)
+    result = kf.xmeans(
+        np.concatenate([half, -half]), 2, min_clusters=2, metric="cosine", random_state=0
+    )
     np.testing.assert_allclose(np.linalg.norm(result.centers, axis=1), 1)
+
+
+def planted(k, d, size, gap, seed, uneven=0.0):
+    """Clusters at least `gap` deviations apart. `uneven` varies their sizes and their shapes."""
+    rng, middles, side = np.random.default_rng(seed), np.empty((0, d)), 1.6 * gap * k ** (1 / d)
+    while len(middles) < k:
+        middle, side = rng.uniform(0, side, d), 1.001 * side
+        if (np.linalg.norm(middles - middle, axis=1) > gap).all():
+            middles = np.vstack([middles, middle])
+    sizes = (size * np.exp(rng.uniform(-uneven, uneven, k))).astype(int)
+    spreads = np.exp(rng.uniform(-uneven, 0, (k, d))).repeat(sizes, axis=0)
+    return middles.repeat(sizes, axis=0) + spreads * rng.standard_normal(spreads.shape)
+
+
+def unbalanced(seed):
+    """Three large, tight clusters, and far from them five small, loose ones."""
+    middles = [[0, 0], [9, -1], [5, 5], [88, 9], [88, -9], [97, 0], [106, 9], [106, -9]]
+    sizes = [2000] * 3 + [100] * 5
+    noise = np.random.default_rng(seed).standard_normal((6500, 2))
+    return (
+        np.repeat(middles, sizes, axis=0) + noise * np.repeat([0.7] * 3 + [1.8] * 5, sizes)[:, None]
+    )
+
+
+def three_groups(noise=1.0):
+    groups = np.repeat([[0, 0], [8, 0], [0, 8]], 300, axis=0)
+    return groups + noise * np.random.default_rng(0).standard_normal(groups.shape)
+
+
+@pytest.mark.parametrize(
+    ("k", "d", "size", "gap", "uneven"),
+    [
+        (2, 2, 15, 8, 0),
+        (3, 1, 100, 6, 0),
+        (15, 2, 330, 4, 0),
+        (50, 2, 100, 5.5, 0),
+        (70, 16, 30, 10, 0),
+        (4, 500, 20, 30, 0),
+        (18, 3, 100, 8, 1),
+    ],
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_the_default_finds_planted_clusters(k, d, size, gap, uneven, seed):
+    sweep = kf.choose_k(planted(k, d, size, gap, seed, uneven), random_state=seed)
+    assert sweep.best_k == len(sweep.best.centers) == k
+    assert sweep.table["k"][-1] >= k + 3
+    assert (np.diff(sweep.table["k"]) > 0).all()
+
+
+def test_the_default_finds_a_grid_and_small_clusters_beside_large_ones():
+    assert kf.choose_k(grid(7), random_state=0).best_k == 49
+    assert kf.choose_k(unbalanced(0), random_state=0).best_k == 8
+
+
+NO_CLUSTERS = {
+    "a square": lambda rng: rng.random((3000, 2)),
+    "a cube in ten columns": lambda rng: rng.random((2000, 10)),
+    "a blob": lambda rng: rng.standard_normal((1000, 2)),
+    "a long blob": lambda rng: rng.standard_normal((1000, 3)) * [10, 1, 0.1],
+    "more columns than rows": lambda rng: rng.standard_normal((60, 500)),
+    "heavy tails": lambda rng: rng.standard_t(3, (2000, 2)),
+    "skewed": lambda rng: rng.lognormal(size=(2000, 3)),
+    "rounded": lambda rng: rng.standard_normal((1000, 2)).round(),
+    "a questionnaire": lambda rng: rng.integers(1, 6, (1000, 6)),
+    "repeated rows": lambda rng: rng.standard_normal((100, 2)).repeat(20, axis=0),
+    "equal rows": lambda rng: np.ones((50, 3)),
+    "one row": lambda rng: np.ones((1, 3)),
+}
+
+
+@pytest.mark.parametrize("name", NO_CLUSTERS)
+def test_the_default_says_one_where_there_are_no_clusters(name):
+    assert kf.choose_k(NO_CLUSTERS[name](np.random.default_rng(0)), random_state=0).best_k == 1
+
+
+def test_uneven_weights_make_no_clusters():
+    rng = np.random.default_rng(0)
+    X, weights = rng.random((2000, 2)), 1000 * rng.lognormal(size=2000)
+    assert kf.choose_k(X, sample_weight=weights, random_state=0).best_k == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_on_iris_and_wine(seed):
+    wine = datasets.load_wine().data
+    assert kf.choose_k((wine - wine.mean(0)) / wine.std(0), random_state=seed).best_k == 3
+    assert kf.choose_k(datasets.load_iris().data, random_state=seed).best_k == 2
+
+
+@pytest.mark.parametrize(
+    ("X", "ks", "criterion", "side"),
+    [
+        (grid(3), range(2, 7), "bic", "largest"),
+        (grid(3), range(2, 10), "silhouette", "largest"),
+        (grid(3), range(2, 11), "elbow", "largest"),
+        (grid(3), range(9, 14), "separation", "smallest"),
+        (grid(1, 500), range(2, 6), "separation", "smallest"),
+    ],
+)
+def test_a_choice_at_the_edge_warns(X, ks, criterion, side):
+    with pytest.warns(kf.RangeEdgeWarning, match=f"the {side} value") as caught:
+        kf.choose_k(X, ks, criterion=criterion, random_state=0)
+    assert caught[0].filename == __file__
+
+
+REDUNDANT = {
+    "constant columns": np.column_stack([three_groups(), np.full((900, 2), 7)]),
+    "repeated columns": np.tile(three_groups(), 2),
+    "derived columns": np.float32(three_groups() @ [[1, 0, 1, 2], [0, 1, 2, -1]]),
+    "rounded": three_groups(0.6).round(),
+    "rounded to tenths": three_groups(0.3).round() / 10,
+    "rounded and repeated": np.tile(three_groups(0.6).round(), 2),
+}
+
+
+@pytest.mark.parametrize("name", REDUNDANT)
+def test_columns_that_add_nothing_and_rounding_make_no_clusters(name):
+    X = REDUNDANT[name]
+    assert len(kf.xmeans(X, 40, random_state=0).centers) == 3
+    for criterion in ("bic", "elbow", "separation"):
+        options = {"criterion": criterion, "effort": "standard", "random_state": 0}
+        assert kf.choose_k(X, range(1, 45), **options).best_k == 3
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_xmeans_merges_past_a_rise_in_its_score(seed):
+    assert len(kf.xmeans(unbalanced(0), 30, random_state=seed).centers) == 8
+
+
+@pytest.mark.parametrize("form", [np.asarray, lambda X: da.from_array(X, chunks=(20_000, 2))])
+def test_a_sample_holds_the_smallest_cluster(form):
+    X = np.random.default_rng(0).standard_normal((60_000, 2))
+    X[:3] += 3000
+    options = {"criterion": "silhouette", "effort": "standard", "silhouette_rows": 2000}
+    sweep = kf.choose_k(form(X), range(2, 6), random_state=0, **options)
+    assert sweep.best_k == 2
+    assert sweep.table["silhouette"][0] == pytest.approx(0.9996, abs=1e-4)
+    assert kf.choose_k(form(X), range(2, 4), effort="standard", random_state=0).best_k == 2
+    score = kf.silhouette_score(X, np.asarray(sweep.best.labels), sample_size=1000, random_state=0)
+    assert score == pytest.approx(0.9996, abs=1e-4)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_sampled_silhouette_has_no_bias_towards_small_clusters(weighted):
+    X = unbalanced(0)
+    labels = kf.kmeans(X, 30, random_state=0).labels
+    weights = 1 + np.arange(len(X)) % 7 if weighted else None
+    scores = [
+        kf.silhouette_score(X, labels, sample_weight=weights, sample_size=1200, random_state=seed)
+        for seed in range(20)
+    ]
+    exact = kf.silhouette_score(X, labels, sample_weight=weights)
+    assert np.mean(scores) == pytest.approx(exact, abs=0.01)
+
+
+@pytest.mark.parametrize("copies", [1, 10])
+def test_the_elbow_stays_when_the_range_reaches_the_distinct_rows(copies):
+    X = three_groups(0.5)[::60].repeat(copies, axis=0)
+    assert kf.choose_k(X, range(1, 16), criterion="elbow", random_state=0).best_k == 3
+
+
+def test_the_elbow_sees_two_blobs_from_a_range_that_starts_at_two():
+    X = planted(2, 2, 200, 30, 0)
+    assert kf.choose_k(X, range(2, 10), criterion="elbow", random_state=0).best_k == 2
+
+
+@pytest.mark.parametrize("ks", [range(2, 10**12), range(10**30, 1, -1), itertools.count(2)])
+def test_an_endless_range_is_refused_at_once(ks):
+    with pytest.raises(ValueError, match=r"n_clusters"):
+        kf.choose_k(blobs(), ks)

@@ -10,12 +10,15 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from distributed import Client, LocalCluster
-from support import assert_same_result, blobs
+from support import assert_same_result, blobs, run_python
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._chunked import open_source
+from kmeanspp_fast._data import Data
+from kmeanspp_fast._sampling import draw_by_distance
 
 X = blobs(40_000, 6, 12, spread=2)
 WEIGHTS = np.arange(len(X)) % 3 * (np.arange(len(X)) > 9000)
@@ -186,3 +189,41 @@ def test_frames_keep_their_names():
         kf.kmeans(dd.from_pandas(table, npartitions=3), 3)
     with pytest.raises(TypeError, match="column 'name'"):
         kf.kmeans(lazy.assign(name="text"), 3)
+
+
+def test_with_query_planning():
+    script = """
+        import pickle, dask.array as da, numpy as np, kmeanspp_fast as kf
+        X, weights = np.random.default_rng(0).random((3000, 4)), np.arange(3000) % 3
+        lazy = da.from_array(X, chunks=(700, 3))
+        assert hasattr(lazy, "expr")
+        for rows, w in ((lazy, weights), ((lazy + 0).persist(), da.from_array(weights, 900))):
+            result = kf.kmeans(rows, 5, init=X[:5], sample_weight=w)
+            expected = kf.kmeans(X, 5, init=X[:5], sample_weight=weights).labels
+            assert isinstance(result.labels, da.Array)
+            assert (result.labels.compute() == expected).all()
+            assert (result.labels[5:9] + 1).compute().tolist() == (expected[5:9] + 1).tolist()
+            assert (pickle.loads(pickle.dumps(result)).labels == expected).all()
+        model = kf.KMeans(5).fit(lazy)
+        assert (model.transform(lazy).compute() == model.transform(X)).all()
+        print(kf.choose_k(lazy, [2], effort="fast").best)
+    """
+    assert "3,000 x 4 into 2" in run_python(script, DASK_ARRAY__QUERY_PLANNING="True")
+
+
+def test_an_xarray_of_a_dask_array_stays_lazy():
+    labels = kf.assign(xr.DataArray(X).chunk(9000), X[:5])
+    assert isinstance(labels, da.Array)
+    np.testing.assert_array_equal(labels, kf.assign(X, X[:5]))
+
+
+def test_a_pass_for_the_total_changes_no_law(monkeypatch):
+    """Each block then draws only its own share."""
+    monkeypatch.setattr("kmeanspp_fast._sampling.MOST_SURPLUS_BYTES", 0)
+    source = open_source(da.from_array(X, chunks=5000), WEIGHTS)
+    draws = draw_by_distance(source, [Data(X[:1])], 20_000, 0)
+    picked, _, places = draws.finish()
+    masses = WEIGHTS * reference.nearest(X, X[:1])[1]
+    expected = 20_000 * masses.reshape(8, -1).sum(axis=1) / masses.sum()
+    found = np.bincount(picked.indices[places] // 5000, minlength=8)
+    assert (np.abs(found - expected) <= 4 * np.sqrt(expected)).all()

@@ -23,7 +23,7 @@ def test_code_blocks(page, tmp_path):
     if "import h5py" in PAGES[page]:
         pytest.importorskip("h5py")
     script = f"import kmeanspp_fast, os; os.chdir({str(tmp_path)!r})\n{PAGES[page]}\nprint('ran')"
-    assert run_python(script, MPLBACKEND="agg").endswith("ran")
+    assert run_python(script, MPLBACKEND="agg", MLFLOW_DISABLE_TELEMETRY="true").endswith("ran")
 
 
 def test_palette():
@@ -41,7 +41,7 @@ def run_example(name, *arguments):
 
 def test_segments(tmp_path):
     printed = run_example("segments.py", str(tmp_path / "segments.png"))
-    assert re.search(r"^3 .* <- best by silhouette", printed, re.MULTILINE)
+    assert re.search(r"^ 3 .* <- best by separation", printed, re.MULTILINE)
     proline = sorted(map(float, printed.splitlines()[-1].split()[1:]))
     assert proline == pytest.approx([510, 619, 1100], abs=1)
     assert (tmp_path / "segments.png").stat().st_size > 10_000

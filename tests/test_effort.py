@@ -7,7 +7,8 @@ import pytest
 import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same_result, blobs, problems
+from sklearn import datasets
+from support import Sliced, assert_same_result, blobs, problems, small_slabs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
@@ -117,3 +118,36 @@ def test_the_estimator_takes_the_same_options(options):
 def test_unknown_values_are_refused_with_the_valid_ones(name, valid):
     with pytest.raises(ValueError, match=f"{name} must be one of .*{valid}.*but is 'other'"):
         kf.kmeans(blobs(), 3, **{name: "other"})
+
+
+@pytest.mark.parametrize(("freedom", "d", "k"), [(5, 1, 16), (3, 1, 16), (4, 2, 32)])
+def test_fast_stays_near_standard_on_heavy_tails(freedom, d, k):
+    X = np.random.default_rng(9).standard_t(freedom, ((1 << 22) // d**3, d))
+    standard = kf.kmeans(X, k, random_state=0).inertia
+    for seed in range(3):
+        assert kf.kmeans(X, k, effort="fast", random_state=seed).inertia < 1.05 * standard
+
+
+@pytest.mark.parametrize("form", [np.asarray, Sliced])
+@pytest.mark.parametrize("called", [False, True])
+def test_fast_never_ends_above_its_start(form, called, monkeypatch):
+    small_slabs(monkeypatch, 1 << 20)
+    X = np.random.default_rng(0).standard_normal((100_000, 4))
+    done = kf.kmeans(X, 12, random_state=0)
+    init = (lambda X, k, random_state: done.centers) if called else done.centers
+    fast = kf.kmeans(form(X), 12, init=init, effort="fast", random_state=0)
+    assert fast.inertia <= done.inertia
+    np.testing.assert_array_equal(fast.labels, reference.assign(X, fast.centers))
+
+
+@pytest.mark.parametrize("load", [datasets.load_iris, datasets.load_wine])
+@pytest.mark.parametrize("k", [2, 3, 4, 6, 10, 16])
+def test_best_is_no_worse_than_ten_starts_on_small_tables(load, k):
+    X = load().data
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    best, ten = (
+        np.array([kf.kmeans(X, k, random_state=seed, **options).inertia for seed in range(12)])
+        for options in ({"effort": "best"}, {"n_init": 10})
+    )
+    assert (best <= ten * (1 + 1e-9)).all()
+    assert best.max() < 1.02 * ten.mean()

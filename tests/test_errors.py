@@ -1,6 +1,7 @@
 """Bad input gets an error that names the cause and the place."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -213,3 +214,52 @@ def test_tables_with_their_columns_in_different_orders():
         with pytest.raises(ValueError, match="column 1 is 'b' in X, and 'c' in"):
             call()
     assert kf.assign(X, pd.DataFrame(GOOD[:2]))[:2].tolist() == [0, 1]
+
+
+ZIP_CODES = ["02139", "94110", "60614"]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        [[code] for code in ZIP_CODES],
+        *(np.array(ZIP_CODES, dtype)[:, None] for dtype in "USOT"),
+        *(table({"zip": ZIP_CODES}) for table in (pd.DataFrame, pl.DataFrame, pa.table)),
+        pd.DataFrame({"zip": pd.Categorical(ZIP_CODES)}),
+        pd.DataFrame({"zip": [[code] for code in ZIP_CODES]}),
+    ],
+)
+def test_text_that_looks_like_numbers(X):
+    for call in (kf.kmeans, kf.kmeans_plusplus, lambda X, k: kf.assign(X, [[k]]), kf.xmeans):
+        with pytest.raises(ValueError, match=r"'02139' at row 0, column .*it is text"):
+            call(X, 2)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ([5.0], "column 'v' of X is ragged: row 2 has 1 values, but row 0 has 2"),
+        (None, "column 'v' of X has a missing value at row 2"),
+        ([5.0, np.inf], r"infinite value .* at row 2, column 'v\[1\]'"),
+        ([5.0, None], "missing value .* at row 2, column 'v"),
+    ],
+)
+def test_a_bad_vector_is_named(table, last, message):
+    with pytest.raises(ValueError, match=message):
+        kf.kmeans(table({"a": [1, 2, 3], "v": [[1.0, 2.0], [3.0, 4.0], last]}), 2)
+
+
+@pytest.mark.parametrize("column", [np.array, list, pd.Series, pl.Series, pa.array, sp.coo_array])
+def test_the_advice_for_one_column_works(column):
+    X = column([1.0, 2.0, 9.0])
+    with pytest.raises(ValueError, match="must be 2-D") as caught:
+        kf.kmeans(X, 2)
+    advice = re.search(r"data: (.*) if it is one column", str(caught.value))[1]
+    assert kf.kmeans(eval(advice, {"np": np, "X": X}), 2).inertia == 0.5
+
+
+def test_the_gaps_of_a_sparse_frame_are_missing_values_unless_they_are_zeros():
+    X = pd.DataFrame({"a": pd.arrays.SparseArray([1.0, np.nan, 2.0])})
+    with pytest.raises(ValueError, match=r"missing value .* at row 1, column 'a'"):
+        kf.kmeans(X, 2)

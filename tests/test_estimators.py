@@ -3,6 +3,7 @@
 import inspect
 import io
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -148,8 +149,7 @@ class TestEach:
         model, _ = Recorder(io.BytesIO(stored)).load()
         np.testing.assert_array_equal(model.predict(FRAME), model.labels_)
         assert {name for name in named if not name.startswith("numpy")} == {
-            f"kmeanspp_fast.{estimator.__name__}",
-            "kmeanspp_fast.Clustering",
+            "kmeanspp_fast.unpickle"
         }
 
 
@@ -191,3 +191,67 @@ def test_a_weighted_tree_is_the_same_on_any_number_of_threads(strategy):
     np.testing.assert_array_equal(one.labels_, three.predict(X))
     gaps = np.square(X - three.cluster_centers_[three.labels_]).sum(axis=1)
     assert one.inertia_ == three.inertia_ == pytest.approx(weights @ gaps)
+
+
+@pytest.mark.parametrize("compute_labels", [True, False])
+@pytest.mark.parametrize(("n", "k"), [(24, 18), (24, 24), (3000, 900)])
+def test_mini_batches_leave_no_cluster_empty(n, k, compute_labels):
+    X = np.random.default_rng(0).normal(500, 60, (n, 3))
+    for seed in range(20 if n < 100 else 2):
+        model = kf.MiniBatchKMeans(k, compute_labels=compute_labels, random_state=seed).fit(X)
+        assert len(set(model.predict(X))) == k
+
+
+def test_mini_batches_warn_of_too_few_distinct_rows():
+    with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(3\)"):
+        model = kf.MiniBatchKMeans(5, random_state=0).fit(np.eye(3).repeat(200, axis=0))
+    assert model.inertia_ == 0
+
+
+@pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
+@pytest.mark.parametrize("max_iter", [1, 3])
+def test_bisecting_does_not_split_a_lone_row(strategy, max_iter):
+    for seed in range(12):
+        X = np.random.default_rng(seed).standard_cauchy((100, 2))
+        options = {"random_state": seed, "max_iter": max_iter, "bisecting_strategy": strategy}
+        assert len(set(kf.BisectingKMeans(10, **options).fit(X).labels_)) == 10
+
+
+def test_mixed_column_names_are_refused_before_the_fit():
+    events = []
+    with pytest.raises(TypeError, match="Feature names are only supported"):
+        kf.KMeans(2, progress=events.append).fit(pd.DataFrame({"a": [1, 2, 3], 0: [4, 5, 6]}))
+    assert not events
+
+
+def test_estimators_read_text_that_spells_numbers_as_scikit_learn_does():
+    model = kf.KMeans(2, init=[[0], [9]]).fit(pd.DataFrame({"zip": ["01", "03", "10"]}))
+    assert model.cluster_centers_.tolist() == [[2], [10]]
+
+
+@pytest.mark.parametrize(
+    "name", ["KMeans", "MiniBatchKMeans", "BisectingKMeans", "Clustering", "Sweep", "ProgressEvent"]
+)
+def test_the_source_of_a_class_can_be_shown(name):
+    assert f"class {name}(" in inspect.getsource(getattr(kf, name))
+
+
+class Subclass(kf.KMeans):
+    pass
+
+
+def test_a_subclass_pickles_as_itself():
+    model = pickle.loads(pickle.dumps(Subclass(3).fit(X)))
+    assert (type(model), model.cluster_centers_.shape[0]) == (Subclass, 3)
+
+
+def test_shap_explains_a_model_that_was_fitted_to_a_frame():
+    model = kf.KMeans(3, random_state=0).fit(FRAME)
+    with warnings.catch_warnings(action="ignore"):  # shap's own
+        import shap
+
+        explainer = shap.KernelExplainer(model.predict, FRAME[:20])
+        values = explainer.shap_values(FRAME[:4], silent=True)
+    np.testing.assert_allclose(
+        values.sum(1) + explainer.expected_value, model.labels_[:4], atol=1e-6
+    )

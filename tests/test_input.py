@@ -1,14 +1,18 @@
 """Every form of the same values gives the result of a C-ordered array, and is left untouched."""
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse as sp
+import xarray as xr
 from support import assert_same_result
 
 import kmeanspp_fast as kf
+from kmeanspp_fast._compact import may_compact
+from kmeanspp_fast._data import Data
 
 VALUES = np.random.default_rng(0).integers(0, 100, (1500, 6)).astype(np.float64)
 MIXED = dict(zip("abcdef", ["f4", "i8", "u1", "f8", "i2", "f2"], strict=True))
@@ -29,6 +33,15 @@ class Tensor:
     def __array__(self, dtype=None, copy=None):
         assert not self.attached
         return self.array
+
+
+class DLPackOnly:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
+def arrow_vectors(X):
+    return pa.FixedSizeListArray.from_arrays(pa.array(X.ravel()), X.shape[1])
 
 
 def frame(X):
@@ -78,6 +91,30 @@ FORMS = {
         "f8",
     ),
     "CSR, well filled": (sp.csr_array, "f8"),
+    "bfloat16": (lambda X: X.astype(ml_dtypes.bfloat16), "f4"),
+    "bfloat16, strided": (lambda X: np.asfortranarray(X, ml_dtypes.bfloat16), "f4"),
+    "DLPack": (DLPackOnly, "f8"),
+    "xarray": (xr.DataArray, "f8"),
+    "Polars Int128": (lambda X: pl.DataFrame(X).cast(pl.Int128), "f8"),
+    "Polars Decimal": (lambda X: pl.DataFrame(X).cast(pl.Decimal(9, 2)), "f8"),
+    "object array of vectors": (lambda X: pd.Series(list(X)).to_numpy(), "f8"),
+    "pandas vectors": (lambda X: pd.Series(list(X.astype("f4")), np.arange(len(X))[::-1]), "f4"),
+    "pandas lists": (lambda X: pd.Series(X.tolist()), "f8"),
+    "pandas Arrow vectors": (
+        lambda X: arrow_vectors(X).to_pandas(types_mapper=pd.ArrowDtype),
+        "f8",
+    ),
+    "pandas with vectors": (lambda X: pd.DataFrame({"a": X[:, 0], "v": list(X[:, 1:])}), "f8"),
+    "Polars arrays": (lambda X: pl.Series(X.astype("f4")), "f4"),
+    "Polars lists": (lambda X: pl.Series(X.tolist()), "f8"),
+    "Polars Int128 arrays": (lambda X: pl.Series(X).cast(pl.Array(pl.Int128, 6)), "f8"),
+    "Polars with vectors": (lambda X: pl.DataFrame({"v": X[:, :5], "a": X[:, 5]}), "f8"),
+    "Arrow vectors": (lambda X: arrow_vectors(X.astype("f2")), "f4"),
+    "Arrow vectors, sliced": (lambda X: arrow_vectors(np.vstack([X + 1, X]))[len(X) :], "f8"),
+    "Arrow lists in chunks": (lambda X: pa.chunked_array([X[:9].tolist(), X[9:].tolist()]), "f8"),
+    "Arrow tensors": (pa.FixedShapeTensorArray.from_numpy_ndarray, "f8"),
+    "Arrow with vectors": (lambda X: pa.table({"v": arrow_vectors(X)}), "f8"),
+    "pandas sparse, well filled": (lambda X: frame(X).astype(pd.SparseDtype(float, 0)), "f8"),
 }
 
 
@@ -105,7 +142,16 @@ def test_bool():
         assert_same_result(kf.kmeans(form, 7, random_state=0), expected)
 
 
-@pytest.mark.parametrize("convert", [list, pd.Series, pl.Series, lambda w: w.astype(">i2")[::1]])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        list,
+        pd.Series,
+        pl.Series,
+        lambda w: pl.Series(w, dtype=pl.Int128),
+        lambda w: w.astype(">i2")[::1],
+    ],
+)
 def test_forms_of_weights(convert):
     weights = np.arange(len(VALUES)) % 3
     assert_same_result(
@@ -201,3 +247,52 @@ def test_a_native_byte_order_that_is_spelled_out(code):
     result = kf.kmeans(spelled(X), 4, sample_weight=spelled(weights), random_state=0)
     assert_same_result(result, expected)
     np.testing.assert_array_equal(kf.assign(X, spelled(result.centers)), result.labels)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "int4"])
+def test_every_value_of_a_narrow_dtype(dtype):
+    dtype = np.dtype(getattr(ml_dtypes, dtype))
+    n_values = 16 if dtype.name == "int4" else 1 << 8 * dtype.itemsize
+    values = np.arange(n_values, dtype=f"u{dtype.itemsize}").view(dtype)
+    with np.errstate(invalid="ignore"):
+        X = values[np.isfinite(values.astype("f4")), None]
+    distances = kf.assign(X, [[0.0]], return_distances=True)[1]
+    np.testing.assert_array_equal(distances, X[:, 0].astype("f8") ** 2)
+
+
+@pytest.mark.parametrize("form", [name for name in FORMS if "vectors" in name])
+def test_estimators_take_columns_of_vectors(form):
+    X = FORMS[form][0](VALUES)
+    model = kf.KMeans(4, random_state=0).fit(X)
+    assert model.n_features_in_ == 6
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+
+
+@pytest.mark.parametrize("numbers", [False, True])
+def test_a_sparse_frame(numbers):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"town": rng.integers(200, size=900), "age": rng.integers(3, size=900)})
+    table = table if numbers else table[["town"]]
+    sparse, dense = (pd.get_dummies(table, columns=["town"], sparse=s) for s in (True, False))
+    start = np.array(dense[:7], "f4") + np.float32(rng.random((7, dense.shape[1])) / 9)
+    result, expected = (kf.kmeans(X, 7, init=start, max_iter=1) for X in (sparse, dense))
+    np.testing.assert_array_equal(result.centers, expected.centers, strict=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"effort": "best"}, {"effort": "fast"}, {"init": None}])
+def test_dropping_empty_columns_changes_nothing(options, monkeypatch):
+    X = sp.csr_array(scattered(np.float64))
+    X = sp.csr_array((X.data, 10 * X.indices, X.indptr), (1200, 3000))
+    if "init" in options:
+        options = {"init": X[1:6].toarray() + 50 * (np.arange(3000) == 7), "max_iter": 2}
+    expected = kf.kmeans(X, 5, random_state=0, **options)
+    monkeypatch.setattr("kmeanspp_fast._compact.LEAST_CENTER_BYTES", 0)
+    monkeypatch.setattr("kmeanspp_fast._data.Data.nbytes", 1)
+    assert may_compact(Data(X), 5)
+    result = kf.kmeans(X, 5, random_state=0, **options)
+    np.testing.assert_array_equal(result.labels, expected.labels)
+    np.testing.assert_allclose(result.centers, expected.centers, rtol=1e-12)
+    assert result.n_iter == expected.n_iter
+    X.data[X.indptr[77]] = np.nan
+    with pytest.raises(ValueError, match=f"row 77, column {X.indices[X.indptr[77]]}"):
+        kf.kmeans(X, 5, **options)

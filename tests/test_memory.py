@@ -1,12 +1,22 @@
-"""Peak extra memory, as tracemalloc sees it: NumPy makes all the kernels' allocations."""
+"""Peak extra memory, as tracemalloc sees it: NumPy makes nearly all the kernels' allocations."""
 
+import sys
 import tracemalloc
 
+import dask.array as da
+import ml_dtypes
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse
+import xarray as xr
+from support import run_python
 
 import kmeanspp_fast as kf
+from kmeanspp_fast._chunked import open_source
+from kmeanspp_fast._data import Data
 
 MB = 1 << 20
 
@@ -107,3 +117,63 @@ def test_refilling_among_many_copies():
 def test_sparse_values_are_not_widened_to_float64():
     X = scipy.sparse.csr_array(pixels(20_000, 1000) // 240)
     assert peak_bytes(lambda: kf.assign(X, np.full((2, 1000), 0.1))) < 5 * X.nnz
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda X: pd.concat([pd.Series(column) for column in X.T], axis=1),
+        lambda X: X.astype(ml_dtypes.bfloat16),
+        lambda X: pl.DataFrame({"v": X}),
+        lambda X: pa.FixedSizeListArray.from_arrays(pa.array(X.ravel()), X.shape[1]),
+        xr.DataArray,
+    ],
+)
+def test_other_containers_are_read_in_place(form):
+    values = pixels(200_000, 64).astype(np.float32)
+    X = form(values)
+    kf.assign(X, values[:2])  # imports
+    assert peak_bytes(lambda: kf.assign(X, values[:20])) < 2 * MB
+    assert isinstance(open_source(X), Data)
+
+
+def test_a_sparse_frame_is_never_made_dense():
+    towns = pd.Series(np.random.default_rng(0).integers(3000, size=40_000))
+    X = pd.get_dummies(towns, sparse=True)  # 120 MB if dense
+    assert peak_bytes(lambda: kf.kmeans(X, 5, max_iter=2, random_state=0)) < 16 * MB
+
+
+@pytest.mark.parametrize("call", [kf.kmeans_plusplus, lambda X, k: kf.KMeans(k, max_iter=1).fit(X)])
+def test_dask_blocks_share_one_pool(call):
+    n = 480_000
+    X = da.from_array(pixels(n, 256).astype(np.float32), chunks=(n // 16, -1), name=False).persist()
+    assert peak_bytes(lambda: call(X, 20)) < 48 * n + 256 * MB
+
+
+def test_many_trials_on_a_small_dask_array():
+    X = da.from_array(np.random.default_rng(0).random((300, 4)), chunks=100)
+    assert peak_bytes(lambda: kf.kmeans_plusplus(X, 4, n_local_trials=65_536)) < 128 * MB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    ("words", "effort"),
+    [
+        ("rng.zipf(1.3, n) * 2654435761 % d", "standard"),
+        ("rng.zipf(1.3, n) * 2654435761 % d", "best"),
+        ("rng.integers(d, size=n)", "standard"),
+    ],
+)
+def test_a_fit_of_hashed_words_takes_under_three_copies_of_its_centers(words, effort):
+    """In resident memory, since the kernels reserve more than they touch."""
+    script = f"""
+        import re, numpy as np, scipy.sparse, kmeanspp_fast as kf
+        n, d, rng = 5000 * 30, 1 << 18, np.random.default_rng(0)
+        X = scipy.sparse.csr_array((np.ones(n), (np.arange(n) // 30, {words})), (5000, d))
+        def peak():
+            return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        before = peak()
+        result = kf.kmeans(X, 50, effort={effort!r}, random_state=0)
+        print((peak() - before) / result.centers.nbytes)
+    """
+    assert float(run_python(script)) < 3

@@ -1,6 +1,7 @@
 """Behaviour as part of a process, each in a real one."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -43,6 +44,31 @@ print(fit())
 """
     in_child, in_parent = run_python(script).split()
     assert in_child == in_parent
+
+
+@linux
+@parallel
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+@pytest.mark.parametrize("parent", ["", "fit()"], ids=["imported in the worker", "used before"])
+def test_workers_of_a_pool_get_their_threads(method, parent, tmp_path):
+    (tmp_path / "script.py").write_text(f"""{DATA}
+import multiprocessing
+def fit():
+    import kmeanspp_fast as kf
+    before = len(os.listdir("/proc/self/task"))
+    inertia = kf.kmeans(X, 8, max_iter=5, random_state=0, n_threads=2).inertia
+    return inertia, len(os.listdir("/proc/self/task")) - before
+{parent}
+if __name__ == "__main__":
+    with multiprocessing.get_context({method!r}).Pool(1) as pool:
+        inertia, started = pool.apply(fit)
+    print(inertia == fit()[0], started)
+""")
+    printed = subprocess.check_output(
+        [sys.executable, tmp_path / "script.py"], text=True, timeout=60
+    )
+    # A spawned worker runs the parent's line again, and so has started its thread already.
+    assert printed.split() == ["True", "0" if parent and method == "spawn" else "1"]
 
 
 @linux
@@ -114,6 +140,7 @@ with ThreadPoolExecutor(6) as pool:
         ("", "", {"OMP_NUM_THREADS": "1"}, 0),
         ("import threadpoolctl; threadpoolctl.threadpool_limits(1)", "", {}, 0),
         ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", "", {}, 0),
+        ("", "", {"PYTHON_CPU_COUNT": "1"}, 0),
         ("kf._threads.cpu_quota = lambda: 1", "", {}, 0),
         ("X = X[:100]", "", {}, 0),
     ],
@@ -138,6 +165,7 @@ print(len(os.listdir("/proc/self/task")) - before)
         ("0::/", {"cpu.max": "max 100000"}, MOST_THREADS),
         ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
         ("3:cpu,cpuacct:/docker/x", {"cpu,cpuacct/cpu.cfs_quota_us": "50000\n"}, 1),
+        ("3:cpuacct,cpu:/docker/x", {"cpu,cpuacct/cpu.cfs_quota_us": "200000\n"}, 2),
         ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "-1\n"}, MOST_THREADS),
         ("", {}, MOST_THREADS),
     ],

@@ -16,7 +16,7 @@ CALLS = {
     "best": (lambda **o: kf.kmeans(X, 9, effort="best", **o), "seeding lloyd breathing"),
     "hartigan": (lambda **o: kf.kmeans(X, 9, algorithm="hartigan", **o), "seeding hartigan"),
     "in passes": (lambda **o: kf.kmeans(Sliced(X), 9, **o), "seeding sample lloyd"),
-    "sweep": (lambda **o: kf.choose_k(X, range(2, 7), silhouette_rows=500, **o).best, "sweep"),
+    "sweep": (lambda **o: kf.choose_k(X, range(1, 7), silhouette_rows=500, **o).best, "sweep"),
     "xmeans": (lambda **o: kf.xmeans(X, 12, **o), "split"),
 }
 
@@ -27,6 +27,7 @@ def call(request, monkeypatch):
     return CALLS[request.param]
 
 
+@pytest.mark.filterwarnings("ignore::kmeanspp_fast.RangeEdgeWarning")
 def test_watching_changes_nothing(call, capfd):
     run, stages = call
     expected, events = run(random_state=0), []

@@ -285,3 +285,29 @@ def test_wide_sparse_rows_take_memory_with_k(method):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 80 << 20  # a dense X has 300 MB
+
+
+@pytest.mark.parametrize("size", [15, 250, 4000])
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize("k", [4, 5])
+def test_density_avoids_outliers(size, copies, k):
+    rng, middles = np.random.default_rng(0), np.array([[0, 0], [0, 12], [12, 0], [12, 12]])
+    outliers = np.repeat([[9999, 0], [0, 9999], [-999, -999]], 1 if size < 100 else copies, axis=0)
+    X = np.vstack([middles.repeat(size, axis=0), outliers])
+    centers = kf.init_centers(X + rng.standard_normal(X.shape), k, "density", random_state=0)
+    labels, distances = reference.nearest(centers, middles)
+    assert (set(labels), distances.max() < 16) == ({0, 1, 2, 3}, True)
+
+
+@pytest.mark.parametrize("method", ["random", "random-partition"])
+def test_seeds_that_happen_to_be_zeros_are_no_underflow(method):
+    X = np.zeros((500, 2))
+    X[:2] = [[1, 0], [-1, 0]]
+    for seed in range(5):
+        assert kf.init_centers(X, 3, method, random_state=seed).shape == (3, 2)
+
+
+def test_more_trials_than_memory_holds_are_refused():
+    X = scipy.sparse.eye_array(50, 1 << 20)
+    with pytest.raises(ValueError, match="n_local_trials must be at most 32 for rows of 1,048,576"):
+        kf.kmeans_plusplus(X, 2, n_local_trials=65_536)

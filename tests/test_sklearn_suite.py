@@ -45,7 +45,7 @@ def pytest_collection_modifyitems(items):
     items[:] = filter(_is_public, items)
     for item in items:
         estimators = [v for n, v in vars(item.module).items() if n.endswith("KMeans")]
-        assert all(estimator.__module__ == "kmeanspp_fast" for estimator in estimators)
+        assert all(estimator.__module__.startswith("kmeanspp_fast") for estimator in estimators)
         if reason := EXCEPTIONS.get(item.originalname):
             item.add_marker(pytest.mark.xfail(reason=reason))
 

@@ -14,6 +14,7 @@ from support import Sliced, blobs, problems, run_python, small_slabs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
+from kmeanspp_fast._chunked import open_source
 from kmeanspp_fast._seeding import METHODS
 
 
@@ -155,7 +156,7 @@ def test_few_distinct_rows(init, effort):
     [
         (np.nan, {}, "missing value .* at row 19000, column 0"),
         (1e200, {}, "overflow.* at row 19000, column "),
-        (0, {"metric": "cosine"}, "row 19000 of X is zero"),
+        (np.inf, {"metric": "cosine"}, "infinite value .* at row 19000, column 0"),
     ],
 )
 def test_faults_are_placed_in_the_whole(value, options, message):
@@ -206,3 +207,14 @@ def test_a_file_larger_than_the_heap_may_be(tmp_path, opening):
     """
     assert run_python(script) == "1000000"
     (tmp_path / "X.npy").unlink()
+
+
+def test_zarr_chunks_of_unequal_sizes():
+    X = blobs(9000, 4)
+    with zarr.config.set({"array.rectilinear_chunks": True}):
+        stored = zarr.create_array(
+            {}, shape=X.shape, dtype=X.dtype, chunks=[[1, 999, 5000, 3000], [4]]
+        )
+        stored[:] = X
+        assert_like_memory(kf.kmeans(stored, 5, init=X[:5]), kf.kmeans(X, 5, init=X[:5]))
+        assert open_source(stored).starts == [0, 1000, 6000, 9000]

@@ -20,7 +20,7 @@ def test_a_release_opens(path):
     X, result, models, *sweeps = pickle.loads(path.read_bytes())
     for sweep in sweeps:
         assert len(sweep.best.centers) == sweep.best_k
-        assert "<- best by silhouette" in repr(sweep)
+        assert f"<- best by {sweep.criterion}" in repr(sweep)
     np.testing.assert_array_equal(kf.assign(X, result.centers), result.labels)
     assert result.sizes.sum() == len(X)
     assert "converged" in repr(result)
@@ -37,6 +37,6 @@ if __name__ == "__main__":
     X = np.random.default_rng(0).random((40, 2))
     kinds = kf.KMeans, kf.MiniBatchKMeans, kf.BisectingKMeans
     stored = X, kf.kmeans(X, 4, random_state=0), [kind(4, random_state=0).fit(X) for kind in kinds]
-    stored += (kf.choose_k(X, range(2, 5), random_state=0),)
+    stored += (kf.choose_k(X, range(1, 5), random_state=0),)
     with open(STORED / f"{kf.__version__}.pickle", "xb") as file:
         pickle.dump(stored, file)

@@ -54,6 +54,22 @@ class ChooseK(Benchmark):
         return max(fits, key=lambda fit: silhouette_score(self.X, fit.labels_)).n_clusters
 
 
+class ChooseKByDefault(Benchmark):
+    """The growing range, beside silhouettes over a range that is known to hold the answer."""
+
+    params = ([Case("blobs", 20_000, 8, 100, "float32")], [OURS, "silhouette, 2 to 120"])
+    param_names = ("case", "library")
+
+    def prepare(self, case, library):
+        self.X = case.make()
+
+    def time_call(self, case, library):
+        options = (
+            {} if library == OURS else {"n_clusters": range(2, 121), "criterion": "silhouette"}
+        )
+        kf.choose_k(self.X, random_state=0, **options)
+
+
 class XMeans(Benchmark):
     """Beside a sweep by the same criterion."""
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._data import Data
-from .._input.dense import CENTER_DTYPES, is_sliceable
+from .._input.dense import is_sliceable
+from .._input.dtypes import is_read_in_place
 from .._input.tables import is_lazy_table
 from .._source import Source
 from .._types import MatrixLike
@@ -16,20 +17,24 @@ from .slabs import Slabs
 MOST_LOADED_BYTES = 32 << 20  # a smaller source is read whole, once
 
 
-def open_source(X: MatrixLike, sample_weight: Any = None, unit: bool = False) -> Source:
+def open_source(
+    X: MatrixLike, sample_weight: Any = None, unit: bool = False, parse_text: bool = False
+) -> Source:
     if type(X) is not np.ndarray:
         dask_array = sys.modules.get("dask.array")  # loaded already, if X is from Dask
+        if dask_array and hasattr(type(X), "variable") and X.chunks:
+            X = X.data  # from xarray
         if is_lazy_table(X) or (dask_array and isinstance(X, dask_array.Array)):
             from .blocks import Blocks
 
             return Blocks(X, sample_weight, unit)
         if _needs_reading(X) and math.prod(X.shape) * X.dtype.itemsize > MOST_LOADED_BYTES:
             return Slabs(X, sample_weight, unit)
-    return Data(X, sample_weight, unit=unit)
+    return Data(X, sample_weight, unit=unit, parse_text=parse_text)
 
 
 def _needs_reading(X: MatrixLike) -> bool:
     """Kernels read a memory map in place, unless it would have to be converted."""
     if isinstance(X, np.memmap):
-        return not (X.flags.aligned and (X.dtype in CENTER_DTYPES or X.dtype.kind == "b"))
+        return not (X.flags.aligned and is_read_in_place(X.dtype))
     return is_sliceable(X)

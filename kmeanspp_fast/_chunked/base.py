@@ -1,10 +1,12 @@
 """What sources that come in chunks share."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data import Data
+from .._input import as_matrix
 from .._input.dense import check_shape
 from .._source import Source
 from .._types import Array, MatrixLike
@@ -34,11 +36,14 @@ class Chunked(Source):
         self, X: MatrixLike, shape: tuple[int, ...], unit: bool, first_row: MatrixLike = None
     ) -> None:
         """A table has no one dtype, and gives its `first_row` instead."""
-        check_shape(shape, "X")
+        check_shape(shape, "X", X)
         self.source, self.unit = X, unit
         self.schema = X if first_row is None else first_row
         self.n, self.d = map(int, shape)
-        self.dtype = Data(np.zeros((1, 1), X.dtype) if first_row is None else first_row).dtype
+        if first_row is None:
+            self.dtype = Data(np.zeros((1, 1), X.dtype)).dtype
+        else:  # a column may hold vectors
+            _, _, self.d, self.dtype = as_matrix(first_row)
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         super().use_threads(n_threads, n_centers)
@@ -47,3 +52,10 @@ class Chunked(Source):
     @property
     def reading(self) -> Reading:
         return Reading(self.dtype, self.unit, self.chunk_threads, self.n_centers)
+
+
+def merge_present[Summary](
+    merge: Callable[[Summary, Summary], Summary], left: Summary | None, right: Summary | None
+) -> Summary | None:
+    """None stands for a chunk in which the metric can use no row."""
+    return right if left is None else left if right is None else merge(left, right)

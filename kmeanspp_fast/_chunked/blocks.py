@@ -2,14 +2,20 @@
 
 import math
 import pickle
+import uuid
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.core import flatten
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias
 
+from .._data import Data
 from .._float_mode import in_default_float_mode
 from .._input.tables import is_lazy_table
 from .._input.weights import (
@@ -20,15 +26,14 @@ from .._input.weights import (
     scale_weights,
     unit_exponent,
 )
+from .._source import ZeroRowError
 from .._types import Array, MatrixLike
-from .base import Chunked, Reading
+from .base import Chunked, Reading, merge_present
 
 FAN_IN = 8  # summaries that one task merges: fewer tasks, against more memory for each
 
 
 class Blocks(Chunked):
-    is_remote = True
-
     def __init__(self, X: MatrixLike, sample_weight: Any, unit: bool) -> None:
         if is_lazy_table(X):
             blocks = X.to_delayed()
@@ -38,11 +43,12 @@ class Blocks(Chunked):
         else:
             array = _with_known_chunks(X)
             super().__init__(X, array.shape, unit)
-            blocks, sizes = array.rechunk({1: -1}).to_delayed()[:, 0], array.chunks[0]
+            blocks, sizes = _to_delayed(array.rechunk({1: -1})), array.chunks[0]
         starts = np.cumsum([0, *sizes]).tolist()
         kept = [number for number, size in enumerate(sizes) if size]
         self.blocks = [blocks[number] for number in kept]
         self.spans = [(starts[number], starts[number + 1]) for number in kept]
+        self.sizes, self.n_remote_blocks = tuple(sizes[number] for number in kept), len(kept)
         self.block_weights: list[Any] = [None] * len(kept)
         if sample_weight is not None:
             self._set_weights(sample_weight)
@@ -55,8 +61,10 @@ class Blocks(Chunked):
             return
         lazy = _with_known_chunks(sample_weight)
         check_weights_shape(lazy.shape, self.n)
-        sizes = tuple(end - first for first, end in self.spans)
-        blocks = da.broadcast_to(lazy, (self.n,)).rechunk((sizes,)).to_delayed()
+        if lazy.shape:
+            blocks = _to_delayed(lazy.rechunk((self.sizes,)))
+        else:
+            blocks = _to_delayed(lazy) * len(self.sizes)
         checked = [
             dask.delayed(as_weights)(block, end - first, first)
             for block, (first, end) in zip(blocks, self.spans, strict=True)
@@ -89,19 +97,19 @@ class Blocks(Chunked):
                 dask.delayed(_merge_all)(merge, *level[first : first + FAN_IN])
                 for first in range(0, len(level), FAN_IN)
             ]
-        return pickle.loads(level[0].compute(optimize_graph=False))  # type: ignore[no-any-return]
+        summary: Summary | None = pickle.loads(level[0].compute(optimize_graph=False))
+        if summary is None:
+            raise ZeroRowError
+        return summary
 
     def per_row(
-        self, task: Callable[..., tuple[Array, ...]], samples: tuple[Array, ...], *args: Any
+        self, task: Callable[..., tuple[Array, ...]], blanks: tuple[Array, ...], *args: Any
     ) -> tuple[Any, ...]:
-        results = self._map(_Job.run, task, args)
+        results = self._map(_Job.per_row, task, (blanks, *args))
         return tuple(
-            da.concatenate([
-                da.from_delayed(result[number], (end - first, *sample.shape[1:]), meta=sample)
-                for result, (first, end) in zip(results, self.spans, strict=True)
-            ])
-            for number, sample in enumerate(samples)
-        )  # fmt: skip
+            _from_delayed([result[number] for result in results], self.sizes, blank)
+            for number, blank in enumerate(blanks)
+        )
 
 
 class _Job:
@@ -113,18 +121,44 @@ class _Job:
     def __init__(self, reading: Reading, task: Callable[..., Any], args: bytes) -> None:
         self.reading, self.task, self.args = reading, task, args
 
-    @in_default_float_mode
-    def run(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Any:
+    def _chunk(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Data:
         weights = None if weights is None else np.require(weights, requirements=["C", "A"])
-        return self.task(self.reading.chunk(rows, weights, first_row), *pickle.loads(self.args))
+        return self.reading.chunk(rows, weights, first_row)
 
+    @in_default_float_mode
+    def per_row(self, rows: MatrixLike, weights: Array | None, first_row: int) -> tuple[Any, ...]:
+        return self._chunk(rows, weights, first_row).per_row(self.task, *pickle.loads(self.args))
+
+    @in_default_float_mode
     def summarise(self, rows: MatrixLike, weights: Array | None, first_row: int) -> bytes:
-        return pickle.dumps(self.run(rows, weights, first_row))
+        chunk = self._chunk(rows, weights, first_row).directed_rows()
+        return pickle.dumps(chunk and self.task(chunk, *pickle.loads(self.args)))
 
 
 @in_default_float_mode
 def _merge_all(merge: Callable[[Any, Any], Any], *summaries: bytes) -> bytes:
-    return pickle.dumps(reduce(merge, map(pickle.loads, summaries)))
+    return pickle.dumps(reduce(partial(merge_present, merge), map(pickle.loads, summaries)))
+
+
+# With query planning on, Dask's arrays lack `to_delayed` and `from_delayed`. These two use only the
+# protocol that all of Dask's collections follow.
+
+
+def _to_delayed(array: Any) -> list[Delayed]:
+    keys = list(flatten(array.__dask_keys__()))
+    tasks = array.__dask_optimize__(array.__dask_graph__(), keys)
+    graph = HighLevelGraph.from_collections(keys[0][0], dict(tasks), ())
+    return [Delayed(key, graph, layer=keys[0][0]) for key in keys]
+
+
+def _from_delayed(blocks: list[Delayed], sizes: tuple[int, ...], row: Array) -> Any:
+    """An array of these blocks, whose rows have the dtype and shape of `row`."""
+    name, width = f"kmeans-{uuid.uuid4().hex}", row.shape[1:]
+    template = da.empty((sum(sizes), *width), dtype=row.dtype, chunks=(sizes, *width), name=name)
+    keys = flatten(template.__dask_keys__())
+    layer = {key: Alias(key, block.key) for key, block in zip(keys, blocks, strict=True)}
+    rebuild, args = template.__dask_postpersist__()
+    return rebuild(HighLevelGraph.from_collections(template.name, layer, blocks), *args)
 
 
 def _shared(value: Any) -> Any:

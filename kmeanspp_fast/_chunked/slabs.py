@@ -1,14 +1,16 @@
 """Anything with `shape`, `dtype` and row slicing, read from start to end in slabs."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from .._data import Data
 from .._input.weights import as_weights, scale_weights
+from .._source import ZeroRowError
 from .._types import Array, MatrixLike
-from .base import Chunked
+from .base import Chunked, merge_present
 
 # Larger slabs share the set-up of each, but leave the cache, and take memory for each row.
 SLAB_BYTES, MOST_SLAB_ROWS = 16 << 20, 1 << 20
@@ -20,7 +22,7 @@ class Slabs(Chunked):
         super().__init__(X, tuple(X.shape), unit)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
-        self.slab_rows = _slab_rows(X, self.d * X.dtype.itemsize)
+        self.starts = _slab_starts(X, self.d * X.dtype.itemsize)
         self.forget()
 
     def _read(self, first: int, end: int) -> Data:
@@ -33,27 +35,29 @@ class Slabs(Chunked):
         return self.reading.chunk(rows, weights, first)
 
     def _spans(self) -> Iterator[tuple[int, int]]:
-        for first in range(0, self.n, self.slab_rows):
-            yield first, min(first + self.slab_rows, self.n)
+        return itertools.pairwise(self.starts)
 
     def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
-        summary: Any = None
+        summary: Summary | None = None
         for (first, end), memo in zip(self._spans(), self.memos, strict=True):
             chunk = self._read(first, end)
             chunk.memo, chunk.earlier = memo, summary
-            own = task(chunk, *args)
-            del chunk  # before the next is read
-            summary = merge(summary, own) if first else own
-        return summary  # type: ignore[no-any-return]
+            own = task(rows, *args) if (rows := chunk.directed_rows()) else None
+            del chunk, rows  # before the next is read
+            summary = merge_present(merge, summary, own)
+        if summary is None:
+            raise ZeroRowError
+        return summary
 
     def per_row(
-        self, task: Callable[..., tuple[Array, ...]], samples: tuple[Array, ...], *args: Any
+        self, task: Callable[..., tuple[Array, ...]], blanks: tuple[Array, ...], *args: Any
     ) -> tuple[Any, ...]:
-        outputs = tuple(np.empty((self.n, *sample.shape[1:]), sample.dtype) for sample in samples)
+        outputs = tuple(np.empty((self.n, *blank.shape[1:]), blank.dtype) for blank in blanks)
         for first, end in self._spans():
-            for output, values in zip(outputs, task(self._read(first, end), *args), strict=True):
+            found = self._read(first, end).per_row(task, blanks, *args)
+            for output, values in zip(outputs, found, strict=True):
                 output[first:end] = values
         return outputs
 
@@ -61,20 +65,33 @@ class Slabs(Chunked):
         return np.concatenate([self._read(index, index + 1).take() for index in indices.tolist()])
 
     def recall(self, name: str) -> Array | None:
+        if not all(name in memo for memo in self.memos):
+            return None
         return np.concatenate([memo[name] for memo in self.memos])
 
     def forget(self) -> None:
         self.memos: list[dict[str, Any]] = [{} for _ in self._spans()]
 
 
-def _slab_rows(X: MatrixLike, row_bytes: int) -> int:
-    """Whole stored chunks where they fit, as h5py and Zarr describe them."""
-    rows = max(min(SLAB_BYTES // row_bytes, MOST_SLAB_ROWS), 1)
-    chunks = getattr(X, "chunks", None)
-    if not (isinstance(chunks, tuple) and chunks and isinstance(chunks[0], int | np.integer)):
-        return rows
-    stored = max(int(chunks[0]), 1)
-    if stored <= rows:
-        return rows - rows % stored
+def _slab_starts(X: MatrixLike, row_bytes: int) -> list[int]:
+    """Where each slab starts, and the last one ends. Stored chunks stay whole where they fit."""
+    usual = max(min(SLAB_BYTES // row_bytes, MOST_SLAB_ROWS), 1)
     most = max(min(MOST_SLAB_BYTES // row_bytes, 2 * MOST_SLAB_ROWS), 1)
-    return -(-stored // -(-stored // most))
+    starts = [0]
+    for first, end in itertools.pairwise(_stored_starts(X, usual)):
+        if end - starts[-1] > usual and first > starts[-1]:
+            starts.append(first)
+        n_slabs = -(-(end - first) // most)
+        starts += [first + (end - first) * slab // n_slabs for slab in range(1, n_slabs)]
+    return [*starts, int(X.shape[0])]
+
+
+def _stored_starts(X: MatrixLike, usual: int) -> Iterable[int]:
+    """The same for the stored chunks. Small ones of one size come in runs of up to `usual` rows."""
+    if sizes := getattr(X, "read_chunk_sizes", None):  # Zarr's, which may differ
+        return itertools.accumulate(sizes[0], initial=0)
+    chunks = getattr(X, "chunks", None)  # h5py's
+    if isinstance(chunks, tuple) and chunks and isinstance(chunks[0], int | np.integer):
+        stored = max(int(chunks[0]), 1)
+        usual = max(usual - usual % stored, stored)
+    return [*range(0, X.shape[0], usual), X.shape[0]]

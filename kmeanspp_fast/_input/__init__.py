@@ -5,26 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array, MatrixLike
-from .dense import CENTER_DTYPES, FLOAT32, FLOAT64, as_dense
-from .sparse import Csr, as_csr
-from .tables import table_parts
+from .._types import MatrixLike
+from .columns import column_values, is_column
+from .dense import as_dense, check_shape
+from .dtypes import center_dtype
+from .sparse import Csr, Matrix, as_csr
+from .tables import table_matrix
 
-# Dense parts side by side (one matrix, or a table's columns), or a sparse matrix.
-type Matrix = tuple[Array, ...] | Csr
 
-
-def as_matrix(X: MatrixLike, name: str = "X") -> tuple[Matrix, int, int, np.dtype[Any]]:
+def as_matrix(
+    X: MatrixLike, name: str = "X", parse_text: bool = False
+) -> tuple[Matrix, int, int, np.dtype[Any]]:
     """The matrix, its numbers of rows and columns, and the dtype of its centres."""
     if type(X) is not np.ndarray:
         sparse = sys.modules.get("scipy.sparse")  # loaded already, if X is sparse
-        if sparse and sparse.issparse(X):
-            csr, dtype = as_csr(X, name)
-            return csr, len(csr.starts) - 1, csr.d, dtype
-        if parts := table_parts(X, name):
-            wide = any(CENTER_DTYPES[part.dtype] is FLOAT64 for part in parts)
-            n_columns = sum(part.shape[1] for part in parts)
-            return parts, len(parts[0]), n_columns, FLOAT64 if wide else FLOAT32
-    array = as_dense(X, name)
+        is_sparse = sparse and sparse.issparse(X)
+        if read := as_csr(X, name) if is_sparse else table_matrix(X, name, parse_text):
+            matrix, dtype = read
+            if isinstance(matrix, Csr):
+                return matrix, len(matrix.starts) - 1, matrix.d, dtype
+            return matrix, len(matrix[0]), sum(part.shape[1] for part in matrix), dtype
+        if is_column(X):
+            values = column_values(X, name)
+            check_shape(values.shape, name, X)
+            X = values
+    array = as_dense(X, name, parse_text)
     n_rows, n_columns = array.shape
-    return (array,), n_rows, n_columns, CENTER_DTYPES[array.dtype]
+    return (array,), n_rows, n_columns, center_dtype(array.dtype)

@@ -1,28 +1,24 @@
 """Arrays, nested lists and tensors."""
 
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from .._options import WrongTypeError
 from .._types import Array, MatrixLike
-
-FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
-# The dtypes that kernels read in place, and the dtype of the centres for each.
-CENTER_DTYPES: dict[np.dtype[Any], np.dtype[Any]] = {
-    np.dtype(code): FLOAT32 if code in "febB" else FLOAT64 for code in "fdebBhHiIlLqQ"
-}
-MISSING_ADVICE = "drop or fill in missing values first"
+from .dtypes import CENTER_DTYPES, MISSING_ADVICE, as_numbers
 
 
-def as_dense(X: MatrixLike, name: str) -> Array:
+def as_dense(X: MatrixLike, name: str, parse_text: bool = False) -> Array:
     array = X if type(X) is np.ndarray else _unwrap(X, name)
+    if array.ndim == 1 and holds_vectors(array):
+        array = stack_vectors(array, name)
     if array.ndim != 2 or not array.size:
-        check_shape(array.shape, name)
+        check_shape(array.shape, name, X)
     if array.dtype in CENTER_DTYPES and array.flags.aligned:
         return array
-    return as_numbers(array, name)
+    return as_numbers(array, name, parse_text=parse_text)
 
 
 def is_sliceable(X: MatrixLike) -> bool:
@@ -32,73 +28,61 @@ def is_sliceable(X: MatrixLike) -> bool:
         and isinstance(getattr(X, "dtype", None), np.dtype)
         and hasattr(X, "__getitem__")
         and not any(hasattr(type(X), name) for name in ("__array_interface__", "__dlpack__", "nnz"))
+        # xarray has no public way to tell a loaded array from one that is still in its file.
+        and not getattr(X, "_in_memory", False)
     )
 
 
-def check_shape(shape: tuple[int, ...], name: str) -> None:
-    if len(shape) == 1 and shape[0]:
-        raise ValueError(
-            f"{name} must be 2-D, but is 1-D with shape {shape}. Reshape your data: "
-            f"{name}.reshape(-1, 1) if it is one column, or {name}.reshape(1, -1) if it is one row"
-        )
+def check_shape(shape: tuple[int, ...], name: str, X: MatrixLike) -> None:
+    """X only decides how the advice is spelled."""
     if shape and not shape[0]:
         raise ValueError(f"{name} has no rows: 0 sample(s) (shape={shape})")
-    if len(shape) != 2:
-        advice = (
-            f"; to cluster its last axis, pass {name}.reshape(-1, {shape[-1]})" if shape else ""
-        )
-        raise ValueError(f"{name} must be 2-D, rows by columns, but has shape {shape}{advice}")
-    if not shape[1]:
+    if len(shape) == 2 and not shape[1]:
         raise ValueError(
             f"{name} has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
         )
-
-
-def as_numbers(array: Array, name: str, column: str | None = None) -> Array:
-    """A matrix in a dtype that kernels read. `column` names it, if it is one column of a table."""
-    kind, subject = array.dtype.kind, f"column {column} of {name}" if column else name
-    if kind == "b":
-        return array.view(np.uint8)
-    if kind == "c":
+    if len(shape) == 2:
+        return
+    # Polars has a `reshape` with other arguments, and no `ndim`.
+    array = name if hasattr(X, "reshape") and hasattr(X, "ndim") else f"np.asarray({name})"
+    if len(shape) == 1:
         raise ValueError(
-            f"Complex data not supported: {subject} has dtype {array.dtype}; "
-            "pass the real and imaginary parts as separate columns"
+            f"{name} must be 2-D, but is 1-D with shape {shape}. Reshape your data: "
+            f"{array}.reshape(-1, 1) if it is one column, "
+            f"or {array}.reshape(1, -1) if it is one row"
         )
-    if kind in "mMV":
-        raise WrongTypeError(
-            f"{subject} holds {'records' if kind == 'V' else 'dates or times'} ({array.dtype}), "
-            "not numbers: leave them out, or convert them to numbers"
-        )
-    native = array.dtype.newbyteorder("=") if kind in "fiu" else array.dtype
-    if native in CENTER_DTYPES:
-        return np.require(array, np.dtype(native.char), "A")
+    advice = f"; to cluster its last axis, pass {array}.reshape(-1, {shape[-1]})" if shape else ""
+    raise ValueError(f"{name} must be 2-D, rows by columns, but has shape {shape}{advice}")
+
+
+def holds_vectors(cells: Array) -> bool:
+    """Whether a column's first value that is not missing is a vector."""
+    if cells.dtype.kind != "O":
+        return False
+    first = next((cell for cell in cells if cell is not None and not _is_missing(cell)), None)
+    return first is not None and np.ndim(first) == 1
+
+
+def stack_vectors(cells: Any, subject: str) -> Array:
+    """A matrix from one vector a row."""
     try:
-        with np.errstate(over="ignore"):  # the infinity is reported later, with its place
-            if kind == "O" and any(issubclass(t, _NOT_REAL) for t in set(map(type, array.flat))):
-                raise TypeError  # NumPy would drop an imaginary part or a unit
-            return array.astype(np.float64)
-    except TypeError, ValueError, OverflowError:
-        _raise_for_cell(array, name, column)
+        return np.array(list(cells))
+    except ValueError:
+        for row, cell in enumerate(cells):
+            if cell is None or _is_missing(cell):
+                raise ValueError(
+                    f"{subject} has a missing value at row {row}: {MISSING_ADVICE}"
+                ) from None
+            if np.size(cell) != np.size(cells[0]):
+                raise ValueError(
+                    f"{subject} is ragged: row {row} has {np.size(cell)} values, "
+                    f"but row 0 has {np.size(cells[0])}"
+                ) from None
+        raise
 
 
-_NOT_REAL = (np.complexfloating, np.datetime64, np.timedelta64)
-
-
-def _raise_for_cell(array: Array, name: str, column: str | None) -> NoReturn:
-    for (row, j), value in np.ndenumerate(array):
-        place = f"at row {row}, column {column or j}"
-        if value is None or type(value).__name__ == "NAType":
-            raise ValueError(f"{name} has a missing value (NaN) {place}: {MISSING_ADVICE}")
-        try:
-            float(str(value) if isinstance(value, _NOT_REAL) else value)
-        except (TypeError, ValueError, OverflowError) as error:
-            shown = repr(str(value) if isinstance(value, str) else value)[:40]
-            reason = "" if isinstance(value, str) else f" ({error})"
-            raise WrongTypeError(
-                f"{name} holds {shown} {place}, which is not a number{reason}: "
-                "leave that column out, or encode it as numbers"
-            ) from None
-    raise WrongTypeError(f"{name} cannot be read as numbers")
+def _is_missing(cell: Any) -> bool:
+    return type(cell).__name__ == "NAType" or (isinstance(cell, float) and cell != cell)
 
 
 def _unwrap(X: MatrixLike, name: str) -> Array:
@@ -106,6 +90,8 @@ def _unwrap(X: MatrixLike, name: str) -> Array:
         raise WrongTypeError(
             f"{name} is a {type(X).__name__}: pass one of its arrays, or a DataFrame made from it"
         )
+    if isinstance(X, list | tuple):
+        return stack_vectors(X, name)
     if hasattr(X, "detach"):  # a PyTorch tensor; NumPy has no bfloat16
         X = X.detach().float() if str(X.dtype).endswith("bfloat16") else X.detach()
     if hasattr(X, "filled") and np.ndim(X) == 2 and np.ma.is_masked(X):
@@ -113,18 +99,12 @@ def _unwrap(X: MatrixLike, name: str) -> Array:
         raise ValueError(
             f"{name} has a masked value at row {row}, column {column}: {MISSING_ADVICE}"
         )
-    if is_sliceable(X) and not hasattr(X, "__array__") and X.shape:
-        X = X[0 : X.shape[0]]
-    try:
+    if hasattr(X, "__array__"):
         array = np.asarray(X)
-    except ValueError:
-        for row, values in enumerate(X):
-            if np.size(values) != np.size(X[0]):
-                raise ValueError(
-                    f"{name} is ragged: row {row} has {np.size(values)} values, "
-                    f"but row 0 has {np.size(X[0])}"
-                ) from None
-        raise
+    elif hasattr(X, "__dlpack__"):
+        array = np.from_dlpack(X)
+    else:
+        array = np.asarray(X[0 : X.shape[0]] if is_sliceable(X) and X.shape else X)
     if not array.ndim and array.dtype.kind in "OSU":
         raise WrongTypeError(
             f"{name} must be an array, a table or a sparse matrix, but is a {type(X).__name__}"

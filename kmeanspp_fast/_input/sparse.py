@@ -6,7 +6,8 @@ import numpy as np
 
 from .._kernels.sparse_rows import has_repeats
 from .._types import Array
-from .dense import CENTER_DTYPES, as_numbers, check_shape
+from .dense import check_shape
+from .dtypes import CENTER_DTYPES, as_numbers
 
 MOST_COLUMNS = 2**31 - 1
 
@@ -20,9 +21,22 @@ class Csr(NamedTuple):
     d: int
 
 
+# Dense parts side by side (one matrix, or a table's columns), or a sparse matrix.
+type Matrix = tuple[Array, ...] | Csr
+
+
+def csr_from_columns(rows: list[Array], values: list[Array], n: int, dtype: np.dtype[Any]) -> Csr:
+    """From the row numbers and the values that each column stores."""
+    all_rows = np.concatenate(rows)
+    order = np.argsort(all_rows, kind="stable")
+    starts = np.concatenate([[0], np.bincount(all_rows, minlength=n).cumsum()], dtype=np.int64)
+    columns = np.arange(len(rows), dtype=np.int32).repeat([len(own) for own in rows])
+    return Csr(starts, columns[order], np.concatenate(values, dtype=dtype)[order], len(rows))
+
+
 def as_csr(X: Any, name: str) -> tuple[Csr, np.dtype[Any]]:
     """The matrix, and the dtype of its centres."""
-    check_shape(X.shape, name)
+    check_shape(X.shape, name, X)
     if X.shape[1] > MOST_COLUMNS:
         raise ValueError(f"{name} has {X.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
     _check_structure(X, name)  # SciPy's own conversions trust it

@@ -1,18 +1,39 @@
 """pandas and Polars frames, and Arrow tables."""
 
+import contextlib
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .._types import Array
-from .dense import CENTER_DTYPES, as_dense, as_numbers, check_shape
+from .columns import column_values
+from .dense import as_dense, check_shape
+from .dtypes import CENTER_DTYPES, FLOAT32, FLOAT64, MISSING_ADVICE, as_numbers, center_dtype
+from .sparse import Csr, Matrix, csr_from_columns
+
+MOST_COPIED_BYTES = 1 << 22  # a smaller pandas frame is quicker to copy than to take apart
+ENTRY_BYTES = 12  # of a sparse matrix: a value and its column
 
 
 def column_names(X: Any) -> list[Any] | None:
     """A table's column names, or None for anything else."""
     names = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
     return None if names is None else list(names)
+
+
+def feature_names(X: Any) -> list[Any] | None:
+    """A name for each column of the matrix. A column of vectors gives "name[0]" and so on."""
+    names = column_names(X)
+    if names is None:
+        return None
+    widths = [column_values(column[:1], "X").size for column in table_columns(X)]
+    return [
+        name if width == 1 else f"{name}[{place}]"
+        for name, width in zip(names, widths, strict=True)
+        for place in range(width)
+    ]
 
 
 def check_column_order(X: Any, centers: Any, name: str) -> None:
@@ -32,28 +53,79 @@ def is_lazy_table(X: Any) -> bool:
     return hasattr(type(X), "to_dask_array") and hasattr(type(X), "itertuples")
 
 
-def table_parts(X: Any, name: str) -> tuple[Array, ...] | None:
-    """A table's values, each column in its own dtype and, where possible, its own memory."""
+def table_columns(X: Any) -> list[Any]:
+    if hasattr(type(X), "iloc"):
+        return [column for _, column in X.items()]
+    return list(X.get_columns() if hasattr(X, "get_columns") else X.columns)
+
+
+def table_matrix(X: Any, name: str, parse_text: bool) -> tuple[Matrix, np.dtype[Any]] | None:
+    """A table's values, each column in its own dtype and, where possible, its own memory.
+
+    Returns the centres' dtype too, or None if X is not a table.
+    """
     if hasattr(type(X), "collect"):
         raise TypeError(f"{name} is a lazy {type(X).__name__}: call its collect() first")
     names = column_names(X)
     if names is None:
         return None
-    check_shape(tuple(X.shape), name)
+    check_shape(tuple(X.shape), name, X)
     if hasattr(type(X), "iloc"):
         dtypes = set(X.dtypes)
-        if len(dtypes) == 1 and dtypes.pop() in CENTER_DTYPES:
-            return (as_dense(X.to_numpy(), name),)
-        columns = [column for _, column in X.items()]
-    else:
-        columns = X.get_columns() if hasattr(X, "get_columns") else X.columns
-    return tuple(
-        _as_column(column, name, repr(label)) for column, label in zip(columns, names, strict=True)
+        if len(dtypes) == 1 and (dtype := next(iter(dtypes))) in CENTER_DTYPES:
+            may_copy = X.size * dtype.itemsize <= MOST_COPIED_BYTES
+            with contextlib.suppress(ValueError):  # the columns do not lie in one block
+                array = X.to_numpy() if may_copy else np.asarray(X, copy=False)
+                return (as_dense(array, name),), CENTER_DTYPES[dtype]
+        if any(hasattr(dtype, "fill_value") for dtype in dtypes) and (
+            sparse := _sparse_frame(X, name, parse_text)
+        ):
+            return sparse
+    parts = tuple(
+        _as_part(column, name, repr(label), parse_text)
+        for column, label in zip(table_columns(X), names, strict=True)
     )
+    return parts, _common_dtype(parts)
 
 
-def _as_column(column: Any, name: str, label: str) -> Array:
-    values = np.asarray(column)
-    if values.ndim != 1:
-        raise ValueError(f"column {label} of {name} is nested: pass its to_numpy() as {name}")
-    return as_numbers(values[:, None], name, label)
+def _as_part(column: Any, name: str, label: str, parse_text: bool) -> Array:
+    subject = f"column {label} of {name}"
+    values = column_values(column, subject)
+    if values.ndim > 2 or not values.size:
+        raise ValueError(
+            f"{subject} must hold a number or a vector in each row, but each has shape "
+            f"{values.shape[1:]}: leave that column out"
+        )
+    return as_numbers(values.reshape(len(values), -1), name, label, parse_text)
+
+
+def _common_dtype(parts: Iterable[Array]) -> np.dtype[Any]:
+    return FLOAT64 if any(center_dtype(part.dtype) is FLOAT64 for part in parts) else FLOAT32
+
+
+def _sparse_frame(X: Any, name: str, parse_text: bool) -> tuple[Csr, np.dtype[Any]] | None:
+    """A pandas frame with sparse columns, or None if it is better read column by column."""
+    rows, values, dense_bytes = [], [], 0
+    for label, column in X.items():
+        array = column.array
+        is_sparse = hasattr(array, "sp_values") and array.sp_values.dtype.kind in "biuf"
+        if is_sparse and array.fill_value == 0:
+            rows.append(array.sp_index.indices)
+            values.append(as_numbers(array.sp_values[:, None], name, repr(label))[:, 0])
+        else:
+            part = _as_part(column, name, repr(label), parse_text)
+            if part.shape[1] > 1:
+                return None
+            # Gaps in a sparse column are NaN by default, and would fill the whole matrix.
+            if (missing := np.isnan(part)).any():
+                raise ValueError(
+                    f"{name} has a missing value (NaN) at row {missing.argmax()}, column "
+                    f"{label!r}: {MISSING_ADVICE}"
+                )
+            rows.append(np.flatnonzero(part))
+            values.append(part[rows[-1], 0])
+        dense_bytes += len(X) * values[-1].itemsize * is_sparse
+    if ENTRY_BYTES * sum(map(len, rows)) > dense_bytes:
+        return None
+    dtype = _common_dtype(values)
+    return csr_from_columns(rows, values, len(X), dtype), dtype

@@ -6,12 +6,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .._types import Array
-from . import Matrix
-from .dense import MISSING_ADVICE
-from .sparse import Csr
+from .dtypes import MISSING_ADVICE
+from .sparse import Csr, Matrix
 
 BLOCK_VALUES = 1 << 18
-SHORTEST = np.float64(1e-308)  # a length whose inverse float64 holds
 
 
 def check_finite(
@@ -28,24 +26,6 @@ def check_finite(
         if np.isnan(value):
             raise ValueError(f"{name} has a missing value (NaN) {place}: {MISSING_ADVICE}")
         raise ValueError(f"{name} has an infinite value ({value}) {place}: drop or clip it first")
-
-
-def check_directions(matrix: Matrix, name: str, first_row: int = 0) -> None:
-    """Raise for the first row that cannot be scaled to unit length."""
-    usable: Array
-    if isinstance(matrix, Csr):
-        usable = np.diff(
-            np.flatnonzero(np.abs(matrix.values) >= SHORTEST).searchsorted(matrix.starts)
-        )
-    else:
-        usable = np.zeros(len(matrix[0]), bool)
-        for values, (row, _) in _blocks(matrix):
-            usable[row : row + len(values)] |= (np.abs(values, dtype=float) >= SHORTEST).any(axis=1)
-    if not usable.all():
-        raise ValueError(
-            f"row {first_row + usable.argmin()} of {name} is zero, and so has no direction for "
-            "metric='cosine': drop such rows first"
-        )
 
 
 def raise_for_size(

@@ -10,7 +10,8 @@ import numpy as np
 
 from .._float_mode import in_default_float_mode
 from .._types import Array
-from .dense import as_numbers
+from .columns import column_values
+from .dtypes import as_numbers
 
 LEAST_WEIGHT = 1e-280
 
@@ -18,7 +19,7 @@ LEAST_WEIGHT = 1e-280
 @in_default_float_mode
 def as_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Array:
     """Contiguous float64 weights. A single number stands for equal ones."""
-    weights = np.asarray(sample_weight)
+    weights = column_values(sample_weight, "sample_weight")
     if hasattr(sample_weight, "filled") and np.ma.is_masked(sample_weight):
         weights = np.ma.filled(sample_weight.astype(np.float64), np.nan)
     check_weights_shape(weights.shape, n_rows)

@@ -3,6 +3,7 @@ from .._types import Array
 class Rows:
     n: int
     d: int
+    given_d: int
     wide: bool
     contiguous: bool
     def __init__(

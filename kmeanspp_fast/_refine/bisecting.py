@@ -84,10 +84,10 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
     )
 
 
-def descend(data: Data, tree: Tree, first_center: Array) -> Array:
+def descend(data: Data, tree: Tree, first_center: Array) -> tuple[Array]:
     """Each row's leaf."""
     if not len(tree.centers):
-        return label(data, adopt_centers(data, first_center))
+        return (label(data, adopt_centers(data, first_center)),)
     pairs = adopt_centers(data, tree.centers.reshape(-1, data.d)).reshape(tree.centers.shape)
     labels = np.empty(data.n, np.int32)
     pending = [(0, np.arange(data.n))]
@@ -98,7 +98,7 @@ def descend(data: Data, tree: Tree, first_center: Array) -> Array:
         elif len(rows):
             sides = _by_side(rows, label(data.subset(rows) if node else data, pairs[node]))
             pending += zip(tree.children[node].tolist(), sides, strict=True)
-    return labels
+    return (labels,)
 
 
 def _by_side(rows: Array, labels: Array) -> list[Array]:

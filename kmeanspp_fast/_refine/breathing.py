@@ -36,16 +36,17 @@ def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array,
     few, many = (
         Lloyd(data, size, choose_strategy(data, size, paired=True)) for size in (k, k + depth)
     )
-    merger, merged = Merger(many.sums), np.empty_like(centers)
+    merger = Merger(many.sums)
     patience = LONG_PATIENCE if data.n <= FEW_ROWS and k <= FEW_CENTERS else PATIENCE
     few.jump(centers)
     lowest, n_steps, idle = few.sums.inertia, 0, 0
     for number in range(1, MOST_ROUNDS + 1):
         jitter = JITTER * max(idle + 2 - PATIENCE, 1)
-        many.jump(np.concatenate([few.centers, _twins(few, depth, jitter, rng)]))
+        many.centers[:k], many.centers[k:] = few.centers, _twins(few, depth, jitter, rng)
+        many.jump(many.centers)
         n_steps += many.descend(STEPS, 0.0, LEAST_FALL)[0]
-        merger.merge(merged)
-        few.jump(merged)
+        merger.merge(few.centers)
+        few.jump(few.centers)
         n_steps += few.descend(STEPS, 0.0, LEAST_FALL)[0]
         idle = 0 if few.sums.inertia < lowest * (1 - LEAST_GAIN) else idle + 1
         if few.sums.inertia < lowest:
@@ -59,7 +60,7 @@ def _twins(lloyd: Lloyd, count: int, jitter: float, rng: np.random.Generator) ->
     """Near copies of the costliest centres. Zeros stay, so that a sparse centre stays sparse."""
     costs, weights = np.array([lloyd.sums.costs(), lloyd.sums.weights()])
     parents = (costs * np.exp(jitter * rng.standard_normal(len(costs)))).argsort()[-count:]
-    twins = lloyd.centers[parents]
+    twins: Array = lloyd.centers[parents]
     used = twins != 0
     n_used = used.sum(axis=1)
     steps = NUDGE * np.sqrt(

@@ -91,7 +91,7 @@ def _totals(chunk: Data, judges: Array, centers: Array, filled: Array | None) ->
         places, distances = nearest(chunk, centers[filled])
         labels = np.where(distances == 0, filled[places], labels).astype(np.int32)
     if chunk.memo is not None:
-        chunk.memo["labels"] = labels
+        chunk.memo["labels"] = chunk.spread(labels)
     lines = np.empty((len(centers), 2 * chunk.d + 4))
     export_totals(add_up(chunk, centers, labels), lines)
     return Totals(lines, count_labels(chunk, labels, len(centers))[0])

@@ -104,15 +104,15 @@ def run(
     log: Log,
 ) -> tuple[int, float]:
     """Step on batches drawn by weight. Returns the steps, and a row's smoothed mean cost."""
-    selection = np.empty(batch_size, np.intp)
     batches = _batches(data, batch_size, seed)
-    selection[:] = next(batches)
-    stepper = Stepper(data.subset(selection, np.ones(batch_size)), stream, starved_share)
+    batch = data.subset(next(batches).copy(), np.ones(batch_size))
+    stepper, selection = Stepper(batch, stream, starved_share), batch.selection
+    assert selection is not None
     smoothing = min(1.0, 2 * batch_size / (data.n + 1))
     smoothed, lowest, idle = 0.0, math.inf, 0
     for step in range(1, most_steps + 1):
         inertia, shift = stepper.step(later_seed(seed, step))
-        selection[:] = next(batches)
+        selection[:] = next(batches) if data.selection is None else data.selection[next(batches)]
         # The first batch judges only the seeds, so the average starts with the second.
         smoothed += (inertia / batch_size - smoothed) * (1 if step <= 2 else smoothing)
         if log:

@@ -1,6 +1,7 @@
 """Arthur and Vassilvitskii (2007), *k-means++: The Advantages of Careful Seeding*."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from .._kernels.greedy_rows import RowGreedy
 from .._kernels.greedy_tiles import TileGreedy
 from .._kernels.nearest import Search
 from .._kernels.seeding import Sampler
+from .._options import check_count
+from .._source import Source
 from .._types import Array
 
-MOST_TRIALS = 1 << 16
+MOST_TRIALS, MOST_TRIAL_BYTES = 1 << 16, 256 << 20  # a step holds all its trials as dense rows
 # Scoring in integers pays for rounding the sample from about here.
 LEAST_SHORT_COLUMNS, LEAST_BYTE_COLUMNS = 7, 24
 LEAST_INTEGER_CENTERS = 64
@@ -25,6 +28,17 @@ TICKS = 50  # of a progress bar
 
 # Makes a search for some centres, under a distance other than the data's own.
 type SearchMaker = Callable[[Array], Search]
+
+
+def check_trials(trials: Any, source: Source) -> int:
+    count = check_count(trials, "n_local_trials", most=MOST_TRIALS)
+    most = max(MOST_TRIAL_BYTES // (source.d * source.dtype.itemsize), most_trials(source.n))
+    if count > most:
+        raise ValueError(
+            f"n_local_trials must be at most {most:,} for rows of {source.d:,} columns, "
+            f"but is {count:,}"
+        )
+    return count
 
 
 def plusplus(

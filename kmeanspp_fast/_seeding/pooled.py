@@ -18,7 +18,7 @@ from .plusplus import choose_drawer
 
 # A larger pool lasts for more centres, but takes memory, and on Dask also traffic.
 POOL_BYTES, MOST_POOL_DRAWS = 32 << 20, 1 << 18
-LEAST_DRAWS_PER_CENTER, LEAST_POOL_DRAWS = 16, 1024
+LEAST_DRAWS_PER_CENTER, LEAST_POOL_DRAWS, DRAWS_PER_TRIAL = 16, 1024, 4
 JUDGES = 4  # one proposal in this many is set aside to score greedy candidates on
 
 
@@ -29,10 +29,14 @@ def pooled_plusplus(
     centers, indices = np.empty((k, source.d), source.dtype), np.empty(k, np.intp)
     first = one_row(source, seed)
     centers[:1], indices[:1], found = first.rows, first.indices, 1
-    size = min(POOL_BYTES // centers[0].nbytes, MOST_POOL_DRAWS, source.n)
-    size = max(size, max(LEAST_DRAWS_PER_CENTER, 4 * (trials or 0)) * k, LEAST_POOL_DRAWS)
-    if trials is None and size < 4 * k * most_trials(k):
-        trials = size // (4 * k)
+    most = min(POOL_BYTES // centers[0].nbytes, MOST_POOL_DRAWS)
+    # A pool serves at least one centre's trials. It need not hold those of all the centres.
+    wanted = DRAWS_PER_TRIAL * (trials or 0)
+    size = max(
+        min(max(wanted * k, source.n), most), wanted, LEAST_DRAWS_PER_CENTER * k, LEAST_POOL_DRAWS
+    )
+    if trials is None and size < DRAWS_PER_TRIAL * k * most_trials(k):
+        trials = size // (DRAWS_PER_TRIAL * k)
     batches = [Data(centers[:1])]
     while True:
         seed = later_seed(seed, len(batches))

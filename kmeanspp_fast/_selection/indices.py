@@ -11,8 +11,10 @@ from .._measure import add_up, all_distances, label
 from .._refine.chunked import ChunkedLloyd
 from .._source import Source
 from .._types import Array
+from .resolution import Resolution
 
 BAND = 256  # centres compared with all others at once
+CLEAR_BEND = 2.0  # in the slope of the inertia against k, on logarithmic axes
 
 
 class Clusters(NamedTuple):
@@ -20,17 +22,19 @@ class Clusters(NamedTuple):
 
     weights: Array
     within: float  # the weighted squared distances to the means
-    d: int
+    resolution: Resolution
 
     def bic(self) -> float:
         """For round Gaussians of one variance (Pelleg and Moore 2000). Lower is better."""
-        n, k = float(self.weights.sum()), len(self.weights)
-        if n <= k or self.within <= 0:
-            return math.inf if n <= k else -math.inf
-        variance = self.within / (self.d * (n - k))
-        fit = self.d * (n * math.log(2 * math.pi * variance) + n - k)
+        n, k, d = float(self.weights.sum()), len(self.weights), self.resolution.n_directions
+        if n <= k:
+            return math.inf
+        variance = max(self.within / (d * (n - k)), self.resolution.least_variance)
+        if variance <= 0:
+            return -math.inf
+        fit = d * (n * math.log(2 * math.pi * variance) + n - k)
         mixing = -2 * float((self.weights * np.log(self.weights / n)).sum())
-        return fit + mixing + k * (self.d + 1) * math.log(n)
+        return fit + mixing + k * (d + 1) * math.log(n)
 
     def calinski_harabasz(self, total: float) -> float:
         """Spread between clusters over spread within them. `total` is `within` for k = 1."""
@@ -40,14 +44,23 @@ class Clusters(NamedTuple):
         return (total / self.within - 1) * (n - k) / (k - 1) if self.within > 0 else math.inf
 
 
-def count_as_rows(weights: Array, cost: float, n_rows: int, unit: float, d: int) -> Clusters:
+def count_as_rows(
+    weights: Array, cost: float, n_rows: int, unit: float, resolution: Resolution
+) -> Clusters:
     """From weights and a cost in a source's `unit` of weight."""
     factor = max(unit, n_rows / float(weights.sum()))
-    return Clusters(weights[weights > 0] * factor, cost * factor, d)
+    return Clusters(weights[weights > 0] * factor, cost * factor, resolution)
 
 
-def describe(source: Source, centers: Array) -> tuple[Clusters, Array, Array]:
-    """The clusters that these centres make; their means; and their weights in the source's unit."""
+class Description(NamedTuple):
+    clusters: Clusters
+    means: Array
+    weights: Array  # in the source's unit
+    counts: Array  # of the rows with weight
+
+
+def describe(source: Source, centers: Array, resolution: Resolution) -> Description:
+    """The clusters that these centres make."""
     if isinstance(source, Data):
         sums = add_up(source, centers.copy(), label(source, centers))
     else:
@@ -57,8 +70,8 @@ def describe(source: Source, centers: Array) -> tuple[Clusters, Array, Array]:
     weights, counts = np.array(sums.weights()), np.empty(len(centers), np.intp)
     sums.sizes(counts)
     cost = math.fsum(sums.costs())
-    clusters = count_as_rows(weights, cost, int(counts.sum()), source.weight_unit, source.d)
-    return clusters, sums.search.center_array, weights
+    clusters = count_as_rows(weights, cost, int(counts.sum()), source.weight_unit, resolution)
+    return Description(clusters, sums.search.center_array, weights, counts)
 
 
 def davies_bouldin(source: Source, centers: Array, means: Array, weights: Array) -> float:
@@ -85,12 +98,19 @@ def _summed_distances(chunk: Data, centers: Array, means: Array) -> Array:
     return np.bincount(labels, distances, len(centers))
 
 
-def elbow(ks: Array, inertias: Array) -> int:
-    """The sharpest bend of the inertia against k on logarithmic axes.
+def elbow(ks: Array, inertias: Array, total: float, n_distinct: int, is_copies: bool) -> int:
+    """The place of the sharpest bend of the inertia against k on logarithmic axes.
 
-    There, data without clusters gives a straight line.
+    There, data without clusters gives a straight line. It starts from the `total` inertia at k = 1.
+    It plunges as the distinct rows run out, so bends count only up to half their number.
     """
-    if not inertias.all():
+    first = int(ks[0] == 1)
+    curve_ks, curve = np.append(1, ks[first:]), np.append(total, inertias[first:])
+    with np.errstate(all="ignore"):
+        falls = -np.diff(np.log(curve)) / np.diff(np.log(curve_ks))
+        bends = falls[:-1] - falls[1:]
+    bends[~np.isfinite(bends) | (2 * curve_ks[1:-1] > n_distinct)] = -np.inf
+    sharpest = bends.max(initial=-np.inf)
+    if not inertias.all() and (sharpest == -np.inf or (is_copies and sharpest < CLEAR_BEND)):
         return int(inertias.argmin())
-    falls = -np.diff(np.log(inertias)) / np.diff(np.log(ks))
-    return 1 + int((falls[:-1] - falls[1:]).argmax())
+    return first + int(bends.argmax()) if len(bends) else 0

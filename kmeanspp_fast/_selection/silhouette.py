@@ -7,11 +7,13 @@ import numpy as np
 
 from .._data import Data
 from .._float_mode import in_default_float_mode
+from .._input.columns import column_values
 from .._kernels.pairs import Term
 from .._measure import check_values
 from .._options import check_count, is_cosine, seed_from
 from .._pairs import cluster_means
 from .._types import Array, MatrixLike, RandomState
+from .stratified import sample_by_labels
 
 SAMPLE_ROWS = 10_000  # where a silhouette is one of many, or is only drawn
 
@@ -38,22 +40,22 @@ def silhouette_score(
     labels : array of shape (n_rows,)
         Numbers or strings, with from 2 to n_rows - 1 different values.
     sample_size : int, optional
-        Use only this many rows, drawn by `random_state`.
+        Use only about this many rows, drawn by `random_state`. Every cluster gives at least two,
+        and their weights stand for the rows left out.
     sample_weight : array of shape (n_rows,), optional
         A whole number counts as that many copies of its row.
     metric : {"euclidean", "cosine"}, default "euclidean"
-        The cosine distance is 1 - cos, as in scikit-learn.
+        The cosine distance is 1 - cos, as in scikit-learn. Rows of zeros are then left out.
     random_state, n_threads
         As in `kmeans`.
     """
     data = Data(X, sample_weight, unit=is_cosine(metric))
     data.use_threads(n_threads, data.n)
     labels, seed = as_labels(labels, data.n), seed_from(random_state)
-    if sample_size is not None and check_count(sample_size, "sample_size") < data.n:
-        check_values(data)
-        present = data.present_rows()
-        rows = np.random.default_rng(seed).choice(present, min(sample_size, len(present)), False)
-        data, labels = data.subset(rows), labels[rows]
+    size = data.n if sample_size is None else check_count(sample_size, "sample_size")
+    data = data.without_zero_rows()
+    if data.is_kept is not None:
+        labels = labels[data.is_kept]
     present = data.present_rows()
     n_labels = len(np.unique(labels[present]))
     if not 2 <= n_labels < len(present):
@@ -61,12 +63,16 @@ def silhouette_score(
             f"a silhouette needs from 2 to n_rows - 1 different labels, but {len(present)} rows "
             f"have {n_labels}"
         )
-    return mean_silhouette(data, labels)
+    if size >= len(present):
+        return mean_silhouette(data, labels)
+    check_values(data)
+    numbers = np.unique(labels, return_inverse=True)[1]
+    return mean_silhouette(*sample_by_labels(data, numbers, size, seed))
 
 
 def as_labels(labels: Any, n_rows: int) -> Array:
     """Integers that keep the order of the user's labels."""
-    values = np.asarray(labels)
+    values = column_values(labels, "labels")
     if values.shape != (n_rows,):
         raise ValueError(
             f"labels has shape {values.shape}, but must have one value for each row of X: "

@@ -12,17 +12,23 @@ from .._data import Data
 from .._distinct import count_distinct_after
 from .._float_mode import in_default_float_mode
 from .._kernels.ward import Merger
-from .._options import check_count, check_n_clusters, is_cosine, later_seed, seed_from
+from .._measure import check_values
+from .._options import check_count, check_n_clusters, is_cosine, later_seed, seed_from, warn
 from .._progress import ProgressOption, open_progress
 from .._refine.lloyd import Lloyd
-from .._result import Clustering
+from .._result import Clustering, RangeEdgeWarning
 from .._seeding.plusplus import plusplus
 from .._types import Array, MatrixLike, RandomState
 from .indices import count_as_rows
+from .resolution import Resolution, find_resolution
 
 MAX_ITER, TOL = 300, 1e-4
 LEAST_FALL = 1e-3  # ends the steps of a fit that is only on the way
 FORCED_SHARE = 0.5  # of the clusters, split in a round where none gains by it
+# Many pieces of the true clusters may describe them better than fewer pieces do, though worse than
+# the clusters themselves. So merging goes on until the BIC has risen this much a row, which is more
+# than cutting every cluster in two adds (2 ln 2). On such a rise, it takes this share of k a step.
+MOST_RISE, STRIDE = 1.5, 1 / 16
 
 
 @in_default_float_mode
@@ -41,7 +47,7 @@ def xmeans(
 
     Each round splits the clusters that two centres describe better than one. If there are none,
     the costliest are split anyway, since structure may show only further down. The best model met
-    is then merged, a pair at a time, for as long as that improves it.
+    is then merged, a pair at a time, and the best along that way is returned.
 
     The criterion assumes round clusters of about one size.
 
@@ -56,18 +62,27 @@ def xmeans(
     Returns
     -------
     Clustering
+
+    Warns
+    -----
+    RangeEdgeWarning
+        If the result has `max_clusters` clusters.
     """
     least = check_count(min_clusters, "min_clusters")
     most = check_count(max_clusters, "max_clusters", least)
     data, seed = Data(X, sample_weight, unit=is_cosine(metric)), seed_from(random_state)
+    data = data.without_zero_rows()
     check_n_clusters(least, data.n)
     present = data.present_rows()
     n_rows = max(len(present), float(data.weights_of(present).sum()) * data.weight_unit)
     most = max(int(min(most, len(present), n_rows / 2)), least)  # a row alone shows no variance
     data.use_threads(n_threads, 4 * most)
 
+    check_values(data)
+    resolution = find_resolution(data)
+
     with open_progress(progress) or contextlib.nullcontext() as reporter:
-        model = best = _Model(data, plusplus(data, least, seed)[0])
+        model = best = _Model(data, plusplus(data, least, seed)[0], resolution)
         number, stopped = 0, False
         while not stopped:
             number += 1
@@ -77,32 +92,43 @@ def xmeans(
             )
             if start is None:
                 break
-            model = _Model(data, start)
+            model = _Model(data, start, resolution)
             best = model if model.bic < best.bic else best
+    model = best
+    while model.k > least and not stopped and model.bic <= best.bic + MOST_RISE * model.n_rows:
+        stride = 1 if model is best else max(int(STRIDE * model.k), 1)
+        model = model.merged(max(model.k - stride, least))
+        best = model if model.bic <= best.bic else best
     del model
-    while best.k > least and not stopped and (merged := best.merged()).bic <= best.bic:
-        best = merged
     result = best.lloyd.run(best.result.centers.copy(), 0 if stopped else MAX_ITER, TOL)
     warn_if_few(count_distinct_after(data, result, best.k - best.lloyd.sums.n_empty), best.k)
-    return dataclasses.replace(result, n_iter=best.result.n_iter + result.n_iter)
+    if least < best.k == max_clusters and result.inertia:
+        warn(f"xmeans reached max_clusters={best.k}, so there may be more", RangeEdgeWarning)
+    n_iter = best.result.n_iter + result.n_iter
+    return dataclasses.replace(result, labels=data.spread(result.labels), n_iter=n_iter)
 
 
 class _Model:
     """A rough fit from some centres, and its score."""
 
-    def __init__(self, data: Data, start: Array, unit: float | None = None) -> None:
+    def __init__(
+        self, data: Data, start: Array, resolution: Resolution, unit: float | None = None
+    ) -> None:
         """`unit` is the number of rows that the data's unit of weight counts as."""
         self.data, self.k, self.lloyd = data, len(start), Lloyd(data, len(start))
         self.result = self.lloyd.run(start, MAX_ITER, TOL, least_fall=LEAST_FALL)
         self.weights = np.array(self.lloyd.sums.weights())
         n_rows = data.n if data.weights is None else int(np.count_nonzero(data.weights))
         self.unit = unit or max(data.weight_unit, n_rows / self.weights.sum())
-        self.bic = count_as_rows(self.weights, self.lloyd.sums.inertia, 0, self.unit, data.d).bic()
+        self.resolution, self.n_rows = resolution, self.unit * self.weights.sum()
+        self.bic = count_as_rows(
+            self.weights, self.lloyd.sums.inertia, 0, self.unit, resolution
+        ).bic()
 
-    def merged(self) -> _Model:
-        fewer = np.empty((self.k - 1, self.data.d), self.data.dtype)
+    def merged(self, k: int) -> _Model:
+        fewer = np.empty((k, self.data.d), self.data.dtype)
         Merger(self.lloyd.sums).merge(fewer)
-        return _Model(self.data, fewer)
+        return _Model(self.data, fewer, self.resolution)
 
 
 def _split(model: _Model, present: Array, most: int, seed: int) -> Array | None:
@@ -117,8 +143,10 @@ def _split(model: _Model, present: Array, most: int, seed: int) -> Array | None:
         if cost > 0 and len(rows) > 1 and model.weights[parent] * model.unit > 2:
             part = data.subset(rows)
             unit = model.unit * (part.weight_unit / data.weight_unit)
-            pair = _Model(part, plusplus(part, 2, later_seed(seed, parent))[0], unit)
-            whole = count_as_rows(model.weights[[parent]], cost, 0, model.unit, data.d)
+            pair = _Model(
+                part, plusplus(part, 2, later_seed(seed, parent))[0], model.resolution, unit
+            )
+            whole = count_as_rows(model.weights[[parent]], cost, 0, model.unit, model.resolution)
             offers.append((whole.bic() - pair.bic, cost, parent, pair.result.centers))
     chosen = sorted((offer for offer in offers if offer[0] > 0), key=lambda offer: -offer[0])
     forced = sorted(offers, key=lambda offer: -offer[1])[: int(FORCED_SHARE * model.k) + 1]

@@ -12,6 +12,3 @@ from ._kmeans import KMeans, k_means
 from ._minibatch import MiniBatchKMeans
 
 __all__ = ["BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means"]
-
-# Pickles name the public path, so that these modules are free to move.
-KMeans.__module__ = MiniBatchKMeans.__module__ = BisectingKMeans.__module__ = "kmeanspp_fast"

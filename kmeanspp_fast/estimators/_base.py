@@ -17,17 +17,19 @@ from .._api import ready
 from .._chunked import open_source
 from .._data import Data, adopt_centers
 from .._float_mode import in_default_float_mode
-from .._input.sparse import Csr
 from .._input.tables import column_names
 from .._measure import distances_of, inertia_of, labels_of
 from .._options import check_choice, check_count, check_flag, is_cosine, seed_from, warn
+from .._pickling import PickledByPublicName
 from .._refine.lloyd import Log
+from .._result import computed
 from .._seeding import is_array
 from .._source import Source
 from .._types import Array, MatrixLike
 
 
 class CentersEstimator(
+    PickledByPublicName,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
     ClusterMixin,  # type: ignore[misc]
@@ -68,7 +70,7 @@ class CentersEstimator(
         """Lazy labels are computed, as for a `Clustering`."""
         state = dict(super().__getstate__())
         if "labels_" in state:
-            state["labels_"] = np.asarray(state["labels_"])
+            state["labels_"] = computed(state["labels_"])
         return state
 
     def __sklearn_tags__(self) -> Any:
@@ -84,37 +86,52 @@ class CentersEstimator(
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    def _load(self, X: MatrixLike, sample_weight: Any) -> tuple[Data, int]:
-        """For fits that need their rows in memory."""
-        data = Data(X, sample_weight, unit=is_cosine(self.metric))
-        return data, ready(data, self.n_clusters, self.n_threads)
+    def _open(self, X: MatrixLike, sample_weight: Any, in_memory: bool) -> Any:
+        """As in scikit-learn, text that spells numbers is read as numbers."""
+        read = Data if in_memory else open_source
+        return read(X, sample_weight, unit=is_cosine(self.metric), parse_text=True)
+
+    def _rows_to_fit(
+        self, X: MatrixLike, sample_weight: Any, in_memory: bool
+    ) -> tuple[Any, int, dict[str, Any]]:
+        """The rows, the checked number of clusters, and the attributes that describe X."""
+        source = self._open(X, sample_weight, in_memory)
+        described = {"n_features_in_": source.d}
+        if type(X) is not np.ndarray:  # bad column names are refused now, and not after the fit
+            stand_in = BaseEstimator()
+            validate_data(stand_in, source.schema, skip_check_array=True, ensure_2d=False)
+            described |= vars(stand_in)
+        return *ready(source, self.n_clusters, self.n_threads), described
 
     def _with_centers(
-        self, X: MatrixLike, sample_weight: Any = None, load: bool = False
+        self, X: MatrixLike, sample_weight: Any = None, in_memory: bool = False
     ) -> tuple[Any, Array]:
         """New data, checked against the fit's, and the centres in a form that suits it."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        data = (Data if load else open_source)(X, sample_weight, unit=is_cosine(self.metric))
-        if not self._surely_matches(X, data):
-            validate_data(self, data.schema, reset=False, skip_check_array=True)
+        data, d = self._open(X, sample_weight, in_memory), self.cluster_centers_.shape[1]
+        if not self._surely_has_the_names(X, data):
+            # scikit-learn would count a column of vectors as one feature.
+            validate_data(self, data.schema, reset=False, skip_check_array=True, ensure_2d=False)
+        if data.d != d:
+            raise ValueError(
+                f"X has {data.d} features, but {type(self).__name__} is expecting {d} features "
+                "as input."
+            )
         centers = adopt_centers(data, self.cluster_centers_)
         data.use_threads(self.n_threads, len(centers))
         return data, centers
 
-    def _surely_matches(self, X: MatrixLike, data: Source) -> bool:
-        """Whether X has the fit's columns. scikit-learn's check takes longer than a small call."""
-        if hasattr(self, "feature_names_in_"):
-            return column_names(data.schema) == list(self.feature_names_in_)
-        plain = type(X) is np.ndarray or (isinstance(data, Data) and isinstance(data.matrix, Csr))
-        return plain and data.d == self.cluster_centers_.shape[1]
+    def _surely_has_the_names(self, X: MatrixLike, data: Source) -> bool:
+        """A quick check. scikit-learn's takes longer than a small call."""
+        names = getattr(self, "feature_names_in_", None)  # shap sets it to None
+        if names is not None:
+            return column_names(data.schema) == list(names)
+        return type(X) is np.ndarray or column_names(data.schema) is None
 
-    def _finish(self, X: MatrixLike, data: Source, **fitted: Any) -> None:
-        if type(X) is np.ndarray:
-            self.__dict__.pop("feature_names_in_", None)
-        else:
-            validate_data(self, data.schema, skip_check_array=True)
-        self.__dict__.update(fitted, n_features_in_=data.d)
+    def _finish(self, described: dict[str, Any], **fitted: Any) -> None:
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(described, **fitted)
 
     def _seed(self) -> int:
         """Without a `random_state`, NumPy's global generator decides, as in scikit-learn."""

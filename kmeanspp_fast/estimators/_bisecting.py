@@ -1,6 +1,6 @@
 """BisectingKMeans."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from .._data import Data
 from .._fit import fit
@@ -10,6 +10,7 @@ from .._plan import make_plan
 from .._refine import bisecting
 from .._result import Clustering
 from .._seeding import is_array
+from .._source import NO_CLUSTER
 from .._types import Array, MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few
 
@@ -74,7 +75,7 @@ class BisectingKMeans(CentersEstimator):
             self.init, self.n_init, self.max_iter, self.tol, "standard", self._algorithm(),
             self._log(),
         )  # fmt: skip
-        data, k = self._load(X, sample_weight)
+        data, k, described = self._rows_to_fit(X, sample_weight, in_memory=True)
         seed = self._seed()
 
         def fit_split(part: Data, n_parts: int, number: int) -> tuple[Clustering, list[float]]:
@@ -85,10 +86,9 @@ class BisectingKMeans(CentersEstimator):
         )
         warn_if_few(n_leaves, k)
         self._finish(
-            X,
-            data,
+            described,
             cluster_centers_=centers,
-            labels_=labels,
+            labels_=data.spread(labels),
             inertia_=inertia,
             _split_centers=tree.centers,
             _split_children=tree.children,
@@ -98,6 +98,7 @@ class BisectingKMeans(CentersEstimator):
     @in_default_float_mode
     def predict(self, X: MatrixLike) -> Array:
         """The leaf that each row reaches, taking the nearer side of each split."""
-        data, centers = self._with_centers(X, load=True)
+        data, centers = self._with_centers(X, in_memory=True)
         tree = bisecting.Tree(self._split_centers, self._split_children)
-        return bisecting.descend(data, tree, centers[:1])
+        (labels,) = data.per_row(bisecting.descend, (NO_CLUSTER,), tree, centers[:1])
+        return cast(Array, labels)

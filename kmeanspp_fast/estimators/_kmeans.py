@@ -2,10 +2,10 @@
 
 from typing import Any, Self
 
-from .._api import fit_with_progress, prepare
+from .._api import fit_with_progress
 from .._distinct import count_distinct_after
 from .._float_mode import in_default_float_mode
-from .._options import is_cosine, warn
+from .._options import warn
 from .._plan import make_plan
 from .._progress import ProgressOption
 from .._types import MatrixLike, RandomState
@@ -79,15 +79,14 @@ class KMeans(CentersEstimator):
             self.init, self._count_starts(10), self.max_iter, self.tol, self.effort,
             self._algorithm(), self._log(),
         )  # fmt: skip
-        data, k = prepare(X, self.n_clusters, sample_weight, self.n_threads, is_cosine(self.metric))
+        data, k, described = self._rows_to_fit(X, sample_weight, in_memory=False)
         if self.algorithm == "elkan" and k == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster"
             warn(message, RuntimeWarning)
         result, _, n_filled = fit_with_progress(data, k, plan, self._seed(), self.progress)
         warn_if_few(count_distinct_after(data, result, n_filled), k)
         self._finish(
-            X,
-            data,
+            described,
             cluster_centers_=result.centers,
             labels_=result.labels,
             inertia_=result.inertia,

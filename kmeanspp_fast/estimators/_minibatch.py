@@ -10,6 +10,7 @@ from .._kernels.totals import mean_variance
 from .._measure import check_values, label_and_cost, overall_mean
 from .._options import check_count, check_flag, check_tolerance, later_seed, warn
 from .._refine import minibatch
+from .._source import NO_CLUSTER, ZeroRowError
 from .._types import MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few
 
@@ -86,7 +87,7 @@ class MiniBatchKMeans(CentersEstimator):
     @in_default_float_mode
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
-        data, k = self._load(X, sample_weight)
+        data, k, described = self._rows_to_fit(X, sample_weight, in_memory=True)
         tol, patience = check_tolerance(self.tol), self.max_no_improvement
         batch_size, seed = self._batch_rows(data), self._seed()
         stream = self._start(data, k, self._count_starts(3), seed)
@@ -107,7 +108,7 @@ class MiniBatchKMeans(CentersEstimator):
         weight = data.n if data.weights is None else float(data.weights.sum())
         fitted = {"inertia_": row_cost * weight * data.weight_unit}
         fitted |= self._fitted(data, stream, seed, n_steps)
-        self._finish(X, data, **fitted, n_iter_=-(-n_steps * batch_size // data.n))
+        self._finish(described, **fitted, n_iter_=-(-n_steps * batch_size // data.n))
         return self
 
     @in_default_float_mode
@@ -115,12 +116,18 @@ class MiniBatchKMeans(CentersEstimator):
         """Take one step, on all the rows of X. The first call also seeds."""
         first = not self.__sklearn_is_fitted__()
         if first:
-            data, k = self._load(X, sample_weight)
+            data, k, described = self._rows_to_fit(X, sample_weight, in_memory=True)
             seed, n_steps = self._seed(), 1
             stream = self._start(data, k, min(self._count_starts(1), 1), seed)
             dtype = data.dtype
         else:
-            data, centers = self._with_centers(X, sample_weight, load=True)
+            data, centers = self._with_centers(X, sample_weight, in_memory=True)
+            try:
+                data = data.without_zero_rows()
+            except ZeroRowError:  # the batch changes no centre
+                if self.compute_labels:
+                    self.labels_, self.inertia_ = NO_CLUSTER.repeat(data.n), 0.0
+                return self
             seed, n_steps, dtype = self._stream_seed, self.n_steps_ + 1, self.cluster_centers_.dtype
             stream = minibatch.Stream(centers.copy(), self._counts.copy(), self._unchecked_rows)
         minibatch.Stepper(data, stream, self._starved_share()).step(later_seed(seed, n_steps))
@@ -129,7 +136,7 @@ class MiniBatchKMeans(CentersEstimator):
             raise ValueError(f"X or sample_weight is too large for the centers' dtype, {dtype}")
         fitted = self._fitted(data, stream, seed, n_steps)
         if first:
-            self._finish(X, data, **fitted)
+            self._finish(described, **fitted)
         else:
             self.__dict__.update(fitted)
         return self
@@ -161,6 +168,7 @@ class MiniBatchKMeans(CentersEstimator):
         }
         if self.compute_labels:
             centers = adopt_centers(data, stream.centers)
-            fitted["labels_"], cost = label_and_cost(data, centers)
+            labels, cost = label_and_cost(data, centers)
+            fitted["labels_"] = data.spread(labels)
             fitted["inertia_"] = cost * data.weight_unit
         return fitted

@@ -97,21 +97,6 @@ def test_rows_that_cancel_leave_the_center():
     assert (result.centers.tolist(), result.inertia) == ([[0, 1]], 4)
 
 
-@pytest.mark.parametrize("form", [np.asarray, *FORMS])
-@pytest.mark.parametrize("X", [words(), blobs(900, 2), blobs(900, 300)])
-def test_a_zero_row_is_named(X, form):
-    X = form(X * (np.arange(900) != 777)[:, None])
-    for call in (
-        lambda: kf.kmeans(X, 30, metric="cosine"),
-        lambda: kf.kmeans(X, 3, metric="cosine", init="random", effort="fast"),
-        lambda: kf.kmeans_plusplus(X, 3, metric="cosine"),
-        lambda: kf.init_centers(X, 3, "first", metric="cosine"),
-        lambda: kf.assign(X, np.ones((2, X.shape[1])), metric="cosine"),
-    ):
-        with pytest.raises(ValueError, match="row 777 of X is zero"):
-            call()
-
-
 def test_a_zero_center_is_named():
     with pytest.raises(ValueError, match="row 1 of centers is zero"):
         kf.assign(blobs(d=2), [[1, 0], [0, 0]], metric="cosine")

@@ -111,3 +111,23 @@ def test_hartigan_ends_where_rounding_decides(metric):
     X = (np.random.default_rng(0).standard_normal((300, 2)) + 1e6).astype(np.float32)
     with warnings.catch_warnings(action="ignore", category=kf.FewDistinctRowsWarning):
         assert kf.kmeans(X, 40, algorithm="hartigan", metric=metric, random_state=0).n_iter < 30
+
+
+def test_a_tied_row_does_not_leave_macqueen_off_its_means():
+    result = kf.kmeans(
+        [[0.0], [2], [4], [5], [7]], 2, init=[[5.0], [4.0]], algorithm="macqueen", tol=0
+    )
+    assert result.converged
+    assert (result.labels.tolist(), result.centers.tolist()) == ([1, 1, 0, 0, 0], [[16 / 3], [1]])
+
+
+@pytest.mark.parametrize("algorithm", ["lloyd", "hartigan", "macqueen"])
+def test_converged_centers_are_means_where_rows_often_tie(algorithm):
+    for seed in range(400):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(9, size=(rng.integers(5, 14), rng.integers(1, 3))).astype(float)
+        k = min(rng.integers(2, 5), len(np.unique(X, axis=0)))
+        result = kf.kmeans(X, k, init=X[:k], algorithm=algorithm, tol=0)
+        means = reference.means(X, np.ones(len(X)), result.labels, result.centers)
+        assert result.converged
+        np.testing.assert_allclose(result.centers, means, rtol=1e-14)

@@ -1,0 +1,37 @@
+"""Finding the rows that have no direction, which the cosine metric leaves out."""
+
+cimport cython
+from libc.stdint cimport uint8_t
+
+from .memory cimport address
+from .nearest cimport rows_per_task
+from .rows cimport BLOCK, Block, Rows
+from .simd cimport pieces
+from .team cimport Task
+from .unit cimport has_direction
+
+
+@cython.final
+cdef class Directions:
+    """Writes whether each dense row has one. The rows must not be read at unit length."""
+
+    cdef Rows rows
+    cdef uint8_t* out
+    cdef Py_ssize_t task_rows
+
+    def __cinit__(self, Rows rows not None, out):
+        self.rows, self.out = rows, <uint8_t*>address(out, "?", rows.n)
+        self.task_rows = rows_per_task(rows.n, rows.read_cycles)
+        with nogil:
+            rows.team.run(
+                <Task>self.task, <void*>self, pieces(rows.n, self.task_rows),
+                rows.n * rows.read_cycles,
+            )
+
+    cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Block block
+        cdef Py_ssize_t r, first, end = min((task + 1) * self.task_rows, self.rows.n)
+        for first from task * self.task_rows <= first < end by BLOCK:
+            self.rows.read(&block, first, end, thread)
+            for r in range(block.count):
+                self.out[first + r] = has_direction(block.row[r], self.rows.d, self.rows.wide)
