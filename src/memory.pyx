@@ -33,7 +33,6 @@ cdef extern from *:
 cdef enum:
     ALIGNMENT = 64  # a cache line, and the widest vector
     CHUNK = 1 << 16  # small requests share one allocation
-    LEAST_RESERVED = 1 << 24  # below this, huge pages waste little, and are quicker to fill
 
 
 @cython.final
@@ -79,8 +78,6 @@ cdef class Arena:
 
     cdef void* reserve(self, Py_ssize_t size) except NULL:
         """Zeros, of which a few scattered runs will be used. Huge pages would take in all of it."""
-        if size < LEAST_RESERVED:
-            return self.zeros(size)
         try:
             pages = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
         except OSError as error:

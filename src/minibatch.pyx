@@ -39,8 +39,10 @@ cdef class RunningMeans:
         self.counts = <double*>address(counts, "d", k)
         self.supports = supports_for(search)
         cdef Py_ssize_t size = k * self.rows.d * sizeof(double)
-        arena = self.rows.arena
-        self.sums = <double*>(arena.zeros(size) if self.supports is None else arena.reserve(size))
+        if self.supports is None:
+            self.sums = <double*>self.rows.arena.zeros(size)
+        else:
+            self.sums = <double*>self.supports.allocate(size)
         self.shifts = <double*>self.rows.arena.take(k * sizeof(double))
         self.has_sum = <uint8_t*>self.rows.arena.zeros(k)
         self.touched = <uint8_t*>self.rows.arena.zeros(k)

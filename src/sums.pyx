@@ -122,8 +122,8 @@ cdef class Sums:
             self.tallies = <char*>self.rows.arena.take(self.n_parts * self.k * self.tally_bytes)
             self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
         else:
-            self.tallies = <char*>self.rows.arena.reserve(self.k * self.tally_bytes)
-            self.means = <char*>self.rows.arena.reserve(self.k * self.rows.row_bytes)
+            self.tallies = <char*>self.supports.allocate(self.k * self.tally_bytes)
+            self.means = <char*>self.supports.allocate(self.k * self.rows.row_bytes)
         self.moved_together = padded(self.task_clusters, LANES)  # they share lines, transposed
         self.clusters = <Cluster*>self.rows.arena.take(self.k * sizeof(Cluster))
         self.scratch = <double*>self.rows.arena.take(

@@ -15,6 +15,7 @@ cdef class Supports:
     cdef int32_t* columns  # [centre][slot]
     cdef char* values  # [centre][slot]: the centre as it stands
 
+    cdef void* allocate(self, Py_ssize_t size) except NULL
     cdef void open(self, Py_ssize_t label) noexcept nogil
     cdef void close(self, Py_ssize_t label) noexcept nogil
     cdef void publish(self, Py_ssize_t label) noexcept nogil

@@ -16,6 +16,7 @@ from .sparse_search cimport SparseSearch
 
 cdef enum:
     LEAD = 16  # slots ahead to prefetch
+    LEAST_RESERVED_COLUMNS = 1 << 16  # with fewer, huge pages waste little, and fill sooner
 
 cdef double MOST_ENTRIES = 1  # stored values of X, for each value of the centres
 
@@ -73,8 +74,14 @@ cdef class Supports:
         self.counts = <Py_ssize_t*>search.rows.arena.take(k * sizeof(Py_ssize_t))
         memset(self.counts, -1, k * sizeof(Py_ssize_t))
         self.slots = <int32_t*>search.rows.arena.zeros(k * self.d * sizeof(int32_t))
-        self.columns = <int32_t*>search.rows.arena.reserve(k * self.d * sizeof(int32_t))
-        self.values = <char*>search.rows.arena.reserve(k * self.row_bytes)
+        self.columns = <int32_t*>self.allocate(k * self.d * sizeof(int32_t))
+        self.values = <char*>self.allocate(k * self.row_bytes)
+
+    cdef void* allocate(self, Py_ssize_t size) except NULL:
+        """Zeros for something kept by slot, of which each centre uses only the start."""
+        if self.d < LEAST_RESERVED_COLUMNS:
+            return self.search.rows.arena.zeros(size)
+        return self.search.rows.arena.reserve(size)
 
     cdef void open(self, Py_ssize_t label) noexcept nogil:
         """Read a centre from the search, unless it is open. Only `publish` may change it then."""

@@ -46,7 +46,7 @@ class ChooseK(Benchmark):
 
     def time_call(self, case, library):
         if library == OURS:
-            return kf.choose_k(self.X, KS, random_state=0).best_k
+            return kf.choose_k(self.X, KS, criterion="silhouette", random_state=0).best_k
         from sklearn.cluster import KMeans
         from sklearn.metrics import silhouette_score
 

@@ -25,6 +25,7 @@ LONG_PATIENCE, FEW_ROWS, FEW_CENTERS = 25, 2000, 40
 # In the logarithms of the costs, so that rounds try different clusters. It grows while they fail.
 JITTER = 0.2
 NUDGE = 0.01  # of a cluster's radius: how far off its twin starts
+LARGEST = float(np.finfo(np.float32).max)  # which a nudge must not pass
 
 
 def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array, int]:
@@ -63,10 +64,9 @@ def _twins(lloyd: Lloyd, count: int, jitter: float, rng: np.random.Generator) ->
     twins: Array = lloyd.centers[parents]
     used = twins != 0
     n_used = used.sum(axis=1)
-    steps = NUDGE * np.sqrt(
-        np.abs(costs[parents]) / (weights[parents] * np.maximum(n_used, 1) + 1e-300)
-    )
-    nudged = twins[used] + steps.repeat(n_used) * rng.standard_normal(n_used.sum())
-    largest = np.finfo(twins.dtype).max
-    twins[used] = np.minimum(np.maximum(nudged, -largest), largest)
+    steps = NUDGE * np.sqrt(np.abs(costs / (weights + 1e-300))[parents] / np.maximum(n_used, 1))
+    nudges = steps.repeat(n_used)
+    nudges *= rng.standard_normal(len(nudges))
+    nudges += twins[used]
+    twins[used] = nudges.clip(-LARGEST, LARGEST) if twins.itemsize == 4 else nudges
     return twins
