@@ -10,6 +10,7 @@ import numpy as np
 
 from ._data import Data
 from ._input.sparse import Csr
+from ._kernels.sparse_rows import mark_columns
 from ._source import Source
 from ._types import Array
 
@@ -17,28 +18,27 @@ LEAST_CENTER_BYTES = 1 << 20  # smaller centres cost less than renumbering the c
 MOST_USED_SHARE = 0.9  # of the columns
 
 
-def may_compact(source: Source, k: int) -> bool:
-    """Whether the rows are sparse, and their centres outweigh them."""
+def used_columns(source: Source, k: int) -> Array | None:
+    """Whether each column is used; or None, unless dropping the others pays."""
     if not isinstance(source, Data) or not source.is_sparse or source.uncompacted:
-        return False
-    return k * source.d * source.dtype.itemsize > max(source.nbytes, LEAST_CENTER_BYTES)
+        return None
+    if k * source.d * source.dtype.itemsize <= max(source.nbytes, LEAST_CENTER_BYTES):
+        return None
+    is_used = np.zeros(source.d, bool)
+    mark_columns(source.matrix[1], is_used)
+    return is_used if 0 < np.count_nonzero(is_used) <= MOST_USED_SHARE * source.d else None
 
 
-def compact(data: Data, start: Array | None) -> tuple[Data, Array] | None:
-    """The rows with the columns that they or the start use, and those columns; None if most are."""
+def compact(data: Data, used: Array) -> Data:
+    """The rows with only these columns, which include all that they use."""
     matrix = data.matrix
     assert isinstance(matrix, Csr)
-    is_used = np.zeros(data.d, bool) if start is None else start.any(axis=0)
-    is_used[matrix.columns] = True
-    used = np.flatnonzero(is_used)
-    if not 0 < len(used) <= MOST_USED_SHARE * data.d:
-        return None
     numbers = np.empty(data.d, np.int32)
     numbers[used] = np.arange(len(used))
     narrow = copy.copy(data)
     narrow.matrix = matrix._replace(columns=numbers[matrix.columns], d=len(used))
     narrow.d, narrow.uncompacted, narrow.memo, narrow.schema = len(used), data, None, None
-    return narrow, used
+    return narrow
 
 
 def widen(centers: Array, used: Array, d: int) -> Array:

@@ -1,6 +1,6 @@
 """A whole fit, at one of three efforts, to any source."""
 
-from ._compact import compact, may_compact, widen
+from ._compact import compact, used_columns, widen
 from ._data import Data
 from ._fast import fit_fast
 from ._importance import importance_sample
@@ -17,17 +17,17 @@ STARTS, MOST_RESTARTED_CLUSTERS, MOST_RESTARTED_ROWS = 10, 32, 100_000
 
 
 def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
-    if not may_compact(source, k) or callable(plan.init):  # a function must see X as it is
+    # A function for `init` must see X as it is.
+    if callable(plan.init) or (is_used := used_columns(source, k)) is None:
         return _fit(source, k, plan, seed)
     assert isinstance(source, Data)
-    start = given_centers(plan.init, source, k) if is_array(plan.init) else None
-    if not (compacted := compact(source, start)):
+    if is_array(plan.init):
+        start = given_centers(plan.init, source, k)
+        is_used |= start.any(axis=0)
+        plan = plan._replace(init=start.compress(is_used, axis=1))
         del start
-        return _fit(source, k, plan, seed)
-    narrow, used = compacted
-    if start is not None:
-        plan, start = plan._replace(init=start.take(used, axis=1)), None
-    done = _fit(narrow, k, plan, seed)
+    used = is_used.nonzero()[0]
+    done = _fit(compact(source, used), k, plan, seed)
     return done.with_fields(centers=widen(done.result.centers, used, source.d))
 
 

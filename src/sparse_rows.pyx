@@ -98,3 +98,13 @@ def has_repeats(starts, columns, Py_ssize_t d):
                 found |= last_seen[column[i]] > start[row]
                 last_seen[column[i]] = i + 1
     return found != 0
+
+
+def mark_columns(columns, is_used):
+    """Set the entries of `is_used` that these column numbers, which are in range, name."""
+    cdef Py_ssize_t i, count = len(columns)
+    cdef const int32_t* column = <const int32_t*>address(columns, "il", count)
+    cdef char* marks = <char*>address(is_used, "?", len(is_used))
+    with nogil:
+        for i in range(count):
+            marks[column[i]] = True

@@ -11,7 +11,7 @@ import xarray as xr
 from support import assert_same_result
 
 import kmeanspp_fast as kf
-from kmeanspp_fast._compact import may_compact
+from kmeanspp_fast._compact import used_columns
 from kmeanspp_fast._data import Data
 
 VALUES = np.random.default_rng(0).integers(0, 100, (1500, 6)).astype(np.float64)
@@ -288,7 +288,7 @@ def test_dropping_empty_columns_changes_nothing(options, monkeypatch):
     expected = kf.kmeans(X, 5, random_state=0, **options)
     monkeypatch.setattr("kmeanspp_fast._compact.LEAST_CENTER_BYTES", 0)
     monkeypatch.setattr("kmeanspp_fast._data.Data.nbytes", 1)
-    assert may_compact(Data(X), 5)
+    assert used_columns(Data(X), 5).sum() == 300
     result = kf.kmeans(X, 5, random_state=0, **options)
     np.testing.assert_array_equal(result.labels, expected.labels)
     np.testing.assert_allclose(result.centers, expected.centers, rtol=1e-12)
