@@ -8,30 +8,21 @@ project(
 fs = import('fs')
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
-cython = find_program('cython')
 
 openmp = dependency('openmp', required: get_option('openmp'))
 if not openmp.found()
   warning('Building without OpenMP: kmeanspp_fast will run on one thread.')
 endif
 
-subdir('kmeanspp_fast/_kernels')
+# Files are found when the build is configured, so a new one needs `meson setup --reconfigure`.
+python = meson.is_cross_build() ? find_program('python3', native: true) : py
+list_sources = [python, files('tools/list_sources.py')]
 
-install_subdir(
-  'kmeanspp_fast',
-  install_dir: py.get_install_dir(),
-  exclude_files: ['_kernels/meson.build'],
-  exclude_directories: [
-    '__pycache__',
-    '_kernels/__pycache__',
-    '_chunked/__pycache__',
-    '_input/__pycache__',
-    '_refine/__pycache__',
-    'estimators/__pycache__',
-    '_seeding/__pycache__',
-    '_selection/__pycache__',
-  ],
-  install_tag: 'python-runtime',
-)
+subdir('src')
+
+package = run_command(list_sources, 'kmeanspp_fast', '*.py', '*.pyi', 'py.typed', check: true)
+foreach path : package.stdout().splitlines()
+  py.install_sources('kmeanspp_fast' / path, preserve_path: true)
+endforeach
 
 summary({'variants': variants, 'OpenMP': openmp.found()}, bool_yn: true, list_sep: ', ')

@@ -3,15 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _forks, reference  # noqa: F401  (_forks must come before the kernels)
-from ._api import assign, init_centers, kmeans, kmeans_plusplus
-from ._config import show_config
-from ._progress import ProgressEvent
-from ._result import Clustering, FewDistinctRowsWarning, RangeEdgeWarning
+from ._util import forks as _forks  # noqa: F401  (it must come before the kernels load OpenMP)
+
+# isort: split
+from . import reference
+from ._api.config import show_config
+from ._api.functions import assign, init_centers, kmeans, kmeans_plusplus
 from ._selection.result import Sweep
 from ._selection.silhouette import silhouette_score
 from ._selection.sweep import choose_k
 from ._selection.xmeans import xmeans
+from ._util.progress import ProgressEvent
+from ._util.result import Clustering, FewDistinctRowsWarning, RangeEdgeWarning
 
 # What needs an extra is left out, so that `import *` works without it.
 __all__ = [

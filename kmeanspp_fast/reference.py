@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._result import Clustering
-from ._types import Array
+from ._util.result import Clustering
+from ._util.types import Array
 
 BLOCK_VALUES = 1 << 16  # distances computed at once
 

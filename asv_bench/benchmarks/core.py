@@ -6,7 +6,7 @@ import numpy as np
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._kernels.sampling import draw
+from kmeanspp_fast._kernels.seeding.sampling import draw
 
 from .common import LLOYD_STEPS, OURS, Benchmark, Case, cost
 

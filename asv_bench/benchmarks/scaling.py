@@ -3,8 +3,8 @@
 import numpy as np
 
 import kmeanspp_fast as kf
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._kernels.assign import TileSearch
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._kernels.search.tiled import TileSearch
 
 from .common import OURS, Benchmark, Case
 

@@ -1,14 +1,14 @@
 """Reporting how the package was built and what it runs on."""
 
-from . import _kernels
-from ._forks import has_inherited_pool
-from ._kernels.team import openmp_threads
-from ._threads import thread_count
+from .. import _kernels
+from .._kernels.core.team import openmp_threads
+from .._util.forks import has_inherited_pool
+from .._util.threads import thread_count
 
 
 def show_config() -> None:
     """Print the instruction set in use, whether OpenMP is built in, and the default threads."""
-    from . import __version__
+    from .. import __version__
 
     print(f"kmeanspp_fast {__version__}")
     available = ", ".join(_kernels.available_variants())

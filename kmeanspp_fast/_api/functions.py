@@ -3,15 +3,21 @@
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
-from ._chunked import open_source
-from ._data import Data, adopt_centers
-from ._distinct import check_underflow, count_distinct, count_distinct_after
-from ._fit import fit
-from ._float_mode import in_default_float_mode
-from ._importance import importance_sample
-from ._kernels.small import assign_if_small
-from ._measure import NO_DISTANCE, check_values, labels_of, nearest
-from ._options import (
+from .._data.memory import Data, adopt_centers
+from .._data.opening import open_source
+from .._data.source import NO_CLUSTER, Source
+from .._fit.coreset import importance_sample
+from .._fit.efforts import fit
+from .._fit.plan import Fit, Plan, make_plan
+from .._kernels.search.small import assign_if_small
+from .._ops.distinct import check_underflow, count_distinct, count_distinct_after
+from .._ops.passes import NO_DISTANCE, check_values, labels_of, nearest
+from .._seeding import METHODS, PARTIAL_READERS, any_plusplus, needs_memory
+from .._seeding.kmeans_parallel import OVERSAMPLING, ROUNDS, parallel
+from .._seeding.kmeans_plusplus import check_trials
+from .._seeding.metrics import called_plusplus, manhattan_plusplus
+from .._util.float_mode import in_default_float_mode
+from .._util.options import (
     check_choice,
     check_count,
     check_n_clusters,
@@ -20,15 +26,9 @@ from ._options import (
     seed_from,
     warn,
 )
-from ._plan import Fit, Plan, make_plan
-from ._progress import ProgressOption, open_progress
-from ._result import Clustering, FewDistinctRowsWarning
-from ._seeding import METHODS, PARTIAL_READERS, any_plusplus, needs_memory
-from ._seeding.metrics import called_plusplus, manhattan_plusplus
-from ._seeding.parallel import OVERSAMPLING, ROUNDS, parallel
-from ._seeding.plusplus import check_trials
-from ._source import NO_CLUSTER, Source
-from ._types import Array, MatrixLike, RandomState
+from .._util.progress import ProgressOption, open_progress
+from .._util.result import Clustering, FewDistinctRowsWarning
+from .._util.types import Array, MatrixLike, RandomState
 
 
 @in_default_float_mode

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Data
-from .._input import as_matrix
-from .._input.dense import check_shape
-from .._source import Source
-from .._types import Array, MatrixLike
+from .._util.types import Array, MatrixLike
+from .input import as_matrix
+from .input.dense import check_shape
+from .memory import Data
+from .source import Source
 
 
 class Reading(NamedTuple):

@@ -8,11 +8,11 @@ import copy
 
 import numpy as np
 
-from ._data import Data
-from ._input.sparse import Csr
-from ._kernels.sparse_rows import mark_columns
-from ._source import Source
-from ._types import Array
+from .._kernels.data.sparse_rows import mark_columns
+from .._util.types import Array
+from .input.sparse import Csr
+from .memory import Data
+from .source import Source
 
 LEAST_CENTER_BYTES = 1 << 20  # smaller centres cost less than renumbering the columns
 MOST_USED_SHARE = 0.9  # of the columns

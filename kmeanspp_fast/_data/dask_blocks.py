@@ -15,10 +15,11 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Alias
 
-from .._data import Data
-from .._float_mode import in_default_float_mode
-from .._input.tables import is_lazy_table
-from .._input.weights import (
+from .._util.float_mode import in_default_float_mode
+from .._util.types import Array, MatrixLike
+from .chunked import Chunked, Reading, merge_present
+from .input.tables import is_lazy_table
+from .input.weights import (
     as_weights,
     check_weights_shape,
     extremes,
@@ -26,9 +27,8 @@ from .._input.weights import (
     scale_weights,
     unit_exponent,
 )
-from .._source import ZeroRowError
-from .._types import Array, MatrixLike
-from .base import Chunked, Reading, merge_present
+from .memory import Data
+from .source import ZeroRowError
 
 FAN_IN = 8  # summaries that one task merges: fewer tasks, against more memory for each
 

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from ._input import as_matrix
-from ._input.dtypes import FLOAT32, FLOAT64
-from ._input.sparse import Csr, Matrix
-from ._input.tables import check_column_order, feature_names, is_lazy_table
-from ._input.values import check_finite, raise_for_size
-from ._input.weights import as_weights, scale_weights
-from ._kernels.assign import MOST_TILED_COLUMNS, TileSearch
-from ._kernels.direct import DirectSearch
-from ._kernels.directions import Directions
-from ._kernels.nearest import Search
-from ._kernels.rows import Rows
-from ._kernels.small import SmallSearch, is_small
-from ._kernels.sparse_rows import SparseRows, find_scales
-from ._kernels.sparse_search import SparseSearch
-from ._source import Source, ZeroRowError
-from ._types import Array, MatrixLike
+from .._kernels.data.directions import Directions
+from .._kernels.data.rows import Rows
+from .._kernels.data.sparse_rows import SparseRows, find_scales
+from .._kernels.search.direct import DirectSearch
+from .._kernels.search.nearest import Search
+from .._kernels.search.small import SmallSearch, is_small
+from .._kernels.search.sparse_search import SparseSearch
+from .._kernels.search.tiled import MOST_TILED_COLUMNS, TileSearch
+from .._util.types import Array, MatrixLike
+from .input import as_matrix
+from .input.dtypes import FLOAT32, FLOAT64
+from .input.sparse import Csr, Matrix
+from .input.tables import check_column_order, feature_names, is_lazy_table
+from .input.values import check_finite, raise_for_size
+from .input.weights import as_weights, scale_weights
+from .source import Source, ZeroRowError
 
 # With fewer rows, getting the centres ready takes longer than comparing with each.
 LEAST_FILTERED_ROWS = 6

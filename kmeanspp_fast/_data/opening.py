@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data
-from .._input.dense import is_sliceable
-from .._input.dtypes import is_read_in_place
-from .._input.tables import is_lazy_table
-from .._source import Source
-from .._types import MatrixLike
+from .._util.types import MatrixLike
+from .input.dense import is_sliceable
+from .input.dtypes import is_read_in_place
+from .input.tables import is_lazy_table
+from .memory import Data
 from .slabs import Slabs
+from .source import Source
 
 MOST_LOADED_BYTES = 32 << 20  # a smaller source is read whole, once
 
@@ -25,7 +25,7 @@ def open_source(
         if dask_array and hasattr(type(X), "variable") and X.chunks:
             X = X.data  # from xarray
         if is_lazy_table(X) or (dask_array and isinstance(X, dask_array.Array)):
-            from .blocks import Blocks
+            from .dask_blocks import Blocks
 
             return Blocks(X, sample_weight, unit)
         if _needs_reading(X) and math.prod(X.shape) * X.dtype.itemsize > MOST_LOADED_BYTES:

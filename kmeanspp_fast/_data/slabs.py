@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data
-from .._input.weights import as_weights, scale_weights
-from .._source import ZeroRowError
-from .._types import Array, MatrixLike
-from .base import Chunked, merge_present
+from .._util.types import Array, MatrixLike
+from .chunked import Chunked, merge_present
+from .input.weights import as_weights, scale_weights
+from .memory import Data
+from .source import ZeroRowError
 
 # Larger slabs share the set-up of each, but leave the cache, and take memory for each row.
 SLAB_BYTES, MOST_SLAB_ROWS = 16 << 20, 1 << 20

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._progress import Progress
-from ._threads import thread_count
-from ._types import Array, MatrixLike
+from .._util.progress import Progress
+from .._util.threads import thread_count
+from .._util.types import Array, MatrixLike
 
 NO_CLUSTER = np.array([-1], np.int32)  # the label of a row that the metric cannot use
 

@@ -11,14 +11,14 @@ import operator
 
 import numpy as np
 
-from ._data import Data
-from ._kernels.sampling import thin
-from ._measure import nearest, weigh_labels
-from ._options import later_seed
-from ._sampling import Picked, draw_by_weight, join, pick
-from ._seeding.plusplus import plusplus
-from ._source import Source
-from ._types import Array
+from .._data.memory import Data
+from .._data.source import Source
+from .._kernels.seeding.sampling import thin
+from .._ops.draws import Picked, draw_by_weight, join, pick
+from .._ops.passes import nearest, weigh_labels
+from .._seeding.kmeans_plusplus import plusplus
+from .._util.options import later_seed
+from .._util.types import Array
 
 # A sample costs about k / size of the inertia. This one is for sources that are read in passes.
 ROWS_PER_CENTER, LEAST_ROWS_PER_CENTER, LEAST_ROWS = 1024, 32, 1 << 15

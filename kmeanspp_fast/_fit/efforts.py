@@ -1,15 +1,15 @@
 """A whole fit, at one of three efforts, to any source."""
 
-from ._compact import compact, used_columns, widen
-from ._data import Data
-from ._fast import fit_fast
-from ._importance import importance_sample
-from ._options import later_seed
-from ._plan import Fit, Plan, best_start, make_refiner, refine
-from ._refine.breathing import breathe
-from ._seeding import METHODS, is_array, is_plusplus, needs_memory, seeding_method
-from ._seeding.given import given_centers
-from ._source import Source
+from .._data.compact import compact, used_columns, widen
+from .._data.memory import Data
+from .._data.source import Source
+from .._refine.breathing import breathe
+from .._seeding import METHODS, is_array, is_plusplus, needs_memory, seeding_method
+from .._seeding.given import given_centers
+from .._util.options import later_seed
+from .coreset import importance_sample
+from .fast import fit_fast
+from .plan import Fit, Plan, best_start, make_refiner, refine
 
 # Breathing moves a few centres at a time. With few in all, the best clustering may share none with
 # the one at hand, and only a new start finds it. On many rows, the starts are made on a sample.

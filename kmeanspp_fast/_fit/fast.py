@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ._data import Data
-from ._importance import importance_sample, plain_sample, resample
-from ._measure import count_labels, inertia_of, label_and_cost
-from ._plan import Fit, Plan, best_start, make_refiner, refine
-from ._result import Clustering
-from ._seeding import Method, is_plusplus, seeding_method
-from ._seeding.plusplus import plusplus
-from ._source import Source
-from ._types import Array
+from .._data.memory import Data
+from .._data.source import Source
+from .._ops.passes import count_labels, inertia_of, label_and_cost
+from .._seeding import Method, is_plusplus, seeding_method
+from .._seeding.kmeans_plusplus import plusplus
+from .._util.result import Clustering
+from .._util.types import Array
+from .coreset import importance_sample, plain_sample, resample
+from .plan import Fit, Plan, best_start, make_refiner, refine
 
 # A sample costs about k / size of the inertia, and pays only if it leaves most rows out.
 LEAST_ROWS_PER_CENTER, MOST_ROWS_PER_CENTER, LEAST_ROWS = 128, 512, 2048

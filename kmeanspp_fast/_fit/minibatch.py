@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.minibatch import RunningMeans
-from .._kernels.sampling import draw
-from .._measure import label, label_and_cost, nearest, weigh_labels
-from .._options import later_seed
+from .._data.memory import Data
+from .._kernels.seeding.sampling import draw
+from .._kernels.update.minibatch import RunningMeans
+from .._ops.passes import label, label_and_cost, nearest, weigh_labels
+from .._refine.empty_clusters import farthest_rows
+from .._refine.lloyd import Log
 from .._seeding import is_array, seeding_method
-from .._types import Array
-from .lloyd import Log
-from .refill import farthest_rows
+from .._util.options import later_seed
+from .._util.types import Array
 
 DRAWS_AT_ONCE = 1 << 15  # or an eighth of the rows, so that a weighted draw's pass is shared
 ROWS_PER_RELOCATION = 10  # per centre

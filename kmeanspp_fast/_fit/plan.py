@@ -3,16 +3,16 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-from ._data import Data
-from ._options import check_choice, check_count, check_tolerance, later_seed
-from ._progress import Progress
-from ._refine.chunked import ChunkedLloyd
-from ._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
-from ._refine.merged import MergedLloyd, merge_repeats
-from ._refine.transfers import RowByRow
-from ._result import Clustering
-from ._seeding import Method, is_random
-from ._source import Source
+from .._data.memory import Data
+from .._data.source import Source
+from .._refine.chunked import ChunkedLloyd
+from .._refine.duplicates import MergedLloyd, merge_repeats
+from .._refine.hartigan import RowByRow
+from .._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
+from .._seeding import Method, is_random
+from .._util.options import check_choice, check_count, check_tolerance, later_seed
+from .._util.progress import Progress
+from .._util.result import Clustering
 
 EFFORTS = ("fast", "standard", "best")
 ALGORITHMS = ("lloyd", "hartigan", "macqueen")

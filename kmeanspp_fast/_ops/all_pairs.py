@@ -5,14 +5,14 @@ import math
 
 import numpy as np
 
-from ._data import Data
-from ._distinct import check_underflow
-from ._input.dtypes import FLOAT64
-from ._kernels.pairs import Pairs, Term
-from ._kernels.pairs_streamed import StreamedPairs
-from ._kernels.sparse_pairs import SparsePairs
-from ._measure import means_of, nearest
-from ._types import Array
+from .._data.input.dtypes import FLOAT64
+from .._data.memory import Data
+from .._kernels.pairwise.all_pairs import Pairs, Term
+from .._kernels.pairwise.sparse_pairs import SparsePairs
+from .._kernels.pairwise.streamed_pairs import StreamedPairs
+from .._util.types import Array
+from .distinct import check_underflow
+from .passes import means_of, nearest
 
 # Distances are scaled to end here, which leaves floats room for squares this much smaller.
 EXTENT, RANGE = 2.0**56, 1e-28

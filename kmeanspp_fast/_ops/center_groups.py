@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._types import Array
+from .._util.types import Array
 
 ROUNDS = 2  # of refining a split's direction: better groups, against a serial start
 

@@ -4,28 +4,28 @@ import math
 
 import numpy as np
 
-from .._data import SPARE_SCRATCH, Data
-from .._kernels.assign import MOST_SHORT_COLUMNS, TileSearch
-from .._kernels.assign_boxes import BoxPass
-from .._kernels.direct import DirectSearch
-from .._kernels.drifts import MOST_EPOCHS
-from .._kernels.lloyd import Strategy
-from .._kernels.lloyd_bounds import OneBound
-from .._kernels.lloyd_boxes import Boxes
-from .._kernels.lloyd_groups import GROUP_UNIT, MOST_GROUPED_TASK_ROWS, GroupBounds
-from .._kernels.lloyd_kept import KeptRows
-from .._kernels.lloyd_packed import PackedRows, packed_row_bytes
-from .._kernels.lloyd_pairs import MOST_PAIRED_CENTERS, PairBounds
-from .._kernels.nearest import Search
-from .._kernels.records import record_sizes
-from .._kernels.rows import Rows
-from .._kernels.small import SmallSearch
-from .._kernels.sparse_search import SparseSearch
-from .._kernels.sparse_sums import SparseSums
-from .._kernels.sums import Sums
-from .._kernels.totals import mean_variance
-from .._types import Array
-from .grouping import group_order
+from .._data.memory import SPARE_SCRATCH, Data
+from .._kernels.data.rows import Rows
+from .._kernels.lloyd.elkan import MOST_PAIRED_CENTERS, PairBounds
+from .._kernels.lloyd.filtering import Boxes
+from .._kernels.lloyd.hamerly import OneBound
+from .._kernels.lloyd.hamerly_cached import KeptRows
+from .._kernels.lloyd.packed import PackedRows, packed_row_bytes
+from .._kernels.lloyd.row_cache import record_sizes
+from .._kernels.lloyd.strategy import Strategy
+from .._kernels.lloyd.yinyang import GROUP_UNIT, MOST_GROUPED_TASK_ROWS, GroupBounds
+from .._kernels.lloyd.yinyang_drifts import MOST_EPOCHS
+from .._kernels.search.box_search import BoxPass
+from .._kernels.search.direct import DirectSearch
+from .._kernels.search.nearest import Search
+from .._kernels.search.small import SmallSearch
+from .._kernels.search.sparse_search import SparseSearch
+from .._kernels.search.tiled import MOST_SHORT_COLUMNS, TileSearch
+from .._kernels.update.sparse_sums import SparseSums
+from .._kernels.update.sums import Sums
+from .._kernels.update.totals import mean_variance
+from .._util.types import Array
+from .center_groups import group_order
 
 # With fewer rows, keeping bounds costs more than it saves.
 LEAST_BOUNDED_ROWS = 600

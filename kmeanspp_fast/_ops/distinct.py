@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ._data import Data
-from ._kernels.distinct import TopRows
-from ._result import Clustering
-from ._source import Source
-from ._types import Array
+from .._data.memory import Data
+from .._data.source import Source
+from .._kernels.data.distinct import TopRows
+from .._util.result import Clustering
+from .._util.types import Array
 
 TINY_VALUE = np.float64(1e-140)  # larger values that differ at all have a distance above zero
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._data import Data, rows_like
-from ._kernels.sampling import draw
-from ._measure import check_values, nearest
-from ._options import later_seed
-from ._source import Source, ZeroRowError
-from ._types import Array
+from .._data.memory import Data, rows_like
+from .._data.source import Source, ZeroRowError
+from .._kernels.seeding.sampling import draw
+from .._util.options import later_seed
+from .._util.types import Array
+from .passes import check_values, nearest
 
 SURE_DRAWS = 50  # the mean of a Poisson count that is never zero
 SLACK = 1.3  # draws that may pile up before the late ones are dropped, over those wanted

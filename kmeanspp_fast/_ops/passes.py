@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ._data import Data
-from ._kernels.counting import Count
-from ._kernels.finite import Screen
-from ._kernels.nearest import Search
-from ._kernels.sparse_search import SparseSearch
-from ._kernels.sums import Sums
-from ._kernels.transform import Transform
-from ._refine.strategies import make_sums, try_boxes_once
-from ._source import NO_CLUSTER, Source, ZeroRowError
-from ._types import Array
+from .._data.memory import Data
+from .._data.source import NO_CLUSTER, Source, ZeroRowError
+from .._kernels.data.finite import Screen
+from .._kernels.search.all_distances import Transform
+from .._kernels.search.nearest import Search
+from .._kernels.search.sparse_search import SparseSearch
+from .._kernels.update.counting import Count
+from .._kernels.update.sums import Sums
+from .._util.types import Array
+from .dispatch import make_sums, try_boxes_once
 
 INT32 = np.dtype(np.int32)
 NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the inertia

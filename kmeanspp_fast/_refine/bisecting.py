@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Data, adopt_centers
-from .._measure import label
-from .._result import Clustering
-from .._types import Array
+from .._data.memory import Data, adopt_centers
+from .._ops.passes import label
+from .._util.result import Clustering
+from .._util.types import Array
 
 # Takes some rows, a number of clusters and the split's number; returns a fit and its costs.
 type Fit = Callable[[Data, int, int], tuple[Clustering, list[float]]]

@@ -9,12 +9,12 @@ import math
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.ward import Merger
-from .._types import Array
+from .._data.memory import Data
+from .._kernels.update.ward import Merger
+from .._ops.dispatch import choose_strategy
+from .._util.types import Array
+from .duplicates import merge_repeats
 from .lloyd import Lloyd, Watch
-from .merged import merge_repeats
-from .strategies import choose_strategy
 
 DEPTH, LEAST_DEPTH = 0.2, 3  # centres that a breath adds: a share of k, and at least
 STEPS, LEAST_FALL = 3, 1e-3  # of Lloyd after each half of a breath

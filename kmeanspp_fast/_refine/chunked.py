@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Data, rows_like
-from .._kernels.distinct import TopRows
-from .._kernels.nearest import Search
-from .._kernels.sums import Sums
-from .._kernels.totals import adopt_totals, export_totals
-from .._measure import add_up, count_labels, label, labels_of, nearest
-from .._source import Source
-from .._types import Array
+from .._data.memory import Data, rows_like
+from .._data.source import Source
+from .._kernels.data.distinct import TopRows
+from .._kernels.search.nearest import Search
+from .._kernels.update.sums import Sums
+from .._kernels.update.totals import adopt_totals, export_totals
+from .._ops.passes import add_up, count_labels, label, labels_of, nearest
+from .._util.types import Array
+from .empty_clusters import choose_refills, farthest_rows, replace_centers
 from .lloyd import Refiner
-from .refill import choose_refills, farthest_rows, replace_centers
 
 
 class Totals(NamedTuple):

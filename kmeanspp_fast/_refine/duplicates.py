@@ -7,9 +7,9 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from .._data import Data, rows_like
-from .._kernels.repeats import MOST_RUN_ROWS, Repeats
-from .._types import Array
+from .._data.memory import Data, rows_like
+from .._kernels.data.duplicates import MOST_RUN_ROWS, Repeats
+from .._util.types import Array
 from .lloyd import Lloyd
 
 LEAST_ROWS = 30_000  # with fewer, looking for repeats would add noticeably to a fit

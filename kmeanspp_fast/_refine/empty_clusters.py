@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.distinct import TopRows
-from .._kernels.lloyd import Strategy
-from .._kernels.sums import Sums
-from .._types import Array
+from .._data.memory import Data
+from .._kernels.data.distinct import TopRows
+from .._kernels.lloyd.strategy import Strategy
+from .._kernels.update.sums import Sums
+from .._util.types import Array
 
 
 def farthest_rows(data: Data, distances: Array, k: int) -> TopRows:

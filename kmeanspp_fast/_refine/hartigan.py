@@ -7,9 +7,9 @@ observations*, moves it to its nearest centre. In both, the two centres follow a
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.lloyd import Strategy
-from .._kernels.transfers import Transfers
+from .._data.memory import Data
+from .._kernels.lloyd.strategy import Strategy
+from .._kernels.update.hartigan import Transfers
 from .lloyd import Lloyd, Log, Watch
 
 MOST_IDLE_SWEEPS = 5

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.counting import Count
-from .._kernels.lloyd import Strategy
-from .._kernels.sums import Sums
-from .._kernels.totals import mean_variance
-from .._result import Clustering
-from .._source import Source
-from .._types import Array
-from .refill import refill
-from .strategies import choose_strategy, make_sums, reconsider, restart
+from .._data.memory import Data
+from .._data.source import Source
+from .._kernels.lloyd.strategy import Strategy
+from .._kernels.update.counting import Count
+from .._kernels.update.sums import Sums
+from .._kernels.update.totals import mean_variance
+from .._ops.dispatch import choose_strategy, make_sums, reconsider, restart
+from .._util.result import Clustering
+from .._util.types import Array
+from .empty_clusters import refill
 
 # A later result must win by more than rounding, which may differ between forms of the same input.
 BETTER = 1 - 1e-10

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._data import Data
-from .._options import check_choice
-from .._source import Source
-from .._types import Array
-from .density import density_peaks
+from .._data.memory import Data
+from .._data.source import Source
+from .._util.options import check_choice
+from .._util.types import Array
+from .density_peaks import density_peaks
 from .first import first
 from .forgy import forgy
-from .furthest import furthest_first, subset_furthest_first
+from .furthest_first import furthest_first, subset_furthest_first
 from .given import called_centers, given_centers
 from .intelligent import intelligent
+from .kmeans_parallel import parallel
+from .kmeans_plusplus import plusplus
 from .lbg import lbg
 from .ostrovsky import ostrovsky
-from .parallel import parallel
-from .partition import random_partition
-from .plusplus import plusplus
-from .pooled import pooled_plusplus
+from .pooled_plusplus import pooled_plusplus
+from .random_partition import random_partition
 
 # Takes the rows, k and a seed, and returns k centres in the rows' dtype.
 type Method = Callable[[Any, int, int], Array]

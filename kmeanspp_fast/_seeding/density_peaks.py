@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from .._data import Data
-from .._measure import all_distances, nearest
-from .._pairs import share_within
-from .._sampling import draw_by_weight
-from .._types import Array
-from .furthest import extend
+from .._data.memory import Data
+from .._ops.all_pairs import share_within
+from .._ops.draws import draw_by_weight
+from .._ops.passes import all_distances, nearest
+from .._util.types import Array
+from .furthest_first import extend
 
 # The method compares all pairs, so larger data is sampled.
 LEAST_SAMPLE, ROWS_PER_CENTER = 8192, 8

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._distinct import first_distinct
-from .._source import Source
-from .._types import Array
+from .._data.source import Source
+from .._ops.distinct import first_distinct
+from .._util.types import Array
 
 
 def first(source: Source, k: int, seed: int) -> Array:

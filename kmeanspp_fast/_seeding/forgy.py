@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from .._data import Data
-from .._source import Source
-from .._types import Array
+from .._data.memory import Data
+from .._data.source import Source
+from .._util.types import Array
 
 BLOCK_ROWS = 1 << 20  # bounds memory, and Ctrl-C's delay
 

@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.furthest import Traversal
-from .._measure import nearest
-from .._sampling import draw_indices
-from .._types import Array
+from .._data.memory import Data
+from .._kernels.seeding.furthest import Traversal
+from .._ops.draws import draw_indices
+from .._ops.passes import nearest
+from .._util.types import Array
 from .forgy import forgy_indices
 
 # A larger pool lasts for more centres between passes, but is measured against each.

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data import Data, as_floats, to_unit
-from .._float_mode import in_default_float_mode
-from .._input.tables import check_column_order
-from .._input.values import check_finite, raise_for_size
-from .._source import Source
-from .._types import Array, MatrixLike
+from .._data.input.tables import check_column_order
+from .._data.input.values import check_finite, raise_for_size
+from .._data.memory import Data, as_floats, to_unit
+from .._data.source import Source
+from .._util.float_mode import in_default_float_mode
+from .._util.types import Array, MatrixLike
 
 LARGEST_VALUE = 1.3e154  # whose square float64 holds
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._data import Data
-from .._measure import add_up, nearest, overall_mean
-from .._refine.strategies import choose_strategy
-from .._types import Array
-from .furthest import extend
+from .._data.memory import Data
+from .._ops.dispatch import choose_strategy
+from .._ops.passes import add_up, nearest, overall_mean
+from .._util.types import Array
+from .furthest_first import extend
 
 # Without structure, every row may be a pattern of its own. The search ends after this many.
 PATTERNS_PER_CENTER, LEAST_PATTERNS = 3, 32

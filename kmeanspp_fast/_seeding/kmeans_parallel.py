@@ -5,16 +5,16 @@ import operator
 
 import numpy as np
 
-from .._data import Data
-from .._distinct import count_distinct
-from .._kernels.seeding import Sampler
-from .._measure import label, weigh_labels
-from .._options import later_seed
+from .._data.memory import Data
+from .._data.source import Source
+from .._kernels.seeding.rejection import Sampler
+from .._ops.distinct import count_distinct
+from .._ops.draws import Picked, cover, draw_by_distance, join, one_row
+from .._ops.passes import label, weigh_labels
 from .._refine.lloyd import BETTER, Lloyd
-from .._sampling import Picked, cover, draw_by_distance, join, one_row
-from .._source import Source
-from .._types import Array
-from .plusplus import plusplus
+from .._util.options import later_seed
+from .._util.types import Array
+from .kmeans_plusplus import plusplus
 
 OVERSAMPLING, ROUNDS = 2.0, 5
 MOST_STEPS, TOLERANCE = 100, 1e-4  # of Lloyd on the candidates

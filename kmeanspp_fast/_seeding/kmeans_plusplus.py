@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._data import DENSE_SHARE, Data
-from .._distinct import check_underflow
-from .._kernels.greedy import Greedy, most_trials
-from .._kernels.greedy_rows import RowGreedy
-from .._kernels.greedy_tiles import TileGreedy
-from .._kernels.nearest import Search
-from .._kernels.seeding import Sampler
-from .._options import check_count
-from .._source import Source
-from .._types import Array
+from .._data.memory import DENSE_SHARE, Data
+from .._data.source import Source
+from .._kernels.search.nearest import Search
+from .._kernels.seeding.greedy import Greedy, most_trials
+from .._kernels.seeding.greedy_rows import RowGreedy
+from .._kernels.seeding.greedy_tiles import TileGreedy
+from .._kernels.seeding.rejection import Sampler
+from .._ops.distinct import check_underflow
+from .._util.options import check_count
+from .._util.types import Array
 
 MOST_TRIALS, MOST_TRIAL_BYTES = 1 << 16, 256 << 20  # a step holds all its trials as dense rows
 # Scoring in integers pays for rounding the sample from about here.

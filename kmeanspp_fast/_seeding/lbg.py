@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._data import Data, to_unit
-from .._measure import overall_mean
+from .._data.memory import Data, to_unit
+from .._ops.passes import overall_mean
 from .._refine.lloyd import Lloyd
-from .._types import Array
+from .._util.types import Array
 
 NUDGE = 0.01  # of the way to the cluster's furthest row
 LEAST_FALL = 1e-3  # of the inertia in a step: the paper's threshold

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.metrics import CalledSearch, ManhattanSearch
-from .._measure import check_values
-from .._options import WrongTypeError
-from .._types import Array
-from .plusplus import plusplus
+from .._data.memory import Data
+from .._kernels.search.metrics import CalledSearch, ManhattanSearch
+from .._ops.passes import check_values
+from .._util.options import WrongTypeError
+from .._util.types import Array
+from .kmeans_plusplus import plusplus
 
 ROUNDING = 1e-6  # a distance this far below zero is taken for zero
 

@@ -3,13 +3,13 @@ k-Means Problem*."""
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.sampling import draw
-from .._measure import nearest, overall_mean
-from .._options import later_seed
-from .._sampling import draw_indices
-from .._types import Array
-from .plusplus import plusplus
+from .._data.memory import Data
+from .._kernels.seeding.sampling import draw
+from .._ops.draws import draw_indices
+from .._ops.passes import nearest, overall_mean
+from .._util.options import later_seed
+from .._util.types import Array
+from .kmeans_plusplus import plusplus
 
 
 def ostrovsky(data: Data, k: int, seed: int) -> Array:

@@ -6,15 +6,15 @@ turn, and rejects as it does in memory, until the centres are complete or the po
 
 import numpy as np
 
-from .._data import Data, rows_like
-from .._distinct import check_underflow
-from .._kernels.greedy import most_trials
-from .._kernels.seeding import Sampler
-from .._options import later_seed
-from .._sampling import draw_by_distance, one_row
-from .._source import Source
-from .._types import Array
-from .plusplus import choose_drawer
+from .._data.memory import Data, rows_like
+from .._data.source import Source
+from .._kernels.seeding.greedy import most_trials
+from .._kernels.seeding.rejection import Sampler
+from .._ops.distinct import check_underflow
+from .._ops.draws import draw_by_distance, one_row
+from .._util.options import later_seed
+from .._util.types import Array
+from .kmeans_plusplus import choose_drawer
 
 # A larger pool lasts for more centres, but takes memory, and on Dask also traffic.
 POOL_BYTES, MOST_POOL_DRAWS = 32 << 20, 1 << 18

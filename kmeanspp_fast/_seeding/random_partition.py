@@ -3,10 +3,10 @@ initialization methods for the K-Means algorithm*."""
 
 import numpy as np
 
-from .._data import Data
-from .._kernels.sampling import deal
-from .._measure import means_of
-from .._types import Array
+from .._data.memory import Data
+from .._kernels.seeding.sampling import deal
+from .._ops.passes import means_of
+from .._util.types import Array
 
 
 def random_partition(data: Data, k: int, seed: int) -> Array:

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Data
-from .._measure import add_up, all_distances, label
+from .._data.memory import Data
+from .._data.source import Source
+from .._ops.passes import add_up, all_distances, label
 from .._refine.chunked import ChunkedLloyd
-from .._source import Source
-from .._types import Array
+from .._util.types import Array
 from .resolution import Resolution
 
 BAND = 256  # centres compared with all others at once

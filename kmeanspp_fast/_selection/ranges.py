@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 
-from .._data import Data
-from .._options import WrongTypeError, check_count, check_n_clusters, later_seed
+from .._data.memory import Data
 from .._refine.lloyd import Lloyd
-from .._seeding.plusplus import plusplus
+from .._seeding.kmeans_plusplus import plusplus
+from .._util.options import WrongTypeError, check_count, check_n_clusters, later_seed
 from .resolution import Resolution
 from .separation import count_clear_groups
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Data
-from .._input.sparse import Csr
-from .._measure import nearest
-from .._types import Array
+from .._data.input.sparse import Csr
+from .._data.memory import Data
+from .._ops.passes import nearest
+from .._util.types import Array
 
 MOST_PROBED_ROWS, MOST_PROBED_VALUES, LEAST_PROBED_ROWS = 4096, 1 << 20, 64
 MOST_RANKED_COLUMNS = 256  # with more, only exact repeats of a column are found

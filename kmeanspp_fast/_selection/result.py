@@ -3,9 +3,9 @@
 import dataclasses
 from typing import TYPE_CHECKING
 
-from .._pickling import PickledByPublicName
-from .._result import Clustering
-from .._types import Array
+from .._util.pickling import PickledByPublicName
+from .._util.result import Clustering
+from .._util.types import Array
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._data import Data, rows_like
-from .._input.dtypes import FLOAT64
-from .._measure import all_distances, nearest
-from .._types import Array
+from .._data.input.dtypes import FLOAT64
+from .._data.memory import Data, rows_like
+from .._ops.passes import all_distances, nearest
+from .._util.types import Array
 from .resolution import Resolution
 
 # What a valley adds to the score, by its depth in standard errors. The deepest of many windows is

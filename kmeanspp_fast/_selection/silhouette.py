@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Data
-from .._float_mode import in_default_float_mode
-from .._input.columns import column_values
-from .._kernels.pairs import Term
-from .._measure import check_values
-from .._options import check_count, is_cosine, seed_from
-from .._pairs import cluster_means
-from .._types import Array, MatrixLike, RandomState
+from .._data.input.columns import column_values
+from .._data.memory import Data
+from .._kernels.pairwise.all_pairs import Term
+from .._ops.all_pairs import cluster_means
+from .._ops.passes import check_values
+from .._util.float_mode import in_default_float_mode
+from .._util.options import check_count, is_cosine, seed_from
+from .._util.types import Array, MatrixLike, RandomState
 from .stratified import sample_by_labels
 
 SAMPLE_ROWS = 10_000  # where a silhouette is one of many, or is only drawn

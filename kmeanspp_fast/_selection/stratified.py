@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Data
-from .._measure import label
-from .._sampling import Picked, join, pick
-from .._source import Source
-from .._types import Array
+from .._data.memory import Data
+from .._data.source import Source
+from .._ops.draws import Picked, join, pick
+from .._ops.passes import label
+from .._util.types import Array
 
 # The rows that each cluster gets before the rest are shared by weight: this many, if they take at
 # most half the sample, and never fewer than the second number.

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from .._api import warn_if_few
-from .._chunked import open_source
-from .._data import Data
-from .._distinct import count_distinct, count_distinct_after
-from .._fit import fit
-from .._float_mode import in_default_float_mode
-from .._importance import MOST_BYTES
-from .._measure import inertia_of, labels_of
-from .._options import check_choice, check_count, is_cosine, later_seed, seed_from, warn
-from .._plan import Fit, make_plan
-from .._progress import ProgressOption, open_progress
-from .._result import RangeEdgeWarning
-from .._sampling import one_row
-from .._source import NO_CLUSTER, Source
-from .._types import Array, MatrixLike, RandomState
+from .._api.functions import warn_if_few
+from .._data.memory import Data
+from .._data.opening import open_source
+from .._data.source import NO_CLUSTER, Source
+from .._fit.coreset import MOST_BYTES
+from .._fit.efforts import fit
+from .._fit.plan import Fit, make_plan
+from .._ops.distinct import count_distinct, count_distinct_after
+from .._ops.draws import one_row
+from .._ops.passes import inertia_of, labels_of
+from .._util.float_mode import in_default_float_mode
+from .._util.options import check_choice, check_count, is_cosine, later_seed, seed_from, warn
+from .._util.progress import ProgressOption, open_progress
+from .._util.result import RangeEdgeWarning
+from .._util.types import Array, MatrixLike, RandomState
 from .indices import Description, davies_bouldin, describe, elbow
 from .ranges import FIRST_MOST, check_ks, growing_range
 from .resolution import Resolution, find_resolution

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from .._api import warn_if_few
-from .._data import Data
-from .._distinct import count_distinct_after
-from .._float_mode import in_default_float_mode
-from .._kernels.ward import Merger
-from .._measure import check_values
-from .._options import check_count, check_n_clusters, is_cosine, later_seed, seed_from, warn
-from .._progress import ProgressOption, open_progress
+from .._api.functions import warn_if_few
+from .._data.memory import Data
+from .._kernels.update.ward import Merger
+from .._ops.distinct import count_distinct_after
+from .._ops.passes import check_values
 from .._refine.lloyd import Lloyd
-from .._result import Clustering, RangeEdgeWarning
-from .._seeding.plusplus import plusplus
-from .._types import Array, MatrixLike, RandomState
+from .._seeding.kmeans_plusplus import plusplus
+from .._util.float_mode import in_default_float_mode
+from .._util.options import check_count, check_n_clusters, is_cosine, later_seed, seed_from, warn
+from .._util.progress import ProgressOption, open_progress
+from .._util.result import Clustering, RangeEdgeWarning
+from .._util.types import Array, MatrixLike, RandomState
 from .indices import count_as_rows
 from .resolution import Resolution, find_resolution
 

@@ -7,7 +7,7 @@ treat subnormal numbers as zero. NumPy's arithmetic is affected as much as the k
 from collections.abc import Callable
 from functools import wraps
 
-from ._kernels.float_mode import call_in_default_mode
+from .._kernels.core.float_mode import call_in_default_mode
 
 
 def in_default_float_mode[**Parameters, Result](

@@ -31,7 +31,7 @@ def _openmp_libraries() -> set[str]:
 
 _loaded_before = _openmp_libraries() if _is_forked() else set()
 
-from ._kernels.team import end_openmp_threads  # noqa: E402
+from .._kernels.core.team import end_openmp_threads  # noqa: E402
 
 # After a fork from before this import, the pool is sound only if the kernels have loaded an OpenMP
 # of their own just now. Otherwise another library may have used it in the parent.

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ._types import RandomState
+from .types import RandomState
 
+PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 SEEDS = 1 << 64
 MOST_CLUSTERS = 1 << 30  # labels are int32
 
@@ -92,4 +93,4 @@ def missing_extra(feature: str, package: str, extra: str) -> ModuleNotFoundError
 
 def warn(message: str, category: type[Warning]) -> None:
     """A warning that points at the user's own line."""
-    warnings.warn(message, category, skip_file_prefixes=(os.path.dirname(__file__) + os.sep,))
+    warnings.warn(message, category, skip_file_prefixes=(PACKAGE_FOLDER,))

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._float_mode import in_default_float_mode
-from ._options import WrongTypeError, missing_extra
-from ._pickling import PickledByPublicName
+from .float_mode import in_default_float_mode
+from .options import WrongTypeError, missing_extra
+from .pickling import PickledByPublicName
 
 
 @dataclass(frozen=True)

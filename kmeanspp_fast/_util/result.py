@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ._pickling import PickledByPublicName
-from ._types import Array
+from .pickling import PickledByPublicName
+from .types import Array
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,9 +5,9 @@ import math
 import os
 from functools import cache
 
-from ._forks import has_inherited_pool, read_system_file
-from ._kernels.team import openmp_threads
-from ._options import check_count
+from .._kernels.core.team import openmp_threads
+from .forks import has_inherited_pool, read_system_file
+from .options import check_count
 
 # Rows x columns x centres under which a call stays serial without asking the system anything.
 SERIAL_WORK = 50_000

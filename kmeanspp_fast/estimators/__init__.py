@@ -1,6 +1,6 @@
 """Drop-in replacements for scikit-learn's k-means estimators."""
 
-from .._options import missing_extra
+from .._util.options import missing_extra
 
 try:
     import sklearn  # noqa: F401

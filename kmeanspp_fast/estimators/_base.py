@@ -13,19 +13,19 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._api import ready
-from .._chunked import open_source
-from .._data import Data, adopt_centers
-from .._float_mode import in_default_float_mode
-from .._input.tables import column_names
-from .._measure import distances_of, inertia_of, labels_of
-from .._options import check_choice, check_count, check_flag, is_cosine, seed_from, warn
-from .._pickling import PickledByPublicName
+from .._api.functions import ready
+from .._data.input.tables import column_names
+from .._data.memory import Data, adopt_centers
+from .._data.opening import open_source
+from .._data.source import Source
+from .._ops.passes import distances_of, inertia_of, labels_of
 from .._refine.lloyd import Log
-from .._result import computed
 from .._seeding import is_array
-from .._source import Source
-from .._types import Array, MatrixLike
+from .._util.float_mode import in_default_float_mode
+from .._util.options import check_choice, check_count, check_flag, is_cosine, seed_from, warn
+from .._util.pickling import PickledByPublicName
+from .._util.result import computed
+from .._util.types import Array, MatrixLike
 
 
 class CentersEstimator(

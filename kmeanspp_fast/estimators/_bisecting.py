@@ -2,16 +2,16 @@
 
 from typing import Any, Self, cast
 
-from .._data import Data
-from .._fit import fit
-from .._float_mode import in_default_float_mode
-from .._options import check_choice, later_seed
-from .._plan import make_plan
+from .._data.memory import Data
+from .._data.source import NO_CLUSTER
+from .._fit.efforts import fit
+from .._fit.plan import make_plan
 from .._refine import bisecting
-from .._result import Clustering
 from .._seeding import is_array
-from .._source import NO_CLUSTER
-from .._types import Array, MatrixLike, RandomState
+from .._util.float_mode import in_default_float_mode
+from .._util.options import check_choice, later_seed
+from .._util.result import Clustering
+from .._util.types import Array, MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any, Self
 
-from .._api import fit_with_progress
-from .._distinct import count_distinct_after
-from .._float_mode import in_default_float_mode
-from .._options import warn
-from .._plan import make_plan
-from .._progress import ProgressOption
-from .._types import MatrixLike, RandomState
+from .._api.functions import fit_with_progress
+from .._fit.plan import make_plan
+from .._ops.distinct import count_distinct_after
+from .._util.float_mode import in_default_float_mode
+from .._util.options import warn
+from .._util.progress import ProgressOption
+from .._util.types import MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few
 
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ._api import assign, kmeans_plusplus
-from ._data import Data, adopt_centers
-from ._float_mode import in_default_float_mode
-from ._measure import check_values, nearest
-from ._options import check_count, is_cosine, missing_extra
+from .._api.functions import assign, kmeans_plusplus
+from .._data.memory import Data, adopt_centers
+from .._ops.passes import check_values, nearest
+from .._selection.result import Sweep
+from .._selection.silhouette import SAMPLE_ROWS, as_labels, silhouettes
+from .._selection.stratified import sample_by_labels
+from .._util.float_mode import in_default_float_mode
+from .._util.options import check_count, is_cosine, missing_extra
+from .._util.result import counted
+from .._util.types import Array, MatrixLike, RandomState
 from ._projection import Plane, shown_rows
-from ._result import counted
-from ._selection.result import Sweep
-from ._selection.silhouette import SAMPLE_ROWS, as_labels, silhouettes
-from ._selection.stratified import sample_by_labels
-from ._types import Array, MatrixLike, RandomState
 
 try:
     from matplotlib import colormaps, patheffects

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ._data import Data, as_floats
-from ._input.tables import feature_names
-from ._types import Array, MatrixLike
+from .._data.input.tables import feature_names
+from .._data.memory import Data, as_floats
+from .._util.types import Array, MatrixLike
 
 MOST_POINTS, MOST_VALUES, LEAST_POINTS = 30_000, 1 << 23, 100
 LEAST_PER_CLUSTER = 20

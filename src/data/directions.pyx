@@ -3,12 +3,12 @@
 cimport cython
 from libc.stdint cimport uint8_t
 
-from .memory cimport address
-from .nearest cimport rows_per_task
+from ..core.memory cimport address
+from ..search.nearest cimport rows_per_task
 from .rows cimport BLOCK, Block, Rows
-from .simd cimport pieces
-from .team cimport Task
-from .unit cimport has_direction
+from ..core.simd cimport pieces
+from ..core.team cimport Task
+from .normalize cimport has_direction
 
 
 @cython.final

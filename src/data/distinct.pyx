@@ -5,11 +5,11 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from .copies cimport fingerprint, same_values, slot_of
-from .memory cimport Arena, address
+from .hashing cimport fingerprint, same_values, slot_of
+from ..core.memory cimport Arena, address
 from .rows cimport Rows
-from .simd cimport pieces
-from .team cimport Task
+from ..core.simd cimport pieces
+from ..core.team cimport Task
 
 cdef enum:
     TASK_ROWS = 256

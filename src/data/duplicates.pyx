@@ -8,12 +8,12 @@ cimport cython
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from .copies cimport slot_of_bits
-from .memory cimport Arena, address
-from .rng cimport next_bits
+from .hashing cimport slot_of_bits
+from ..core.memory cimport Arena, address
+from ..core.rng cimport next_bits
 from .rows cimport BLOCK, Block, Rows
-from .simd cimport padded, pieces, prefetch_bytes
-from .team cimport Task
+from ..core.simd cimport padded, pieces, prefetch_bytes
+from ..core.team cimport Task
 
 cdef enum:
     SLOTS_PER_ROW = 2

@@ -3,10 +3,10 @@
 cimport cython
 from libc.math cimport isfinite
 
-from .lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
+from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
 from .rows cimport Rows
-from .simd cimport pieces, vf
-from .team cimport Task
+from ..core.simd cimport pieces, vf
+from ..core.team cimport Task
 
 cdef enum:
     TASK_BYTES = 1 << 18

@@ -3,8 +3,8 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from .distances cimport doubles_at, last_doubles, value_at
-from .simd cimport HALF, load_d, mul_add_d, splat_d, sum_lanes_d, vd
+from ..core.distances cimport doubles_at, last_doubles, value_at
+from ..core.simd cimport HALF, load_d, mul_add_d, splat_d, sum_lanes_d, vd
 
 
 cdef inline double fingerprint(const char* row, Py_ssize_t d, bint wide) noexcept nogil:

@@ -7,10 +7,10 @@ zeros becomes NaN, and so is noticed wherever NaN is.
 from libc.math cimport NAN, fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
-from .distances cimport doubles_at, last_doubles, value_at
-from .lanes cimport Lanes, lanes_at, last_lanes, same_lanes, store_first_lanes, store_lanes, times
+from ..core.distances cimport doubles_at, last_doubles, value_at
+from ..core.lanes cimport Lanes, lanes_at, last_lanes, same_lanes, store_first_lanes, store_lanes, times
 from .rows cimport BLOCK
-from .simd cimport (
+from ..core.simd cimport (
     HALF, all_above, maximum_d, mul_add_d, padded, prefetch, root_d, splat_d, store_d, sum_of_each,
     vd, vf,
 )

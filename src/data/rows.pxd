@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t
 
-from .memory cimport Arena
-from .simd cimport LANES
+from ..core.memory cimport Arena
+from ..core.simd cimport LANES
 from .storage cimport Source
-from .team cimport Team
+from ..core.team cimport Team
 
 cdef enum:
     BLOCK = 48  # rows that kernels handle at once: whole tiles of three vectors at any width

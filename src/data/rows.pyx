@@ -2,11 +2,11 @@
 
 from libc.stdint cimport int32_t
 
-from .memory cimport Arena, address
-from .simd cimport HALF, padded, pieces, prefetch, prefetch_ragged, vf
+from ..core.memory cimport Arena, address
+from ..core.simd cimport HALF, padded, pieces, prefetch, prefetch_ragged, vf
 from .storage cimport Source, copy_rows, describe
-from .team cimport TASK_CYCLES, Task, Team
-from .unit cimport to_unit
+from ..core.team cimport TASK_CYCLES, Task, Team
+from .normalize cimport to_unit
 
 cdef enum:
     LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back

@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from .distances cimport value_at
+from ..core.distances cimport value_at
 from .rows cimport Block, Rows, stored_index
-from .simd cimport prefetch, prefetch_bytes
+from ..core.simd cimport prefetch, prefetch_bytes
 
 
 cdef struct Entries:

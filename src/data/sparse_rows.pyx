@@ -5,10 +5,10 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from .memory cimport Arena, address
+from ..core.memory cimport Arena, address
 from .rows cimport Rows
-from .simd cimport sum_lanes_d
-from .unit cimport careful_inverse, has_direction, has_inverse, is_unit, square_lanes
+from ..core.simd cimport sum_lanes_d
+from .normalize cimport careful_inverse, has_direction, has_inverse, is_unit, square_lanes
 
 
 @cython.final

@@ -5,8 +5,8 @@ from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, 
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
-from .memory cimport type_code
-from .simd cimport prefetch
+from ..core.memory cimport type_code
+from ..core.simd cimport prefetch
 
 cdef enum:
     # How far ahead to prefetch.

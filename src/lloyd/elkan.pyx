@@ -10,16 +10,16 @@ cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 
-from .direct cimport DirectSearch
-from .distances cimport Centers, capped_sum, center_at, precise_distance, value_at
-from .lloyd cimport RowBounds
-from .margins cimport FAR_DISTANCE, SHRINK, TINY_DISTANCE, TINY_SQUARE, WIDEN
-from .nearest cimport Found
-from .rows cimport BLOCK, Block
-from .simd cimport (
+from ..search.direct cimport DirectSearch
+from ..core.distances cimport Centers, capped_sum, center_at, precise_distance, value_at
+from .strategy cimport RowBounds
+from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, TINY_DISTANCE, TINY_SQUARE, WIDEN
+from ..search.nearest cimport Found
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport (
     LANES, bits_of, first_bits, less, load, mul_add, mul_sub, padded, splat, store, vf,
 )
-from .team cimport Task
+from ..core.team cimport Task
 
 cdef enum:
     MOST_CENTERS = 16

@@ -3,14 +3,14 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .boxes cimport TREE_ROWS, Forest
-from .lloyd cimport Strategy
-from .memory cimport Arena, address
-from .morton cimport Keyed, MortonOrder
-from .nearest cimport Search
-from .rows cimport BLOCK, Rows
-from .simd cimport pieces, prefetch
-from .team cimport Task
+from ..search.boxes cimport TREE_ROWS, Forest
+from .strategy cimport Strategy
+from ..core.memory cimport Arena, address
+from ..search.morton cimport Keyed, MortonOrder
+from ..search.nearest cimport Search
+from ..data.rows cimport BLOCK, Rows
+from ..core.simd cimport pieces, prefetch
+from ..core.team cimport Task
 
 cdef object empty
 from numpy import empty

@@ -1,4 +1,4 @@
-from .lloyd cimport RowBounds
+from .strategy cimport RowBounds
 
 cdef enum:
     REACHES = 2  # meanings of "near", each of which gives a valid bound

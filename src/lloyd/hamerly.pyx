@@ -8,12 +8,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .distances cimport Centers, center_at, quick_distance
-from .lloyd cimport RowBounds
-from .margins cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
-from .nearest cimport Found, Search
-from .rows cimport BLOCK, Block
-from .simd cimport (
+from ..core.distances cimport Centers, center_at, quick_distance
+from .strategy cimport RowBounds
+from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
+from ..search.nearest cimport Found, Search
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport (
     LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded, splat,
     splat_i, store, store_chosen, vf,
 )

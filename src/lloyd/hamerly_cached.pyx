@@ -8,19 +8,19 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
-from .assign cimport TileSearch
-from .frame cimport SHORTS, SHORT_HEAD, Panel, bound_by_step, gather_lanes, head_of_shorts
-from .lloyd cimport MOST_LISTED
-from .lloyd_bounds cimport OneBound
-from .margins cimport Tier, in_range, lower_bound, panel_at, upper_bound
-from .nearest cimport Search
-from .records cimport claim_new
-from .rows cimport BLOCK, Block, Rows
-from .scoring cimport Ranking, rank_centers
-from .simd cimport (
+from ..search.tiled cimport TileSearch
+from ..tiles.packing cimport SHORTS, SHORT_HEAD, Panel, bound_by_step, gather_lanes, head_of_shorts
+from .strategy cimport MOST_LISTED
+from .hamerly cimport OneBound
+from ..tiles.error_bounds cimport Tier, in_range, lower_bound, panel_at, upper_bound
+from ..search.nearest cimport Search
+from .row_cache cimport claim_new
+from ..data.rows cimport BLOCK, Block, Rows
+from ..tiles.scoring cimport Ranking, rank_centers
+from ..core.simd cimport (
     LANES, bits_of, first_bits, less, load_i, pieces, store, store_chosen, store_i, vf,
 )
-from .tiles cimport TILE_PANELS
+from ..tiles.microkernels cimport TILE_PANELS
 
 cdef double MOST_CLOSE = 0.3  # of the rows in doubt: more take longer than reading X alone would
 

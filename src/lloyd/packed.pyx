@@ -11,21 +11,21 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .assign cimport TileSearch
-from .distances cimport Centers, quick_distance
-from .frame cimport FLOATS, SHORT_HEAD, Panel, bound_by_step
-from .lloyd cimport BoundedStrategy
-from .margins cimport SHRINK, WIDEN, Tier, in_range, lead_bound, upper_from_square
-from .nearest cimport Found, Search
-from .rows cimport BLOCK, Block
-from .scoring cimport Ranking, rank_centers
-from .simd cimport (
+from ..search.tiled cimport TileSearch
+from ..core.distances cimport Centers, quick_distance
+from ..tiles.packing cimport FLOATS, SHORT_HEAD, Panel, bound_by_step
+from .strategy cimport BoundedStrategy
+from ..tiles.error_bounds cimport SHRINK, WIDEN, Tier, in_range, lead_bound, upper_from_square
+from ..search.nearest cimport Found, Search
+from ..data.rows cimport BLOCK, Block
+from ..tiles.scoring cimport Ranking, rank_centers
+from ..core.simd cimport (
     LANES, at_most, bits_of, choose, choose_i, equal_i, first_bits, lane_numbers, least_lane, less,
     load, look_up, minimum, minimum_of_each, padded, pieces, prefetch_bytes, shift_left, splat,
     splat_i, store, store_chosen, sum_lanes, vf, vi, vm,
 )
-from .team cimport Task
-from .tiles cimport TILE_PANELS
+from ..core.team cimport Task
+from ..tiles.microkernels cimport TILE_PANELS
 
 cdef enum:
     TILE_ROWS = TILE_PANELS * LANES

@@ -1,10 +1,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from .assign cimport TileSearch
-from .frame cimport RECORD_HEAD, Record
-from .margins cimport Tier
-from .rows cimport BLOCK
+from ..search.tiled cimport TileSearch
+from ..tiles.packing cimport RECORD_HEAD, Record
+from ..tiles.error_bounds cimport Tier
+from ..data.rows cimport BLOCK
 
 cdef enum:
     MOST_TASK_ROWS = 20 * BLOCK

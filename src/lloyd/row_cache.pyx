@@ -5,16 +5,16 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .assign cimport TileSearch
-from .frame cimport BYTES, FLOATS, RECORD_HEAD, SHORTS, Panel, Precision, Record, spread_lanes
-from .margins cimport TINY_DISTANCE, Tier, in_range, packed_upper_bound, panel_at
-from .rows cimport BLOCK, Block
-from .simd cimport (
+from ..search.tiled cimport TileSearch
+from ..tiles.packing cimport BYTES, FLOATS, RECORD_HEAD, SHORTS, Panel, Precision, Record, spread_lanes
+from ..tiles.error_bounds cimport TINY_DISTANCE, Tier, in_range, packed_upper_bound, panel_at
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport (
     LANES, as_float, as_int, choose, dot2, dot4, load_i, padded, pieces, prefetch_ragged, splat,
     splat_i, store, transpose, vf, vi, wrapping_add,
 )
-from .team cimport Task
-from .tiles cimport Total, score_of
+from ..core.team cimport Task
+from ..tiles.microkernels cimport Total, score_of
 
 cdef double PACKING_CYCLES = 0.5  # for each column
 

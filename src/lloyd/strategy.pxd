@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .nearest cimport Search
-from .rows cimport BLOCK, Block, Rows
+from ..search.nearest cimport Search
+from ..data.rows cimport BLOCK, Block, Rows
 
 cdef enum:
     MOST_LISTED = 85 * BLOCK  # rows in a task of RowBounds

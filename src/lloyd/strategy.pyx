@@ -4,13 +4,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
-from .distances cimport center_at, precise_distance
-from .margins cimport upper_from_square
-from .memory cimport address
-from .nearest cimport Search, rows_per_task
-from .rows cimport BLOCK, Block
-from .simd cimport LANES, padded, pieces
-from .team cimport Task
+from ..core.distances cimport center_at, precise_distance
+from ..tiles.error_bounds cimport upper_from_square
+from ..core.memory cimport address
+from ..search.nearest cimport Search, rows_per_task
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport LANES, padded, pieces
+from ..core.team cimport Task
 
 cdef enum:
     TASK_CENTERS = 64

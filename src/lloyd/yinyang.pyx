@@ -9,22 +9,22 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
-from .assign cimport Table, TileSearch
-from .distances cimport Centers, quick_distance
-from .drifts cimport EPOCHS, GroupDrifts, loosened, stamped
-from .frame cimport FLOATS
-from .lloyd cimport BoundedStrategy
-from .margins cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
-from .nearest cimport Found
-from .records cimport MOST_TASK_ROWS, Records, record_of, record_words
-from .rows cimport BLOCK, Block
-from .simd cimport (
+from ..search.tiled cimport Table, TileSearch
+from ..core.distances cimport Centers, quick_distance
+from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, stamped
+from ..tiles.packing cimport FLOATS
+from .strategy cimport BoundedStrategy
+from ..tiles.error_bounds cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
+from ..search.nearest cimport Found
+from .row_cache cimport MOST_TASK_ROWS, Records, record_of, record_words
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport (
     GATHER_SPAN, LANES, at_most, bits_of, choose_i, first_bits, lane_numbers, less, load, look_up,
     minimum, padded, pieces, prefetch_ragged, splat, splat_i, store, store_chosen, sum_lanes,
     to_float, vf, vi,
 )
-from .team cimport Task
-from .visits cimport Stretch, Visitor
+from ..core.team cimport Task
+from .yinyang_scan cimport Stretch, Visitor
 
 cdef enum:
     # More rows in a task fill more tiles, but their records should stay in the second cache.

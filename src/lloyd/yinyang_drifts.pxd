@@ -1,8 +1,8 @@
 cimport cython
 
-from .assign cimport TileSearch
-from .margins cimport SHRINK
-from .simd cimport as_float, as_int, pick, splat, splat_i, vf
+from ..search.tiled cimport TileSearch
+from ..tiles.error_bounds cimport SHRINK
+from ..core.simd cimport as_float, as_int, pick, splat, splat_i, vf
 
 cdef enum:
     EPOCHS = 16  # steps that the last bits of a bound can tell apart

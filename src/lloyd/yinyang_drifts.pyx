@@ -8,11 +8,11 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from .assign cimport TileSearch
-from .distances cimport Centers, quick_distance
-from .margins cimport upper_from_square
-from .simd cimport pieces
-from .team cimport Task
+from ..search.tiled cimport TileSearch
+from ..core.distances cimport Centers, quick_distance
+from ..tiles.error_bounds cimport upper_from_square
+from ..core.simd cimport pieces
+from ..core.team cimport Task
 
 MOST_EPOCHS = EPOCHS
 

@@ -1,12 +1,12 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .assign cimport TileSearch
-from .drifts cimport GroupDrifts
-from .frame cimport Panel
-from .margins cimport Tier
-from .records cimport MOST_TASK_ROWS, Shelf
-from .simd cimport LANES, vf
+from ..search.tiled cimport TileSearch
+from .yinyang_drifts cimport GroupDrifts
+from ..tiles.packing cimport Panel
+from ..tiles.error_bounds cimport Tier
+from .row_cache cimport MOST_TASK_ROWS, Shelf
+from ..core.simd cimport LANES, vf
 
 
 cdef struct Stretch:

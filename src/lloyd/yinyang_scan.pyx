@@ -9,19 +9,19 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .distances cimport Centers, Claim, claim_of, settle
-from .drifts cimport EPOCHS, GroupDrifts, loosened, pending_losses, stamped
-from .frame cimport BYTES, FLOATS, SHORTS, Panel, Precision, Record
-from .margins cimport (
+from ..core.distances cimport Centers, Claim, claim_of, settle
+from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, pending_losses, stamped
+from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, Record
+from ..tiles.error_bounds cimport (
     Tier, lower_bound, lower_from_square, panel_at, score_within, upper_bound, upper_from_square,
 )
-from .records cimport MOST_TASK_ROWS, record_of
-from .simd cimport (
+from .row_cache cimport MOST_TASK_ROWS, record_of
+from ..core.simd cimport (
     GATHER_HEIGHT, GATHER_SPAN, LANES, at_most, bits_of, choose, equal_i, first_bits, first_lane,
     lane_numbers, least_lane, less, load, lowest_bit, minimum, minimum_of_each, padded,
     prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
 )
-from .tiles cimport gathered_tile, lane_of
+from ..tiles.microkernels cimport gathered_tile, lane_of
 
 cdef enum:
     BATCHES = 4  # which go through each stage of a visit together, and so overlap

@@ -9,14 +9,14 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from .lanes cimport Lanes, gap_tile
-from .memory cimport address
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport (
+from ..core.lanes cimport Lanes, gap_tile
+from ..core.memory cimport address
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport (
     HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, padded, root, splat, store,
     store_d, sum_lanes, vf, widen,
 )
-from .team cimport TASK_CYCLES, Task
+from ..core.team cimport TASK_CYCLES, Task
 
 cdef enum:
     CHUNK = 4 * LANES  # rows of a slab that are packed together

@@ -5,14 +5,14 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from .memory cimport address
-from .pairs cimport DISTANCE, WITHIN, Term
-from .simd cimport (
+from ..core.memory cimport address
+from .all_pairs cimport DISTANCE, WITHIN, Term
+from ..core.simd cimport (
     HALF, all_above, load_d, load_first_d, mul_add_d, padded, root_d, splat_d, store_d, sum_lanes_d,
     vd,
 )
-from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
-from .team cimport Task
+from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from ..core.team cimport Task
 
 cdef double CANCELLED = 1e-6  # of the two squared lengths: smaller squares come from differences
 

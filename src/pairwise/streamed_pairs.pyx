@@ -8,15 +8,15 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from .lanes cimport Lanes, gap_tile
-from .memory cimport address
-from .pairs cimport DISTANCE, WITHIN, Term
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport (
+from ..core.lanes cimport Lanes, gap_tile
+from ..core.memory cimport address
+from .all_pairs cimport DISTANCE, WITHIN, Term
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport (
     HALF, HEIGHT, LANES, load_d, minimum_d, mul_add_d, pieces, root, root_d, splat_d, store,
     store_d, widen,
 )
-from .team cimport Task
+from ..core.team cimport Task
 
 cdef enum:
     WIDTH = 4  # vectors in a chunk

@@ -4,16 +4,16 @@ cimport cython
 from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy
 
-from .columns cimport Columns, chunk_at
-from .distances cimport center_at, precise_distance
-from .lanes cimport Lanes, gap_tile, store_lanes
+from .transposed cimport Columns, chunk_at
+from ..core.distances cimport center_at, precise_distance
+from ..core.lanes cimport Lanes, gap_tile, store_lanes
 from .nearest cimport Search, rows_per_task
-from .rows cimport BLOCK, Block
-from .simd cimport (
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport (
     LANES, TILE_WIDTH, bits_of, first_bits, less, pieces, root, root_d, splat, splat_d, sum_lanes_d,
     vd, vf,
 )
-from .team cimport Task
+from ..core.team cimport Task
 
 
 cdef inline void fill_chunk(

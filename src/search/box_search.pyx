@@ -5,12 +5,12 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from .boxes cimport TREE_ROWS, Forest
-from .memory cimport address
+from ..core.memory cimport address
 from .morton cimport MortonOrder
 from .nearest cimport Search
-from .rows cimport Rows
-from .simd cimport pieces
-from .team cimport Task
+from ..data.rows cimport Rows
+from ..core.simd cimport pieces
+from ..core.team cimport Task
 
 cdef double ROW_CYCLES = 50
 

@@ -9,16 +9,16 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .distances cimport Centers, Claim, center_at, claim_of, settle
-from .frame cimport Frame, Panel, framed_doubles, framed_floats
-from .memory cimport Arena, address
+from ..core.distances cimport Centers, Claim, center_at, claim_of, settle
+from ..tiles.packing cimport Frame, Panel, framed_doubles, framed_floats
+from ..core.memory cimport Arena, address
 from .morton cimport MOST_COLUMNS, Box, Keyed, SmallPanel
 from .nearest cimport Search
-from .rows cimport BLOCK, Block, point_at
+from ..data.rows cimport BLOCK, Block, point_at
 from .shortlists cimport (
     DISCOUNT, Shortlist, Side, Verdicts, column_of, is_decided, judge_boxes, narrow_down,
 )
-from .simd cimport (
+from ..core.simd cimport (
     HALF, LANES, as_int, bits_of, choose_i, column_at, column_at_d, equal_i, first_bits,
     greatest_lane, lane_numbers, least_lane, less, load, load_d, load_i, lowest_bit, maximum,
     minimum, mul_add, padded, pieces, prefetch, prefetch_bytes, splat, splat_i, store, store_chosen,

@@ -1,7 +1,7 @@
 cimport cython
 
 from .nearest cimport Found, Search
-from .rows cimport Block
+from ..data.rows cimport Block
 
 
 @cython.final

@@ -7,13 +7,13 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from .distances cimport capped_sum, center_at, is_close, is_quick_float
-from .frame cimport Frame
-from .lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
-from .margins cimport lower_from_square, upper_from_square
+from ..core.distances cimport capped_sum, center_at, is_close, is_quick_float
+from ..tiles.packing cimport Frame
+from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
+from ..tiles.error_bounds cimport lower_from_square, upper_from_square
 from .nearest cimport Found, Leaders, Search
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport HEIGHT, padded, pieces, prefetch, vf
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport HEIGHT, padded, pieces, prefetch, vf
 
 cdef enum:
     WIDTH = 5  # centres compared with HEIGHT rows at once: what the registers hold

@@ -4,12 +4,12 @@ cimport cython
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t
 
-from .copies cimport same_values
-from .distances cimport center_at, doubles_at, last_doubles, value_at
+from ..data.hashing cimport same_values
+from ..core.distances cimport center_at, doubles_at, last_doubles, value_at
 from .nearest cimport Found, Search
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport HALF, maximum_d, padded, splat_d, sum_lanes_d, vd
-from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport HALF, maximum_d, padded, splat_d, sum_lanes_d, vd
+from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 
 
 cdef class MetricSearch(Search):

@@ -1,10 +1,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
-from .frame cimport Frame
-from .rows cimport Block, Rows
-from .simd cimport vf
-from .team cimport Task
+from ..tiles.packing cimport Frame
+from ..data.rows cimport Block, Rows
+from ..core.simd cimport vf
+from ..core.team cimport Task
 
 cdef enum:
     MOST_COLUMNS = 8

@@ -9,15 +9,15 @@ from libc.math cimport INFINITY, log2
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
-from .frame cimport Frame, Panel
-from .margins cimport ROW_NORM_LIMIT
-from .memory cimport Arena, address
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport (
+from ..tiles.packing cimport Frame, Panel
+from ..tiles.error_bounds cimport ROW_NORM_LIMIT
+from ..core.memory cimport Arena, address
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport (
     LANES, as_int, at_most, bits_of, first_bits, greatest_lane, least_lane, maximum, minimum,
     pieces, shift_left, splat, splat_i, store_i, vf, vi, vm,
 )
-from .team cimport Task
+from ..core.team cimport Task
 
 cdef enum:
     MOST_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .distances cimport Centers
-from .rows cimport BLOCK, Block, Rows
+from ..core.distances cimport Centers
+from ..data.rows cimport BLOCK, Block, Rows
 
 
 cdef struct Found:

@@ -4,15 +4,15 @@ from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from .copies cimport fingerprint, same_values, slot_of
-from .distances cimport (
+from ..data.hashing cimport fingerprint, same_values, slot_of
+from ..core.distances cimport (
     Claim, center_at, claim_of, describe_centers, distance_lanes, last_doubles, precise_distance,
     settle,
 )
-from .memory cimport address
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport HALF, padded, pieces, store_d, sum_of_each, vd
-from .team cimport TASK_CYCLES, Task
+from ..core.memory cimport address
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport HALF, padded, pieces, store_d, sum_of_each, vd
+from ..core.team cimport TASK_CYCLES, Task
 
 
 cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil:

@@ -12,9 +12,9 @@ The lanes hold either one box and many centres, or many boxes and one centre.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from .margins cimport TINY_SQUARE
+from ..tiles.error_bounds cimport TINY_SQUARE
 from .morton cimport MOST_COLUMNS, Box
-from .simd cimport (
+from ..core.simd cimport (
     LANES, at_most, bits_of, choose, choose_i, first_bits, first_lane, lane_numbers, least_lane,
     less, load, load_i, lowest_bit, magnitude, maximum, minimum, mul_add, root, splat, splat_i,
     store, store_chosen, store_i, vf, vi, vm,

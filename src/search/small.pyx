@@ -5,15 +5,15 @@ from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .distances cimport defined_distance, value_at
-from .memory cimport address
+from ..core.distances cimport defined_distance, value_at
+from ..core.memory cimport address
 from .nearest cimport Found, Search
-from .rows cimport BLOCK, Block, Rows, point_at
-from .simd cimport (
+from ..data.rows cimport BLOCK, Block, Rows, point_at
+from ..core.simd cimport (
     HALF, LANES, column_at, column_at_d, if_less_d, is_default_float_mode, minimum_d, narrow,
     padded, splat_d, store, store_i, sum_lanes_d, to_int, vd, widen,
 )
-from .storage cimport Source, describe
+from ..data.storage cimport Source, describe
 
 cdef object empty, ndarray, FLOAT32, FLOAT64, INT32
 from numpy import dtype, empty, ndarray

@@ -1,8 +1,8 @@
 cimport cython
 
-from .columns cimport Columns
+from .transposed cimport Columns
 from .nearest cimport Leaders, Search
-from .sparse_rows cimport Entries, SparseRows
+from ..data.sparse_rows cimport Entries, SparseRows
 
 
 @cython.final

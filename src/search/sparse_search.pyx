@@ -12,24 +12,24 @@ cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 from libc.stdint cimport int32_t
 
-from .columns cimport Columns, chunk_at
-from .distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
-from .margins cimport lower_from_square, upper_from_square
+from .transposed cimport Columns, chunk_at
+from ..core.distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
+from ..tiles.error_bounds cimport lower_from_square, upper_from_square
 from .nearest cimport Found, Leaders, Search, rows_per_task
-from .rows cimport BLOCK, Block
-from .simd cimport (
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport (
     HALF, LANES, all_above, at_most, bits_of, choose, if_less_d, least_lane, load_d, lowest_bit,
     maximum_d, minimum_d, mul_add_d, padded, pieces, splat, splat_d, splat_i, store_d, sum_lanes_d,
     vd, vm,
 )
-from .sparse_rows cimport (
+from ..data.sparse_rows cimport (
     Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
 )
 from .sparse_tiles cimport (
     LaneLeaders, dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products,
 )
-from .team cimport Task
-from .twofold cimport add_twofold, add_with_error
+from ..core.team cimport Task
+from ..core.double_double cimport add_twofold, add_with_error
 
 cdef enum:
     # With fewer centres, or few rows, transposing the centres takes longer than it saves.

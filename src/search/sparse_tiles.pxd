@@ -1,11 +1,11 @@
 """Products of one sparse row with centres. `width` and `wide` must be constants at each call."""
 
-from .distances cimport doubles_at, value_at
-from .simd cimport (
+from ..core.distances cimport doubles_at, value_at
+from ..core.simd cimport (
     HALF, LANES, all_above, choose_i, lane_numbers, less, load, load_d, maximum, minimum,
     mul_add, mul_add_d, prefetch_bytes, splat, splat_d, splat_i, store_d, vd, vf, vi,
 )
-from .sparse_rows cimport Entries, entry_at
+from ..data.sparse_rows cimport Entries, entry_at
 
 
 cdef struct LaneLeaders:

@@ -1,12 +1,12 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .frame cimport Frame, Panel, Precision
-from .margins cimport Tier
+from ..tiles.packing cimport Frame, Panel, Precision
+from ..tiles.error_bounds cimport Tier
 from .nearest cimport Found, Search
-from .rows cimport Block
-from .scoring cimport Ranking
-from .simd cimport vf, vm
+from ..data.rows cimport Block
+from ..tiles.scoring cimport Ranking
+from ..core.simd cimport vf, vm
 
 
 cdef struct Workspace:

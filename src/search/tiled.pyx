@@ -4,25 +4,25 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from .distances cimport Centers, Claim, center_at, claim_of, settle
-from .frame cimport (
+from ..core.distances cimport Centers, Claim, center_at, claim_of, settle
+from ..tiles.packing cimport (
     BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, spread_lanes, words_of,
 )
-from .margins cimport (
+from ..tiles.error_bounds cimport (
     CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, in_range, lower_bound,
     lower_from_square, panel_at, rival_score, upper_bound, upper_from_square,
 )
-from .memory cimport address
+from ..core.memory cimport address
 from .nearest cimport Found, Search
-from .rows cimport BLOCK, Block, Rows
-from .scoring cimport Ahead, Ranking, rank_centers
-from .simd cimport (
+from ..data.rows cimport BLOCK, Block, Rows
+from ..tiles.scoring cimport Ahead, Ranking, rank_centers
+from ..core.simd cimport (
     BYTE_COST, GATHER_SPAN, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, choose, equal_i,
     first_bits, greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum, minimum,
     padded, pieces, splat, splat_i, store, store_chosen, store_i, vf, vm,
 )
-from .team cimport Task
-from .tiles cimport TILE_PANELS, lane_of, lane_tile
+from ..core.team cimport Task
+from ..tiles.microkernels cimport TILE_PANELS, lane_of, lane_tile
 
 cdef enum:
     RIVAL_BATCH = 64

@@ -1,8 +1,8 @@
 cimport cython
 
-from .distances cimport Centers
-from .rows cimport Rows
-from .simd cimport vf
+from ..core.distances cimport Centers
+from ..data.rows cimport Rows
+from ..core.simd cimport vf
 
 
 @cython.final

@@ -2,10 +2,10 @@
 
 cimport cython
 
-from .distances cimport Centers, center_at
-from .rows cimport Rows, point_at
-from .simd cimport HALF, LANES, load, load_first, padded, pieces, transpose, vf
-from .team cimport Task
+from ..core.distances cimport Centers, center_at
+from ..data.rows cimport Rows, point_at
+from ..core.simd cimport HALF, LANES, load, load_first, padded, pieces, transpose, vf
+from ..core.team cimport Task
 
 cdef enum:
     BAND = 2048  # columns in a task

@@ -3,11 +3,11 @@
 cimport cython
 from libc.string cimport memcpy
 
-from .memory cimport address
-from .nearest cimport Search, rows_per_task
-from .rows cimport BLOCK, Block
-from .simd cimport pieces
-from .team cimport Task
+from ..core.memory cimport address
+from ..search.nearest cimport Search, rows_per_task
+from ..data.rows cimport BLOCK, Block
+from ..core.simd cimport pieces
+from ..core.team cimport Task
 
 
 @cython.final

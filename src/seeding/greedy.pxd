@@ -1,7 +1,7 @@
-from .nearest cimport Search
-from .rows cimport BLOCK, Block, Rows
-from .seeding cimport Sampler
-from .simd cimport vf
+from ..search.nearest cimport Search
+from ..data.rows cimport BLOCK, Block, Rows
+from .rejection cimport Sampler
+from ..core.simd cimport vf
 
 
 cdef struct Batch:

@@ -7,16 +7,16 @@ these estimates use low precision unchecked; the candidates themselves are exact
 from libc.math cimport INFINITY, log
 from libc.string cimport memcpy
 
-from .distances cimport center_at
-from .nearest cimport Search
-from .rows cimport BLOCK, Block
-from .seeding cimport Proposal, Sampler
-from .simd cimport (
+from ..core.distances cimport center_at
+from ..search.nearest cimport Search
+from ..data.rows cimport BLOCK, Block
+from .rejection cimport Proposal, Sampler
+from ..core.simd cimport (
     LANES, at_most, bits_of, choose, less, vm, load, lowest_bit, maximum, minimum, mul_add, mul_sub,
     pieces, splat, store, sum_lanes, vf,
 )
-from .team cimport TASK_CYCLES, Task
-from .tiles cimport TILE_PANELS
+from ..core.team cimport TASK_CYCLES, Task
+from ..tiles.microkernels cimport TILE_PANELS
 
 cdef enum:
     LEAST_SAMPLE = 1024

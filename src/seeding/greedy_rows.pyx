@@ -4,11 +4,11 @@ cimport cython
 from libc.string cimport memset
 
 from .greedy cimport Batch, Greedy
-from .nearest cimport Search
-from .rows cimport BLOCK
-from .seeding cimport Sampler
-from .simd cimport LANES, pieces, vf
-from .tiles cimport TILE_PANELS
+from ..search.nearest cimport Search
+from ..data.rows cimport BLOCK
+from .rejection cimport Sampler
+from ..core.simd cimport LANES, pieces, vf
+from ..tiles.microkernels cimport TILE_PANELS
 
 
 @cython.final

@@ -4,19 +4,19 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
-from .assign cimport TileSearch
-from .frame cimport FLOATS, Panel
+from ..search.tiled cimport TileSearch
+from ..tiles.packing cimport FLOATS, Panel
 from .greedy cimport Batch, Greedy
-from .margins cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
-from .rows cimport BLOCK, Block
-from .scoring cimport score_centers
-from .seeding cimport Sampler
-from .simd cimport (
+from ..tiles.error_bounds cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
+from ..data.rows cimport BLOCK, Block
+from ..tiles.scoring cimport score_centers
+from .rejection cimport Sampler
+from ..core.simd cimport (
     HALF, INTEGER_TILES, LANES, at_most, bits_of, choose, first_bits, less, load, load_d, minimum,
     narrow, padded, pieces, splat, splat_d, store, sum_lanes, vd, vf, vm,
 )
-from .team cimport Task
-from .tiles cimport TILE_PANELS
+from ..core.team cimport Task
+from ..tiles.microkernels cimport TILE_PANELS
 
 cdef enum:
     # The packed sample is kept if it fits either of these.

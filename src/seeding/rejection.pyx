@@ -11,14 +11,14 @@ from libc.math cimport isfinite
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
-from .distances cimport center_at
-from .memory cimport address
-from .nearest cimport Found, Search, rows_per_task
-from .rng cimport next_bits, uniform
-from .rows cimport BLOCK, Block
+from ..core.distances cimport center_at
+from ..core.memory cimport address
+from ..search.nearest cimport Found, Search, rows_per_task
+from ..core.rng cimport next_bits, uniform
+from ..data.rows cimport BLOCK, Block
 from .sampling cimport SPAN, Masses
-from .simd cimport padded, pieces
-from .team cimport Task
+from ..core.simd cimport padded, pieces
+from ..core.team cimport Task
 
 cdef enum:
     MOST_PROPOSALS = 256 * BLOCK

@@ -1,6 +1,6 @@
 cimport cython
 
-from .memory cimport Arena
+from ..core.memory cimport Arena
 
 cdef enum:
     SPAN = 16  # rows under one cumulative total: memory and summing, against the scan in a draw

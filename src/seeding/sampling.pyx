@@ -4,9 +4,9 @@ cimport cython
 from libc.math cimport log
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
-from .memory cimport Arena, address
-from .rng cimport next_bits, uniform
-from .simd cimport HALF, load_d, pieces, prefetch, splat_d, store_d, sum_of_each, vd
+from ..core.memory cimport Arena, address
+from ..core.rng cimport next_bits, uniform
+from ..core.simd cimport HALF, load_d, pieces, prefetch, splat_d, store_d, sum_of_each, vd
 
 cdef enum:
     BATCH = 64

@@ -7,8 +7,8 @@ shape must be constants at each call, so that the loops unroll and the sums stay
 
 from libc.stdint cimport int32_t
 
-from .frame cimport FLOATS, SHORTS, Panel, Precision, Record, words_of
-from .simd cimport (
+from .packing cimport FLOATS, SHORTS, Panel, Precision, Record, words_of
+from ..core.simd cimport (
     GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot4, mul_sub, splat, splat_i, to_float, vf,
     vi, wrapping_add,
 )

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .simd cimport (
+from ..core.simd cimport (
     LANES, load, mul_add, mul_add_d, narrow, padded, prefetch, splat, splat_d, store, store_first,
     transpose, vd, vf, vi,
 )

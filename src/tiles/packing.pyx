@@ -4,9 +4,9 @@ cimport cython
 from libc.math cimport fabs, frexp, isfinite, ldexp
 from libc.string cimport memcpy
 
-from .distances cimport value_at
-from .rows cimport Rows
-from .simd cimport (
+from ..core.distances cimport value_at
+from ..data.rows cimport Rows
+from ..core.simd cimport (
     HALF, LANES, ROW_LEVELS, as_int, column_at, column_at_d, dot2, dot4, load, load_d, load_first,
     load_first_d, magnitude, maximum, mul_add, mul_add_d, mul_sub, narrow, padded, pieces,
     prefetch, root, shift_left, splat, splat_d, splat_i, to_float, transpose, vd, vf, vi,

@@ -1,6 +1,6 @@
-from .frame cimport Panel
-from .margins cimport Tier
-from .simd cimport vf, vi
+from .packing cimport Panel
+from .error_bounds cimport Tier
+from ..core.simd cimport vf, vi
 
 
 cdef struct Ranking:

@@ -3,10 +3,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from .memory cimport address
-from .rows cimport Rows
-from .simd cimport padded, pieces
-from .team cimport Task
+from ..core.memory cimport address
+from ..data.rows cimport Rows
+from ..core.simd cimport padded, pieces
+from ..core.team cimport Task
 
 cdef enum:
     TASK_ROWS = 1 << 15

@@ -11,15 +11,15 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .assign cimport Table, TileSearch
-from .distances cimport center_at, precise_distance, value_at
-from .margins cimport upper_from_square
-from .memory cimport address
-from .nearest cimport Found, Search
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport LANES, padded, pieces
+from ..search.tiled cimport Table, TileSearch
+from ..core.distances cimport center_at, precise_distance, value_at
+from ..tiles.error_bounds cimport upper_from_square
+from ..core.memory cimport address
+from ..search.nearest cimport Found, Search
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport LANES, padded, pieces
 from .sums cimport Sums
-from .team cimport Task
+from ..core.team cimport Task
 
 cdef enum:
     # Longer stretches share the loading of the centres, but those drift farther meanwhile.

@@ -5,13 +5,13 @@ from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .distances cimport value_at
-from .memory cimport address
-from .nearest cimport Search
-from .rows cimport BLOCK, Block, Rows
-from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
-from .supports cimport Supports, count_slots, opened_center, slot_for, supports_for
-from .team cimport Task
+from ..core.distances cimport value_at
+from ..core.memory cimport address
+from ..search.nearest cimport Search
+from ..data.rows cimport BLOCK, Block, Rows
+from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from .sparsity_pattern cimport Supports, count_slots, opened_center, slot_for, supports_for
+from ..core.team cimport Task
 
 
 @cython.final

@@ -1,11 +1,11 @@
 """The arithmetic on one cluster: adding a row, taking one out, and rounding the mean."""
 
-from .distances cimport doubles_at, last_doubles
-from .simd cimport (
+from ..core.distances cimport doubles_at, last_doubles
+from ..core.simd cimport (
     HALF, any_nonzero, mul_add_d, pieces, prefetch, prefetch_ragged, product_error, splat_d,
     sum_lanes_d, vd,
 )
-from .twofold cimport add_twofold, add_with_error
+from ..core.double_double cimport add_twofold, add_with_error
 
 
 cdef struct Tally:

@@ -3,15 +3,15 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .distances cimport value_at
-from .simd cimport first_lane_d, prefetch, product_error, splat_d
-from .sparse_rows cimport Entries, SparseRows, entries_of, entry_at
-from .sparse_search cimport SparseSearch
-from .sparse_tiles cimport trusted_share
+from ..core.distances cimport value_at
+from ..core.simd cimport first_lane_d, prefetch, product_error, splat_d
+from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from ..search.sparse_search cimport SparseSearch
+from ..search.sparse_tiles cimport trusted_share
 from .sums cimport Sums, tally_of
-from .supports cimport opened_center, slot_for
-from .tallies cimport Tally, note_move
-from .twofold cimport add_twofold
+from .sparsity_pattern cimport opened_center, slot_for
+from .partial_sums cimport Tally, note_move
+from ..core.double_double cimport add_twofold
 
 
 @cython.final

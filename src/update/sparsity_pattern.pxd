@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from .distances cimport center_at
-from .nearest cimport Search
-from .sparse_search cimport SparseSearch
+from ..core.distances cimport center_at
+from ..search.nearest cimport Search
+from ..search.sparse_search cimport SparseSearch
 
 
 @cython.final

@@ -8,11 +8,11 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from .columns cimport chunk_at
-from .distances cimport center_at
-from .nearest cimport Search
-from .simd cimport prefetch
-from .sparse_search cimport SparseSearch
+from ..search.transposed cimport chunk_at
+from ..core.distances cimport center_at
+from ..search.nearest cimport Search
+from ..core.simd cimport prefetch
+from ..search.sparse_search cimport SparseSearch
 
 cdef enum:
     LEAD = 16  # slots ahead to prefetch

@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .nearest cimport Search
-from .rows cimport Rows
-from .supports cimport Supports
-from .tallies cimport Cluster, Tally
+from ..search.nearest cimport Search
+from ..data.rows cimport Rows
+from .sparsity_pattern cimport Supports
+from .partial_sums cimport Cluster, Tally
 
 
 cdef class Sums:

@@ -12,18 +12,18 @@ no sum depends on the number of threads.
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from .memory cimport address
-from .nearest cimport Search
-from .rows cimport BLOCK, Block, Rows
-from .simd cimport (
+from ..core.memory cimport address
+from ..search.nearest cimport Search
+from ..data.rows cimport BLOCK, Block, Rows
+from ..core.simd cimport (
     HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded, pieces, prefetch,
     product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
-from .supports cimport count_slots, opened_center, supports_for
-from .tallies cimport Cluster, Tally, move_row, round_mean, weigh_move
-from .team cimport TASK_CYCLES, Task
-from .twofold cimport add_twofold, add_with_error
-from .unit cimport to_unit_or
+from .sparsity_pattern cimport count_slots, opened_center, supports_for
+from .partial_sums cimport Cluster, Tally, move_row, round_mean, weigh_move
+from ..core.team cimport TASK_CYCLES, Task
+from ..core.double_double cimport add_twofold, add_with_error
+from ..data.normalize cimport to_unit_or
 
 cdef enum:
     MOST_PARTS = 8

@@ -2,11 +2,11 @@
 
 from libc.string cimport memcpy, memset
 
-from .distances cimport center_at, last_doubles
-from .memory cimport address
-from .simd cimport HALF, load_d, load_first_d, splat_d, store_d, sum_lanes_d, vd
+from ..core.distances cimport center_at, last_doubles
+from ..core.memory cimport address
+from ..core.simd cimport HALF, load_d, load_first_d, splat_d, store_d, sum_lanes_d, vd
 from .sums cimport Sums, tally_of
-from .tallies cimport Tally
+from .partial_sums cimport Tally
 
 
 def export_totals(Sums sums not None, totals):

@@ -5,12 +5,12 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from .distances cimport Centers, center_at, precise_distance, value_at
-from .nearest cimport Search
-from .simd cimport pieces
+from ..core.distances cimport Centers, center_at, precise_distance, value_at
+from ..search.nearest cimport Search
+from ..core.simd cimport pieces
 from .sums cimport Sums
-from .team cimport Task
-from .unit cimport to_unit_or
+from ..core.team cimport Task
+from ..data.normalize cimport to_unit_or
 
 cdef enum:
     TASK_CENTERS = 8

@@ -15,8 +15,8 @@ import xarray as xr
 from support import run_python
 
 import kmeanspp_fast as kf
-from kmeanspp_fast._chunked import open_source
-from kmeanspp_fast._data import Data
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._data.opening import open_source
 
 MB = 1 << 20
 

@@ -16,9 +16,9 @@ from support import assert_same_result, blobs, run_python
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._chunked import open_source
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._sampling import draw_by_distance
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._data.opening import open_source
+from kmeanspp_fast._ops.draws import draw_by_distance
 
 X = blobs(40_000, 6, 12, spread=2)
 WEIGHTS = np.arange(len(X)) % 3 * (np.arange(len(X)) > 9000)
@@ -219,7 +219,7 @@ def test_an_xarray_of_a_dask_array_stays_lazy():
 
 def test_a_pass_for_the_total_changes_no_law(monkeypatch):
     """Each block then draws only its own share."""
-    monkeypatch.setattr("kmeanspp_fast._sampling.MOST_SURPLUS_BYTES", 0)
+    monkeypatch.setattr("kmeanspp_fast._ops.draws.MOST_SURPLUS_BYTES", 0)
     source = open_source(da.from_array(X, chunks=5000), WEIGHTS)
     draws = draw_by_distance(source, [Data(X[:1])], 20_000, 0)
     picked, _, places = draws.finish()

@@ -11,8 +11,8 @@ import xarray as xr
 from support import assert_same_result
 
 import kmeanspp_fast as kf
-from kmeanspp_fast._compact import used_columns
-from kmeanspp_fast._data import Data
+from kmeanspp_fast._data.compact import used_columns
+from kmeanspp_fast._data.memory import Data
 
 VALUES = np.random.default_rng(0).integers(0, 100, (1500, 6)).astype(np.float64)
 MIXED = dict(zip("abcdef", ["f4", "i8", "u1", "f8", "i2", "f2"], strict=True))
@@ -286,8 +286,8 @@ def test_dropping_empty_columns_changes_nothing(options, monkeypatch):
     if "init" in options:
         options = {"init": X[1:6].toarray() + 50 * (np.arange(3000) == 7), "max_iter": 2}
     expected = kf.kmeans(X, 5, random_state=0, **options)
-    monkeypatch.setattr("kmeanspp_fast._compact.LEAST_CENTER_BYTES", 0)
-    monkeypatch.setattr("kmeanspp_fast._data.Data.nbytes", 1)
+    monkeypatch.setattr("kmeanspp_fast._data.compact.LEAST_CENTER_BYTES", 0)
+    monkeypatch.setattr("kmeanspp_fast._data.memory.Data.nbytes", 1)
     assert used_columns(Data(X), 5).sum() == 300
     result = kf.kmeans(X, 5, random_state=0, **options)
     np.testing.assert_array_equal(result.labels, expected.labels)

@@ -14,7 +14,7 @@ from support import Sliced, blobs, problems, run_python, small_slabs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._chunked import open_source
+from kmeanspp_fast._data.opening import open_source
 from kmeanspp_fast._seeding import METHODS
 
 

@@ -12,8 +12,8 @@ from support import Sliced, assert_same_result, blobs, problems, small_slabs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._importance import importance_sample
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._fit.coreset import importance_sample
 
 
 def with_far_clusters(n=200_000):

@@ -11,8 +11,8 @@ from support import Sliced, blobs, small_slabs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._kernels.seeding import Sampler
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._kernels.seeding.rejection import Sampler
 from kmeanspp_fast._seeding import pooled
 
 LEVEL = 1e-4

@@ -17,9 +17,9 @@ from support import blobs, problems, unit_rows
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._data import Data
+from kmeanspp_fast._data.memory import Data
 from kmeanspp_fast._seeding import DETERMINISTIC, METHODS
-from kmeanspp_fast._seeding.parallel import candidates
+from kmeanspp_fast._seeding.kmeans_parallel import candidates
 
 every_method = pytest.mark.parametrize("method", METHODS)
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 from support import run_python
 
-from kmeanspp_fast._kernels.team import openmp_threads
-from kmeanspp_fast._threads import MOST_THREADS, cpu_quota
+from kmeanspp_fast._kernels.core.team import openmp_threads
+from kmeanspp_fast._util.threads import MOST_THREADS, cpu_quota
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 parallel = pytest.mark.skipif(openmp_threads() < 2, reason="needs OpenMP and two CPUs")
@@ -106,7 +106,7 @@ def test_calls_release_the_gil():
     script = f"""{DATA}
 import sys, threading, kmeanspp_fast as kf
 sys.setswitchinterval(1000)
-search = kf._data.Data(X).search(X[:5000])
+search = kf._ops.dispatch.make_search(kf._data.memory.Data(X), X[:5000])
 labels, go, ran = np.empty(len(X), np.int32), threading.Event(), []
 threading.Thread(target=lambda: (go.wait(), ran.append(True))).start()
 go.set()
@@ -141,7 +141,7 @@ with ThreadPoolExecutor(6) as pool:
         ("import threadpoolctl; threadpoolctl.threadpool_limits(1)", "", {}, 0),
         ("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])", "", {}, 0),
         ("", "", {"PYTHON_CPU_COUNT": "1"}, 0),
-        ("kf._threads.cpu_quota = lambda: 1", "", {}, 0),
+        ("kf._util.threads.cpu_quota = lambda: 1", "", {}, 0),
         ("X = X[:100]", "", {}, 0),
     ],
 )

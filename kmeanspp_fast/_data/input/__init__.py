@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import MatrixLike
+from ..._util.types import MatrixLike
 from .columns import column_values, is_column
 from .dense import as_dense, check_shape
 from .dtypes import center_dtype

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from ..._util.types import Array
 from .dense import holds_vectors, stack_vectors
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._options import WrongTypeError
-from .._types import Array, MatrixLike
+from ..._util.options import WrongTypeError
+from ..._util.types import Array, MatrixLike
 from .dtypes import CENTER_DTYPES, MISSING_ADVICE, as_numbers
 
 

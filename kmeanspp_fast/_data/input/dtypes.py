@@ -4,8 +4,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._options import WrongTypeError
-from .._types import Array
+from ..._util.options import WrongTypeError
+from ..._util.types import Array
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 # NumPy's dtypes that kernels read in place, and the dtype of the centres for each.

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.sparse_rows import has_repeats
-from .._types import Array
+from ..._kernels.data.sparse_rows import has_repeats
+from ..._util.types import Array
 from .dense import check_shape
 from .dtypes import CENTER_DTYPES, as_numbers
 

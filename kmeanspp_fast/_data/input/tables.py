@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from ..._util.types import Array
 from .columns import column_values
 from .dense import as_dense, check_shape
 from .dtypes import CENTER_DTYPES, FLOAT32, FLOAT64, MISSING_ADVICE, as_numbers, center_dtype

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._types import Array
+from ..._util.types import Array
 from .dtypes import MISSING_ADVICE
 from .sparse import Csr, Matrix
 

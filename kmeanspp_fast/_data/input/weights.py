@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._float_mode import in_default_float_mode
-from .._types import Array
+from ..._util.float_mode import in_default_float_mode
+from ..._util.types import Array
 from .columns import column_values
 from .dtypes import as_numbers
 

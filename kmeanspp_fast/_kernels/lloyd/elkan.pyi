@@ -1,6 +1,6 @@
-from .._types import Array
-from .direct import DirectSearch
-from .lloyd import Strategy
+from ..._util.types import Array
+from ..search.direct import DirectSearch
+from .strategy import Strategy
 
 MOST_PAIRED_CENTERS: int
 

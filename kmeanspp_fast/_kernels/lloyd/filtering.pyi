@@ -1,4 +1,4 @@
-from .lloyd import Strategy
+from .strategy import Strategy
 
 class Boxes(Strategy):
     in_range: bool

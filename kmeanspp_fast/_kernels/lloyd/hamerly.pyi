@@ -1,3 +1,3 @@
-from .lloyd import Strategy
+from .strategy import Strategy
 
 class OneBound(Strategy): ...

@@ -1,6 +1,6 @@
-from .._types import Array
-from .lloyd_bounds import OneBound
-from .nearest import Search
+from ..._util.types import Array
+from ..search.nearest import Search
+from .hamerly import OneBound
 
 class KeptRows(OneBound):
     def __init__(self, search: Search, labels: Array, keep_after: float) -> None: ...

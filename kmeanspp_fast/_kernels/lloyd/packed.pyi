@@ -1,6 +1,6 @@
-from .._types import Array
-from .lloyd import Strategy
-from .nearest import Search
+from ..._util.types import Array
+from ..search.nearest import Search
+from .strategy import Strategy
 
 def packed_row_bytes(d: int, bits: int) -> int: ...
 

@@ -1,3 +1,3 @@
-from .assign import TileSearch
+from ..search.tiled import TileSearch
 
 def record_sizes(search: TileSearch) -> list[int]: ...

@@ -1,6 +1,6 @@
-from .._types import Array
-from .nearest import Search
-from .rows import Rows
+from ..._util.types import Array
+from ..data.rows import Rows
+from ..search.nearest import Search
 
 class Strategy:
     search: Search

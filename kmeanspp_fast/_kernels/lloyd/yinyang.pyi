@@ -1,6 +1,6 @@
-from .._types import Array
-from .assign import TileSearch
-from .lloyd import Strategy
+from ..._util.types import Array
+from ..search.tiled import TileSearch
+from .strategy import Strategy
 
 GROUP_UNIT: int
 MOST_GROUPED_TASK_ROWS: int

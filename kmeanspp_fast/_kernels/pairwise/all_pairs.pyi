@@ -1,7 +1,7 @@
 from enum import IntEnum
 
-from .._types import Array
-from .rows import Rows
+from ..._util.types import Array
+from ..data.rows import Rows
 
 class Term(IntEnum):
     DISTANCE = 0

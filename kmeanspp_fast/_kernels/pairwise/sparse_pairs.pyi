@@ -1,6 +1,6 @@
-from .._types import Array
-from .pairs import Term
-from .rows import Rows
+from ..._util.types import Array
+from ..data.rows import Rows
+from .all_pairs import Term
 
 class SparsePairs:
     def __init__(

@@ -1,8 +1,8 @@
 from collections.abc import Callable
 
-from .._types import Array
+from ..._util.types import Array
+from ..data.rows import Rows
 from .nearest import Search
-from .rows import Rows
 
 class ManhattanSearch(Search): ...
 

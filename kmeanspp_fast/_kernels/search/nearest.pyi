@@ -1,5 +1,5 @@
-from .._types import Array
-from .rows import Rows
+from ..._util.types import Array
+from ..data.rows import Rows
 
 class Search:
     rows: Rows

@@ -1,6 +1,6 @@
 from typing import Any
 
-from .._types import Array
+from ..._util.types import Array
 from .nearest import Search
 
 class SmallSearch(Search): ...

@@ -1,4 +1,4 @@
-from .._types import Array
+from ..._util.types import Array
 from .nearest import Search
 
 class SparseSearch(Search):

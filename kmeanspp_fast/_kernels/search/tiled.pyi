@@ -1,6 +1,6 @@
-from .._types import Array
+from ..._util.types import Array
+from ..data.rows import Rows
 from .nearest import Search
-from .rows import Rows
 
 MOST_SHORT_COLUMNS: int
 MOST_TILED_COLUMNS: int

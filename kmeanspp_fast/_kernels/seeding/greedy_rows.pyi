@@ -1,6 +1,6 @@
+from ..search.nearest import Search
 from .greedy import Greedy
-from .nearest import Search
-from .seeding import Sampler
+from .rejection import Sampler
 
 class RowGreedy(Greedy):
     def __init__(

@@ -1,6 +1,6 @@
-from .._types import Array
+from ..._util.types import Array
 from .greedy import Greedy
-from .seeding import Sampler
+from .rejection import Sampler
 
 class TileGreedy(Greedy):
     def __init__(

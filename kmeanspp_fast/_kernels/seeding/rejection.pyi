@@ -1,5 +1,5 @@
-from .._types import Array
-from .nearest import Search
+from ..._util.types import Array
+from ..search.nearest import Search
 
 class Sampler:
     n_refreshes: int

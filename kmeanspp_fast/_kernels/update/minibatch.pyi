@@ -1,5 +1,5 @@
-from .._types import Array
-from .nearest import Search
+from ..._util.types import Array
+from ..search.nearest import Search
 
 class RunningMeans:
     def __init__(self, search: Search, counts: Array) -> None: ...

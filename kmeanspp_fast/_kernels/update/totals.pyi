@@ -1,4 +1,4 @@
-from .._types import Array
+from ..._util.types import Array
 from .sums import Sums
 
 def export_totals(sums: Sums, totals: Array) -> None: ...

@@ -11,8 +11,8 @@ from support import DTYPES, assert_same_result, blobs, problems, unit_rows
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._kernels.ward import Merger
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._kernels.update.ward import Merger
 from kmeanspp_fast._refine.lloyd import Lloyd
 
 FORMS = [np.asfortranarray, pd.DataFrame, scipy.sparse.csr_array]

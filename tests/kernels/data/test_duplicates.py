@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from support import DTYPES, KINDS
 
 import kmeanspp_fast as kf
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._kernels.repeats import Repeats
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._kernels.data.duplicates import Repeats
+from kmeanspp_fast._refine.duplicates import MergedLloyd, merge_repeats
 from kmeanspp_fast._refine.lloyd import Lloyd
-from kmeanspp_fast._refine.merged import MergedLloyd, merge_repeats
 
 
 def drawn_from(rows, n, rng):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kmeanspp_fast._data import Data
+from kmeanspp_fast._data.memory import Data
 
 LAYOUTS = [np.asarray, np.asfortranarray, lambda X: X[::-1, ::-2], lambda X: X[::3, 2:3]]
 

@@ -9,19 +9,19 @@ from support import DTYPES, KINDS, problems
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._kernels.assign import MOST_SHORT_COLUMNS, TileSearch
-from kmeanspp_fast._kernels.assign_boxes import BoxPass
-from kmeanspp_fast._kernels.direct import DirectSearch
-from kmeanspp_fast._kernels.lloyd import Strategy
-from kmeanspp_fast._kernels.lloyd_bounds import OneBound
-from kmeanspp_fast._kernels.lloyd_boxes import Boxes
-from kmeanspp_fast._kernels.lloyd_groups import GROUP_UNIT, GroupBounds
-from kmeanspp_fast._kernels.lloyd_kept import KeptRows
-from kmeanspp_fast._kernels.lloyd_packed import PackedRows
-from kmeanspp_fast._kernels.lloyd_pairs import PairBounds
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._kernels.lloyd.elkan import PairBounds
+from kmeanspp_fast._kernels.lloyd.filtering import Boxes
+from kmeanspp_fast._kernels.lloyd.hamerly import OneBound
+from kmeanspp_fast._kernels.lloyd.hamerly_cached import KeptRows
+from kmeanspp_fast._kernels.lloyd.packed import PackedRows
+from kmeanspp_fast._kernels.lloyd.strategy import Strategy
+from kmeanspp_fast._kernels.lloyd.yinyang import GROUP_UNIT, GroupBounds
+from kmeanspp_fast._kernels.search.box_search import BoxPass
+from kmeanspp_fast._kernels.search.direct import DirectSearch
+from kmeanspp_fast._kernels.search.tiled import MOST_SHORT_COLUMNS, TileSearch
+from kmeanspp_fast._ops.dispatch import choose_strategy, restart
 from kmeanspp_fast._refine.lloyd import Lloyd
-from kmeanspp_fast._refine.strategies import choose_strategy, restart
 
 
 def _tiled(strategy, bits, *options, **keywords):

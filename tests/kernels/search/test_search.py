@@ -9,14 +9,14 @@ from support import DTYPES, problems
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._kernels.assign import TileSearch
-from kmeanspp_fast._kernels.direct import DirectSearch
-from kmeanspp_fast._kernels.nearest import Search
-from kmeanspp_fast._kernels.small import SmallSearch, assign_if_small
-from kmeanspp_fast._kernels.sparse_rows import SparseRows
-from kmeanspp_fast._kernels.sparse_search import SparseSearch
-from kmeanspp_fast._measure import all_distances
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._kernels.data.sparse_rows import SparseRows
+from kmeanspp_fast._kernels.search.direct import DirectSearch
+from kmeanspp_fast._kernels.search.nearest import Search
+from kmeanspp_fast._kernels.search.small import SmallSearch, assign_if_small
+from kmeanspp_fast._kernels.search.sparse_search import SparseSearch
+from kmeanspp_fast._kernels.search.tiled import TileSearch
+from kmeanspp_fast._ops.passes import all_distances
 
 SEARCHES = {
     "plain": Search,

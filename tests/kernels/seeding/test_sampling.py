@@ -10,7 +10,7 @@ from scipy.stats import chisquare
 from support import problems
 
 import kmeanspp_fast as kf
-from kmeanspp_fast._kernels.sampling import draw
+from kmeanspp_fast._kernels.seeding.sampling import draw
 
 
 def draws(masses, count):

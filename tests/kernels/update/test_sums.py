@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse
 from support import DTYPES
 
-from kmeanspp_fast._data import Data
-from kmeanspp_fast._refine.strategies import make_sums
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._ops.dispatch import make_sums
 
 
 def exact_mean(X, weights):

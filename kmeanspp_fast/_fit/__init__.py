@@ -1,0 +1,1 @@
+"""Whole fits: seeding and refining, at each effort."""

@@ -1,0 +1,1 @@
+"""Vectors, memory, threads and distances."""

@@ -1,0 +1,1 @@
+"""Skipping work between Lloyd's steps."""

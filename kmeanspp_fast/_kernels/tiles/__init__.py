@@ -1,0 +1,1 @@
+"""Scoring blocks of rows against blocks of centres, with error bounds."""

@@ -1,0 +1,1 @@
+"""What every layer needs: options, threads, progress and results."""
