@@ -126,5 +126,5 @@ class Sliced:
 
 def small_slabs(monkeypatch, size):
     """Make small sources behave as large ones do."""
-    monkeypatch.setattr("kmeanspp_fast._data.opening.MOST_LOADED_BYTES", 0)
+    monkeypatch.setattr("kmeanspp_fast._data.opening.MAX_LOADED_BYTES", 0)
     monkeypatch.setattr("kmeanspp_fast._data.slabs.SLAB_BYTES", size)

@@ -38,7 +38,7 @@ class Seeding(_Timed):
             self.call = partial(kf.init_centers, X, case.k, method, random_state=rng)
 
 
-class RowByRow(_Timed):
+class RowByRowRefiner(_Timed):
     params = (["hartigan", "macqueen"], CASES, [OURS, "NumPy"])
 
     def prepare(self, algorithm, case, library):

@@ -4,7 +4,7 @@ import numpy as np
 
 import kmeanspp_fast as kf
 from kmeanspp_fast._data.memory import Data
-from kmeanspp_fast._kernels.search.tiled import TileSearch
+from kmeanspp_fast._kernels.search.tiled import TiledSearch
 
 from .common import OURS, Benchmark, Case
 
@@ -42,6 +42,6 @@ class FloatTile(Benchmark):
 
     def time_call(self, case, library):
         if library == OURS:
-            TileSearch(self.data.rows(), self.centers, 32).assign(self.labels)
+            TiledSearch(self.data.rows(), self.centers, 32).assign(self.labels)
         else:
             np.matmul(self.X, self.centers.T, out=self.products)

@@ -14,19 +14,19 @@ from .input.sparse import Csr
 from .memory import Data
 from .source import Source
 
-LEAST_CENTER_BYTES = 1 << 20  # smaller centres cost less than renumbering the columns
-MOST_USED_SHARE = 0.9  # of the columns
+MIN_CENTER_BYTES = 1 << 20  # smaller centres cost less than renumbering the columns
+MAX_USED_SHARE = 0.9  # of the columns
 
 
 def used_columns(source: Source, k: int) -> Array | None:
     """Whether each column is used; or None, unless dropping the others pays."""
     if not isinstance(source, Data) or not source.is_sparse or source.uncompacted:
         return None
-    if k * source.d * source.dtype.itemsize <= max(source.nbytes, LEAST_CENTER_BYTES):
+    if k * source.d * source.dtype.itemsize <= max(source.nbytes, MIN_CENTER_BYTES):
         return None
     is_used = np.zeros(source.d, bool)
     mark_columns(source.matrix[1], is_used)
-    return is_used if 0 < np.count_nonzero(is_used) <= MOST_USED_SHARE * source.d else None
+    return is_used if 0 < np.count_nonzero(is_used) <= MAX_USED_SHARE * source.d else None
 
 
 def compact(data: Data, used: Array) -> Data:

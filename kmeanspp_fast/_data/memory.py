@@ -12,11 +12,7 @@ import numpy as np
 from .._kernels.data.directions import Directions
 from .._kernels.data.rows import Rows
 from .._kernels.data.sparse_rows import SparseRows, find_scales
-from .._kernels.search.direct import DirectSearch
 from .._kernels.search.nearest import Search
-from .._kernels.search.small import SmallSearch, is_small
-from .._kernels.search.sparse_search import SparseSearch
-from .._kernels.search.tiled import MOST_TILED_COLUMNS, TileSearch
 from .._util.types import Array, MatrixLike
 from .input import as_matrix
 from .input.dtypes import FLOAT32, FLOAT64
@@ -26,11 +22,6 @@ from .input.values import check_finite, raise_for_size
 from .input.weights import as_weights, scale_weights
 from .source import Source, ZeroRowError
 
-# With fewer rows, getting the centres ready takes longer than comparing with each.
-LEAST_FILTERED_ROWS = 6
-# Plain differences beat tiles where transposing a row outweighs its products with the centres.
-MOST_DIRECT_CENTERS = 16
-DIRECT_COLUMNS_PER_CENTER = 32
 # Sparse rows with this share of their values stored are filled in, a block at a time.
 DENSE_SHARE = 0.125
 # A thread's scratch holds about this many rows. All of it may take half the room, and this more.
@@ -177,21 +168,6 @@ class Data(Source):
                 self._raise_for_values(None)
             self.scales = scales
         return self.scales
-
-    def search(self, centers: Array) -> Search:
-        """The quickest way to find the nearest of these centres, which it reads in place."""
-        rows, k = self.rows(), len(centers)
-        if self.is_sparse:
-            return SparseSearch(rows, centers)
-        if self.n < LEAST_FILTERED_ROWS:
-            return Search(rows, centers)
-        if is_small(self.n, k, self.d):
-            return SmallSearch(rows, centers)
-        if self.d > MOST_TILED_COLUMNS or (
-            k <= MOST_DIRECT_CENTERS and self.d >= DIRECT_COLUMNS_PER_CENTER * max(k, 4)
-        ):
-            return DirectSearch(rows, centers)
-        return TileSearch(rows, centers)
 
     def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any

@@ -14,7 +14,7 @@ from .memory import Data
 from .slabs import Slabs
 from .source import Source
 
-MOST_LOADED_BYTES = 32 << 20  # a smaller source is read whole, once
+MAX_LOADED_BYTES = 32 << 20  # a smaller source is read whole, once
 
 
 def open_source(
@@ -28,7 +28,7 @@ def open_source(
             from .dask_blocks import Blocks
 
             return Blocks(X, sample_weight, unit)
-        if _needs_reading(X) and math.prod(X.shape) * X.dtype.itemsize > MOST_LOADED_BYTES:
+        if _needs_reading(X) and math.prod(X.shape) * X.dtype.itemsize > MAX_LOADED_BYTES:
             return Slabs(X, sample_weight, unit)
     return Data(X, sample_weight, unit=unit, parse_text=parse_text)
 

@@ -13,8 +13,8 @@ from .memory import Data
 from .source import ZeroRowError
 
 # Larger slabs share the set-up of each, but leave the cache, and take memory for each row.
-SLAB_BYTES, MOST_SLAB_ROWS = 16 << 20, 1 << 20
-MOST_SLAB_BYTES = 64 << 20  # what a slab may grow to, so that no stored chunk is read twice
+SLAB_BYTES, MAX_SLAB_ROWS = 16 << 20, 1 << 20
+MAX_SLAB_BYTES = 64 << 20  # what a slab may grow to, so that no stored chunk is read twice
 
 
 class Slabs(Chunked):
@@ -75,8 +75,8 @@ class Slabs(Chunked):
 
 def _slab_starts(X: MatrixLike, row_bytes: int) -> list[int]:
     """Where each slab starts, and the last one ends. Stored chunks stay whole where they fit."""
-    usual = max(min(SLAB_BYTES // row_bytes, MOST_SLAB_ROWS), 1)
-    most = max(min(MOST_SLAB_BYTES // row_bytes, 2 * MOST_SLAB_ROWS), 1)
+    usual = max(min(SLAB_BYTES // row_bytes, MAX_SLAB_ROWS), 1)
+    most = max(min(MAX_SLAB_BYTES // row_bytes, 2 * MAX_SLAB_ROWS), 1)
     starts = [0]
     for first, end in itertools.pairwise(_stored_starts(X, usual)):
         if end - starts[-1] > usual and first > starts[-1]:

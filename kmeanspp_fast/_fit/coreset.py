@@ -21,13 +21,13 @@ from .._util.options import later_seed
 from .._util.types import Array
 
 # A sample costs about k / size of the inertia. This one is for sources that are read in passes.
-ROWS_PER_CENTER, LEAST_ROWS_PER_CENTER, LEAST_ROWS = 1024, 32, 1 << 15
-MOST_BYTES, MOST_SHARE = 24 << 20, 0.25
-PILOT_ROWS_PER_CENTER, LEAST_PILOT = 16, 256
+ROWS_PER_CENTER, MIN_ROWS_PER_CENTER, MIN_ROWS = 1024, 32, 1 << 15
+MAX_BYTES, MAX_SHARE = 24 << 20, 0.25
+PILOT_ROWS_PER_CENTER, MIN_PILOT = 16, 256
 ORDINARY = 0.97  # the quantile of D^2 above which a row counts as far
 # Shares of the sample: that D^2 decides among ordinary rows, and that clusters get equally.
 FAR_SHARE, CLUSTER_SHARE = 0.25, 0.15
-MOST_EXCESS = 3  # far rows may make a chunk's sample this many times its share, at most
+MAX_EXCESS = 3  # far rows may make a chunk's sample this many times its share, at most
 
 
 def importance_sample(
@@ -35,13 +35,13 @@ def importance_sample(
     k: int,
     seed: int,
     size: int | None = None,
-    least_per_center: int = LEAST_ROWS_PER_CENTER,
+    least_per_center: int = MIN_ROWS_PER_CENTER,
 ) -> Data:
     """About `size` rows, and more if many are far. Takes two passes."""
-    size = size or min(max(ROWS_PER_CENTER * k, LEAST_ROWS), int(MOST_SHARE * source.n))
-    size = min(size, MOST_BYTES // (source.d * source.dtype.itemsize))
+    size = size or min(max(ROWS_PER_CENTER * k, MIN_ROWS), int(MAX_SHARE * source.n))
+    size = min(size, MAX_BYTES // (source.d * source.dtype.itemsize))
     size = max(size, least_per_center * k)
-    pilot, total_weight = plain_sample(source, k, max(PILOT_ROWS_PER_CENTER * k, LEAST_PILOT), seed)
+    pilot, total_weight = plain_sample(source, k, max(PILOT_ROWS_PER_CENTER * k, MIN_PILOT), seed)
     rough = plusplus(pilot, k, seed, trials=1)[0]
     return resample(source, pilot, total_weight, rough, size, seed)
 
@@ -105,7 +105,7 @@ def _thin_chunk(
 ) -> list[Picked]:
     labels, masses = known or nearest(chunk, rough)
     quota = CLUSTER_SHARE * share * chunk.n / len(rough)
-    fair, indices = int(max(share * chunk.n, LEAST_PILOT)), np.empty(chunk.n, np.intp)
+    fair, indices = int(max(share * chunk.n, MIN_PILOT)), np.empty(chunk.n, np.intp)
     with np.errstate(over="ignore"):
         if chunk.weights is not None:
             masses *= chunk.weights
@@ -113,7 +113,7 @@ def _thin_chunk(
         floors = quota / (totals + 1e-300) + (1 - FAR_SHARE - CLUSTER_SHARE) * rate
         slope = min(FAR_SHARE * rate / ordinary, 1e300) if ordinary else 1e300
         rates = np.minimum(masses, 1 / max(slope, 1e-300))
-        if rates.sum() * slope > MOST_EXCESS * fair:
+        if rates.sum() * slope > MAX_EXCESS * fair:
             rates[:] = masses
             slope = min(slope, _slope_for(rates, fair))
         floors.take(labels, out=rates, mode="clip")  # the default mode would copy

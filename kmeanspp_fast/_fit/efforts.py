@@ -13,7 +13,7 @@ from .plan import Fit, Plan, best_start, make_refiner, refine
 
 # Breathing moves a few centres at a time. With few in all, the best clustering may share none with
 # the one at hand, and only a new start finds it. On many rows, the starts are made on a sample.
-STARTS, MOST_RESTARTED_CLUSTERS, MOST_RESTARTED_ROWS = 10, 32, 100_000
+STARTS, MAX_RESTARTED_CLUSTERS, MAX_RESTARTED_ROWS = 10, 32, 100_000
 
 
 def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
@@ -57,7 +57,7 @@ def _fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
 def _search_on(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> Fit:
     """Leave a local minimum, by new starts and by breathing on `rows`. It never ends higher."""
     k = len(known.result.centers)
-    if k <= MOST_RESTARTED_CLUSTERS:
+    if k <= MAX_RESTARTED_CLUSTERS:
         known = _restart(source, rows, known, plan, seed)
     if plan.stopped:
         return known
@@ -76,7 +76,7 @@ def _restart(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> F
     n_done = plan.n_init if by_default else 0
     if n_done >= STARTS:
         return known
-    if rows is source and rows.n > MOST_RESTARTED_ROWS:
+    if rows is source and rows.n > MAX_RESTARTED_ROWS:
         rows = importance_sample(source, k, seed)
     starts = plan._replace(init="k-means++", n_init=STARTS - n_done)
     stage = plan.algorithm if rows is source else "sample"

@@ -16,15 +16,15 @@ from .coreset import importance_sample, plain_sample, resample
 from .plan import Fit, Plan, best_start, make_refiner, refine
 
 # A sample costs about k / size of the inertia, and pays only if it leaves most rows out.
-LEAST_ROWS_PER_CENTER, MOST_ROWS_PER_CENTER, LEAST_ROWS = 128, 512, 2048
-FREE_SHARE, MOST_SHARE = 1 / 20, 0.3  # the first takes about as long as labelling all rows
-MOST_STEPS = 25
-LEAST_FALL = 2e-3  # a step that lowers the inertia by less is the last; on a sample, by half this
+MIN_ROWS_PER_CENTER, MAX_ROWS_PER_CENTER, MIN_ROWS = 128, 512, 2048
+FREE_SHARE, MAX_SHARE = 1 / 20, 0.3  # the first takes about as long as labelling all rows
+MAX_STEPS = 25
+MIN_FALL = 2e-3  # a step that lowers the inertia by less is the last; on a sample, by half this
 # Greedy seeding takes time with the square of k. Beyond a few centres, it is cut down to this.
 FEW_CENTERS, TRIALS, JUDGES_PER_CENTER = 64, 3, 4
 # A plain sample will not do if its estimate of the inertia has a larger relative error than this,
 # which means that a few far rows hold much of it. The sample is then drawn again, by importance.
-MOST_SAMPLING_ERROR = 0.035
+MAX_SAMPLING_ERROR = 0.035
 HEAVY_TAIL_GROWTH = 4  # of that second sample, within FREE_SHARE
 # In so few columns, steps are cheap, and centres reach a long tail only by many small gains.
 FEW_COLUMNS, PATIENT_STEPS, PATIENT_FALL = 3, 100, 1e-4
@@ -32,9 +32,9 @@ FEW_COLUMNS, PATIENT_STEPS, PATIENT_FALL = 3, 100, 1e-4
 
 def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     free_size = int(FREE_SHARE * source.n)
-    size = max(min(free_size, MOST_ROWS_PER_CENTER * k), LEAST_ROWS_PER_CENTER * k, LEAST_ROWS)
-    if isinstance(source, Data) and size >= MOST_SHARE * source.n:
-        method, plan = _seeding(plan.init, source), _hurried(plan, LEAST_FALL)
+    size = max(min(free_size, MAX_ROWS_PER_CENTER * k), MIN_ROWS_PER_CENTER * k, MIN_ROWS)
+    if isinstance(source, Data) and size >= MAX_SHARE * source.n:
+        method, plan = _seeding(plan.init, source), _hurried(plan, MIN_FALL)
         return best_start(method, source, source, k, plan, seed, plan.algorithm)
 
     given_starts: dict[int, Array] = {}  # from the user, by seed
@@ -49,14 +49,14 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
         if patient:
             steps = _hurried(plan, PATIENT_FALL, PATIENT_STEPS)
         else:
-            steps = _hurried(plan, LEAST_FALL / 2)
+            steps = _hurried(plan, MIN_FALL / 2)
         return best_start(method, sample, sample, k, steps, seed, "sample").result
 
     if isinstance(source, Data):
         larger = max(min(HEAVY_TAIL_GROWTH * size, free_size), size)
         fit = _fit_in_memory(source, k, plan, seed, (size, larger), fit_sample)
     else:
-        sample = importance_sample(source, k, seed, size, LEAST_ROWS_PER_CENTER)
+        sample = importance_sample(source, k, seed, size, MIN_ROWS_PER_CENTER)
         fit = _label_all(source, fit_sample(sample, source.d <= FEW_COLUMNS), plan)
     for start in given_starts.values():  # a sample can lead away from centres that suit all rows
         if inertia_of(source, start) < fit.result.inertia:
@@ -65,7 +65,7 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     return fit
 
 
-def _hurried(plan: Plan, least_fall: float, most_steps: int = MOST_STEPS) -> Plan:
+def _hurried(plan: Plan, least_fall: float, most_steps: int = MAX_STEPS) -> Plan:
     return plan._replace(max_iter=min(plan.max_iter, most_steps), least_fall=least_fall)
 
 
@@ -107,7 +107,7 @@ def _has_heavy_tail(
         else:
             squares = np.einsum("i,i,i", distances, distances, data.weights)
         relative_variance = squares / cost * total_weight / cost - 1
-    return not -0.5 < relative_variance < size * MOST_SAMPLING_ERROR**2
+    return not -0.5 < relative_variance < size * MAX_SAMPLING_ERROR**2
 
 
 def _seeding(init: Any, rows: Data) -> Method:
@@ -125,5 +125,5 @@ def _label_all(source: Source, rough: Clustering, plan: Plan) -> Fit:
     refiner = make_refiner(source, len(rough.centers))
     fit = refine(refiner, rough.centers, plan._replace(max_iter=0), None)
     if fit.n_filled < len(rough.centers) and fit.result.inertia:
-        fit = refine(refiner, rough.centers, _hurried(plan, LEAST_FALL), plan.watch("lloyd"))
+        fit = refine(refiner, rough.centers, _hurried(plan, MIN_FALL), plan.watch("lloyd"))
     return fit.with_fields(n_iter=rough.n_iter + fit.result.n_iter)

@@ -11,6 +11,7 @@ import numpy as np
 from .._data.memory import Data
 from .._kernels.seeding.sampling import draw
 from .._kernels.update.minibatch import RunningMeans
+from .._ops.dispatch import make_search
 from .._ops.passes import label, label_and_cost, nearest, weigh_labels
 from .._refine.empty_clusters import farthest_rows
 from .._refine.lloyd import Log
@@ -37,7 +38,7 @@ class Stepper:
 
     def __init__(self, batch: Data, stream: Stream, starved_share: float) -> None:
         self.batch, self.stream, self.starved_share = batch, stream, starved_share
-        self.search = batch.search(stream.centers)
+        self.search = make_search(batch, stream.centers)
         self.means = RunningMeans(self.search, stream.counts)
         self.labels = np.empty(batch.n, np.int32)
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from .._data.memory import Data
 from .._data.source import Source
 from .._refine.chunked import ChunkedLloyd
-from .._refine.duplicates import MergedLloyd, merge_repeats
-from .._refine.hartigan import RowByRow
+from .._refine.duplicates import MergedLloyd, merge_duplicates
+from .._refine.hartigan import RowByRowRefiner
 from .._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
 from .._seeding import Method, is_random
 from .._util.options import check_choice, check_count, check_tolerance, later_seed
@@ -74,10 +74,10 @@ def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
     if not isinstance(source, Data):
         return ChunkedLloyd(source, k)
     if algorithm == "lloyd":
-        merged = merge_repeats(source)
+        merged = merge_duplicates(source)
         return MergedLloyd(source, k, merged) if merged else Lloyd(source, k)
     source.forget()  # frees any merged rows
-    return RowByRow(source, k, algorithm == "hartigan")
+    return RowByRowRefiner(source, k, algorithm == "hartigan")
 
 
 def refine(refiner: Refiner, start: Any, plan: Plan, watch: Watch) -> Fit:

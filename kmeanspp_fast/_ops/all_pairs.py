@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.input.dtypes import FLOAT64
 from .._data.memory import Data
-from .._kernels.pairwise.all_pairs import Pairs, Term
+from .._kernels.pairwise.all_pairs import AllPairs, Term
 from .._kernels.pairwise.sparse_pairs import SparsePairs
 from .._kernels.pairwise.streamed_pairs import StreamedPairs
 from .._util.types import Array
@@ -16,8 +16,8 @@ from .passes import means_of, nearest
 
 # Distances are scaled to end here, which leaves floats room for squares this much smaller.
 EXTENT, RANGE = 2.0**56, 1e-28
-LEAST_MEAN_SIZE = 20  # of clusters: smaller ones leave a slab's lanes empty
-LEAST_FLOAT, MOST_FLOAT = 1e-10, 1e18  # distances whose squares floats hold without scaling
+MIN_MEAN_SIZE = 20  # of clusters: smaller ones leave a slab's lanes empty
+MIN_FLOAT, MAX_FLOAT = 1e-10, 1e18  # distances whose squares floats hold without scaling
 
 
 def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
@@ -58,14 +58,14 @@ def _means(
         SparsePairs(data.rows(), starts, shares, term, radius**2, own, other)
         return own, other
     beyond_floats = finest < RANGE * extent or not 1e-20 < extent < 1e37
-    if beyond_floats or data.n < LEAST_MEAN_SIZE * len(origins):
-        if not LEAST_FLOAT < finest <= extent < MOST_FLOAT:
+    if beyond_floats or data.n < MIN_MEAN_SIZE * len(origins):
+        if not MIN_FLOAT < finest <= extent < MAX_FLOAT:
             data = copy.copy(data)
             data.dtype = FLOAT64
         StreamedPairs(data.rows(), starts, shares, term, radius * radius, own, other)
         return own, other
     scale = math.ldexp(EXTENT, -math.frexp(extent)[1])
     limit = min(radius * scale, 2 * EXTENT) ** 2
-    Pairs(data.rows(), starts, shares, origins, scale, term, limit, own, other)
+    AllPairs(data.rows(), starts, shares, origins, scale, term, limit, own, other)
     unit = {Term.DISTANCE: scale, Term.SQUARE: scale * scale, Term.WITHIN: 1.0}[term]
     return own / unit, other / unit

@@ -16,7 +16,7 @@ from .passes import check_values, nearest
 
 SURE_DRAWS = 50  # the mean of a Poisson count that is never zero
 SLACK = 1.3  # draws that may pile up before the late ones are dropped, over those wanted
-MOST_SURPLUS_BYTES = 32 << 20  # of rows that blocks may draw in vain, to save a pass
+MAX_SURPLUS_BYTES = 32 << 20  # of rows that blocks may draw in vain, to save a pass
 DRAW_BYTES = 40  # that go with each row drawn
 
 
@@ -112,7 +112,7 @@ def _draw(source: Source, batches: list[Data] | None, size: float, seed: int) ->
     # Blocks that run side by side know nothing of each other's mass, so each would draw as if it
     # had all of it. Where that takes too much memory, a pass finds the total first.
     block_bytes = size * (source.d * source.dtype.itemsize + DRAW_BYTES)
-    if (source.n_remote_blocks - 1) * block_bytes > MOST_SURPLUS_BYTES:
+    if (source.n_remote_blocks - 1) * block_bytes > MAX_SURPLUS_BYTES:
         total = source.scan(_total_mass, operator.add, batches)
     copy = not isinstance(source, Data)
     return source.scan(_arrivals, Draws.merge, batches, size, seed, copy, total)

@@ -15,7 +15,7 @@ from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.update.counting import Count
 from .._kernels.update.sums import Sums
 from .._util.types import Array
-from .dispatch import make_sums, try_boxes_once
+from .dispatch import make_search, make_sums, try_boxes_once
 
 INT32 = np.dtype(np.int32)
 NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the inertia
@@ -23,7 +23,7 @@ NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the i
 
 def label(data: Data, centers: Array) -> Array:
     """Each row's nearest centre."""
-    search, labels = data.search(centers), np.empty(data.n, INT32)
+    search, labels = make_search(data, centers), np.empty(data.n, INT32)
     if not try_boxes_once(data, search, labels):
         search.assign(labels)
     data.check(search, 0.0, centers)
@@ -34,7 +34,7 @@ def label_and_cost(
     data: Data, centers: Array, distances: Array | None = None
 ) -> tuple[Array, float]:
     """The labels, and the inertia in the data's unit of weight. Fills in `distances`, if given."""
-    search, labels = data.search(centers), np.empty(data.n, INT32)
+    search, labels = make_search(data, centers), np.empty(data.n, INT32)
     if try_boxes_once(data, search, labels):
         cost = search.inertia(labels, distances)
     else:
@@ -101,7 +101,7 @@ def all_distances(data: Data, centers: Array) -> Array:
     """The distances, not squared, from every row to every centre."""
     out = np.empty((data.n, len(centers)), data.dtype)
     if data.is_sparse:
-        search = data.search(centers)
+        search = make_search(data, centers)
         assert isinstance(search, SparseSearch)
         search.transform(out)
     else:
@@ -123,7 +123,7 @@ def _distances_alone(chunk: Data, centers: Array) -> tuple[Array]:
 
 def add_up(data: Data, centers: Array, labels: Array) -> Sums:
     """The clusters' sums, which can then move these centres to the means."""
-    search = data.search(centers)
+    search = make_search(data, centers)
     search.reload()
     sums = make_sums(search)
     sums.follow(labels)

@@ -10,16 +10,16 @@ import math
 import numpy as np
 
 from .._data.memory import Data
-from .._kernels.update.ward import Merger
+from .._kernels.update.ward import WardMerger
 from .._ops.dispatch import choose_strategy
 from .._util.types import Array
-from .duplicates import merge_repeats
+from .duplicates import merge_duplicates
 from .lloyd import Lloyd, Watch
 
-DEPTH, LEAST_DEPTH = 0.2, 3  # centres that a breath adds: a share of k, and at least
-STEPS, LEAST_FALL = 3, 1e-3  # of Lloyd after each half of a breath
+DEPTH, MIN_DEPTH = 0.2, 3  # centres that a breath adds: a share of k, and at least
+STEPS, MIN_FALL = 3, 1e-3  # of Lloyd after each half of a breath
 # The search ends after this many rounds in a row that gain less than this share.
-PATIENCE, LEAST_GAIN, MOST_ROUNDS = 5, 5e-4, 200
+PATIENCE, MIN_GAIN, MAX_ROUNDS = 5, 5e-4, 200
 # With few rows and centres, rounds are quick, and local minima differ by several per cent.
 LONG_PATIENCE, FEW_ROWS, FEW_CENTERS = 25, 2000, 40
 # In the logarithms of the costs, so that rounds try different clusters. It grows while they fail.
@@ -31,25 +31,25 @@ LARGEST = float(np.finfo(np.float32).max)  # which a nudge must not pass
 def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array, int]:
     """The best centres met, not yet converged, and the steps taken."""
     k, rng = len(centers), np.random.default_rng(seed)
-    depth = min(max(math.ceil(DEPTH * k), LEAST_DEPTH), k)
-    if repeating := merge_repeats(data):
+    depth = min(max(math.ceil(DEPTH * k), MIN_DEPTH), k)
+    if repeating := merge_duplicates(data):
         data = repeating.distinct
     few, many = (
         Lloyd(data, size, choose_strategy(data, size, paired=True)) for size in (k, k + depth)
     )
-    merger = Merger(many.sums)
+    merger = WardMerger(many.sums)
     patience = LONG_PATIENCE if data.n <= FEW_ROWS and k <= FEW_CENTERS else PATIENCE
     few.jump(centers)
     lowest, n_steps, idle = few.sums.inertia, 0, 0
-    for number in range(1, MOST_ROUNDS + 1):
+    for number in range(1, MAX_ROUNDS + 1):
         jitter = JITTER * max(idle + 2 - PATIENCE, 1)
         many.centers[:k], many.centers[k:] = few.centers, _twins(few, depth, jitter, rng)
         many.jump(many.centers)
-        n_steps += many.descend(STEPS, 0.0, LEAST_FALL)[0]
+        n_steps += many.descend(STEPS, 0.0, MIN_FALL)[0]
         merger.merge(few.centers)
         few.jump(few.centers)
-        n_steps += few.descend(STEPS, 0.0, LEAST_FALL)[0]
-        idle = 0 if few.sums.inertia < lowest * (1 - LEAST_GAIN) else idle + 1
+        n_steps += few.descend(STEPS, 0.0, MIN_FALL)[0]
+        idle = 0 if few.sums.inertia < lowest * (1 - MIN_GAIN) else idle + 1
         if few.sums.inertia < lowest:
             lowest, centers = few.sums.inertia, few.centers.copy()
         if (watch and watch(number, lowest * data.weight_unit)) or idle == patience or not lowest:

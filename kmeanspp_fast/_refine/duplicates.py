@@ -8,24 +8,24 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from .._data.memory import Data, rows_like
-from .._kernels.data.duplicates import MOST_RUN_ROWS, Repeats
+from .._kernels.data.duplicates import MAX_RUN_ROWS, Duplicates
 from .._util.types import Array
 from .lloyd import Lloyd
 
-LEAST_ROWS = 30_000  # with fewer, looking for repeats would add noticeably to a fit
-MOST_DISTINCT_SHARE = 0.65  # with more, merging saves no time, and takes too much memory
+MIN_ROWS = 30_000  # with fewer, looking for repeats would add noticeably to a fit
+MAX_DISTINCT_SHARE = 0.65  # with more, merging saves no time, and takes too much memory
 # A run's rows take this much of each thread's cache. Shorter runs find too few repeats.
-RUN_BYTES, LEAST_RUN_ROWS, LEAST_RUNS = 1 << 20, 1024, 4
+RUN_BYTES, MIN_RUN_ROWS, MIN_RUNS = 1 << 20, 1024, 4
 SPARE_BYTES = 8 << 20  # distinct rows are copied if they fit this and half the room
-MOST_COPIED_ROW_BYTES = 128  # longer rows are about as quick to read where they are
-MOST_THREADS = 16  # bounds the memory for runs
+MAX_COPIED_ROW_BYTES = 128  # longer rows are about as quick to read where they are
+MAX_THREADS = 16  # bounds the memory for runs
 # The probe reads this share of the rows, up to a limit, in a few stretches.
-PROBE_SHARE, MOST_PROBED, STRETCHES = 1 / 64, 4096, 4
+PROBE_SHARE, MAX_PROBED, STRETCHES = 1 / 64, 4096, 4
 
 
 class Merged(NamedTuple):
     distinct: Data
-    repeats: Repeats
+    repeats: Duplicates
 
 
 class MergedLloyd(Lloyd):
@@ -39,9 +39,9 @@ class MergedLloyd(Lloyd):
         return self.labels, np.array(self.sums.weights(), np.intp)
 
 
-def merge_repeats(data: Data) -> Merged | None:
+def merge_duplicates(data: Data) -> Merged | None:
     """None where it would not pay. All the fits to the same data share one."""
-    if data.n < LEAST_ROWS or data.weights is not None or data.is_sparse:
+    if data.n < MIN_ROWS or data.weights is not None or data.is_sparse:
         return None
     data.memo = memo = {} if data.memo is None else data.memo
     if "merged" not in memo:
@@ -50,22 +50,22 @@ def merge_repeats(data: Data) -> Merged | None:
 
 
 def _merge(data: Data) -> Merged | None:
-    run_rows = min(RUN_BYTES // _row_bytes(data), MOST_RUN_ROWS, -(-data.n // LEAST_RUNS))
+    run_rows = min(RUN_BYTES // _row_bytes(data), MAX_RUN_ROWS, -(-data.n // MIN_RUNS))
     if (
-        run_rows < LEAST_RUN_ROWS
-        or _expected_distinct(data, run_rows) > MOST_DISTINCT_SHARE * run_rows
+        run_rows < MIN_RUN_ROWS
+        or _expected_distinct(data, run_rows) > MAX_DISTINCT_SHARE * run_rows
     ):
         return None
     reader = copy.copy(data)
-    reader.n_threads = min(data.n_threads, MOST_THREADS)
-    repeats = Repeats(reader.rows(), run_rows)
-    if repeats.n_distinct > MOST_DISTINCT_SHARE * data.n:
+    reader.n_threads = min(data.n_threads, MAX_THREADS)
+    repeats = Duplicates(reader.rows(), run_rows)
+    if repeats.n_distinct > MAX_DISTINCT_SHARE * data.n:
         return None
 
     firsts, counts = _described(repeats)
     fits = len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES
     # Scaling to unit length a second time could change a row's last bit.
-    if fits and not data.unit and _row_bytes(data) <= MOST_COPIED_ROW_BYTES:
+    if fits and not data.unit and _row_bytes(data) <= MAX_COPIED_ROW_BYTES:
         distinct = rows_like(data, data.take(firsts))
     else:
         distinct = data.subset(firsts)
@@ -77,7 +77,7 @@ def _row_bytes(data: Data) -> int:
     return data.d * data.dtype.itemsize
 
 
-def _described(repeats: Repeats) -> tuple[Array, Array]:
+def _described(repeats: Duplicates) -> tuple[Array, Array]:
     firsts, counts = np.empty(repeats.n_distinct, np.intp), np.empty(repeats.n_distinct)
     repeats.describe(firsts, counts)
     return firsts, counts
@@ -85,11 +85,11 @@ def _described(repeats: Repeats) -> tuple[Array, Array]:
 
 def _expected_distinct(data: Data, run_rows: int) -> float:
     """In a run. The rows seen once and twice tell how many are unseen (Chao 1984)."""
-    length = min(int(PROBE_SHARE * data.n), MOST_PROBED, run_rows) // STRETCHES
+    length = min(int(PROBE_SHARE * data.n), MAX_PROBED, run_rows) // STRETCHES
     starts = np.arange(1, 2 * STRETCHES, 2) * (data.n // (2 * STRETCHES))
     probe = data.subset((starts[:, None] + np.arange(length)).ravel())
     probe.n_threads = 1
-    repeats = Repeats(probe.rows(), probe.n)
+    repeats = Duplicates(probe.rows(), probe.n)
     if repeats.n_distinct == probe.n:
         return run_rows
     counts = _described(repeats)[1]

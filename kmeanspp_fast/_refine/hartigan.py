@@ -9,20 +9,23 @@ import numpy as np
 
 from .._data.memory import Data
 from .._kernels.lloyd.strategy import Strategy
-from .._kernels.update.hartigan import Transfers
+from .._kernels.update.hartigan import RowMoves
+from .._ops.dispatch import make_search
 from .lloyd import Lloyd, Log, Watch
 
-MOST_IDLE_SWEEPS = 5
+MAX_IDLE_SWEEPS = 5
 
 
-class RowByRow(Lloyd):
+class RowByRowRefiner(Lloyd):
     """A step is one sweep through the rows."""
 
     def __init__(self, data: Data, k: int, hartigan: bool) -> None:
         labels = np.empty(data.n, np.int32)
-        super().__init__(data, k, Strategy(data.search(np.empty((k, data.d), data.dtype)), labels))
+        super().__init__(
+            data, k, Strategy(make_search(data, np.empty((k, data.d), data.dtype)), labels)
+        )
         self.hartigan = hartigan
-        self.transfers = Transfers(self.sums, labels, hartigan)
+        self.transfers = RowMoves(self.sums, labels, hartigan)
 
     def descend(
         self, max_iter: int, tol: float, least_fall: float, log: Log = None, watch: Watch = None
@@ -44,7 +47,7 @@ class RowByRow(Lloyd):
             # Where rounding decides, moves can go round in circles.
             gain += fall
             gain, idle = (0.0, 0) if gain > 0 else (gain, idle + 1)
-            stuck = idle >= MOST_IDLE_SWEEPS
+            stuck = idle >= MAX_IDLE_SWEEPS
             converged, within_tol = stuck or not n_moves, False
             if tol and not (converged or self.hartigan) and fall <= tol * (inertia + fall):
                 converged = within_tol = self._is_small(shift, tol)

@@ -11,7 +11,7 @@ from .._kernels.lloyd.strategy import Strategy
 from .._kernels.update.counting import Count
 from .._kernels.update.sums import Sums
 from .._kernels.update.totals import mean_variance
-from .._ops.dispatch import choose_strategy, make_sums, reconsider, restart
+from .._ops.dispatch import choose_strategy, make_sums, restart
 from .._util.result import Clustering
 from .._util.types import Array
 from .empty_clusters import refill
@@ -114,7 +114,6 @@ class Lloyd(Refiner):
     def __init__(self, data: Data, k: int, strategy: Strategy | None = None) -> None:
         self.source, self.check = data, data.check
         self.strategy = strategy or choose_strategy(data, k)
-        self.undecided = strategy is None  # whether the first step may change that choice
         self.search = self.strategy.search
         self.centers = self.search.center_array
         self.sums = make_sums(self.search, self.strategy.labelled_rows)
@@ -136,8 +135,6 @@ class Lloyd(Refiner):
         self._label(start)
 
     def _relabel(self) -> bool:
-        if self.undecided:
-            self.strategy, self.undecided = reconsider(self.source, self.strategy, self.sums), False
         return self._label()
 
     def _label(self, suspects: Array | None = None) -> bool:

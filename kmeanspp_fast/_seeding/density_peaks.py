@@ -10,12 +10,12 @@ from .._util.types import Array
 from .furthest_first import extend
 
 # The method compares all pairs, so larger data is sampled.
-LEAST_SAMPLE, ROWS_PER_CENTER = 8192, 8
+MIN_SAMPLE, ROWS_PER_CENTER = 8192, 8
 NEIGHBOURS = 0.02  # the share of pairs within the cut-off, as the paper advises, or 1 / 2k
 PROBED_ROWS = 48
 # An outlier is so far from any denser row that it outscores the true peaks. What tells them apart
 # is a peak's basin, the rows that climb to it: that has this share of a mean cluster's weight.
-LEAST_BASIN = 0.05
+MIN_BASIN = 0.05
 # Rows whose nearest denser rows are found together. They are held dense, as the probes are.
 BAND, BAND_BYTES = 384, 8 << 20
 
@@ -25,7 +25,7 @@ def density_peaks(data: Data, k: int, seed: int) -> Array:
 
     Rows with hardly any others below them come last.
     """
-    size = max(LEAST_SAMPLE, ROWS_PER_CENTER * k)
+    size = max(MIN_SAMPLE, ROWS_PER_CENTER * k)
     present = data.n if data.weights is None else np.count_nonzero(data.weights)
     if present > size:
         picked, places, _ = draw_by_weight(data, size, seed)
@@ -40,7 +40,7 @@ def density_peaks(data: Data, k: int, seed: int) -> Array:
     scores = densities[order] * separations
     weights = sample.weights_of(order)
     basins = _basin_weights(parents, weights)
-    is_minor = (basins < LEAST_BASIN * weights.sum() / k) | (basins <= weights.min())
+    is_minor = (basins < MIN_BASIN * weights.sum() / k) | (basins <= weights.min())
     candidates = np.flatnonzero(scores)
     peaks = candidates[np.lexsort((-scores[candidates], is_minor[candidates]))[:k]]
     return extend(data, sample.take(order[peaks]), k)

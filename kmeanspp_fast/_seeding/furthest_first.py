@@ -7,13 +7,14 @@ import numpy as np
 
 from .._data.memory import Data
 from .._kernels.seeding.furthest import Traversal
+from .._ops.dispatch import make_search
 from .._ops.draws import draw_indices
 from .._ops.passes import nearest
 from .._util.types import Array
 from .forgy import forgy_indices
 
 # A larger pool lasts for more centres between passes, but is measured against each.
-POOL_SHARE, LEAST_POOL_VALUES, LEAST_POOL = 1 / 32, 8192, 64
+POOL_SHARE, MIN_POOL_VALUES, MIN_POOL = 1 / 32, 8192, 64
 PROBED_ROWS = 2048  # in the pool, to find its floor
 
 
@@ -45,7 +46,7 @@ def furthest_rows(data: Data, given: Array, k: int) -> Array:
     distances = np.full(data.n if found < k else 0, np.inf)
     if data.weights is not None and found < k:
         distances[data.weights == 0] = 0
-    size = min(max(int(POOL_SHARE * data.n), LEAST_POOL_VALUES // data.d, LEAST_POOL), data.n)
+    size = min(max(int(POOL_SHARE * data.n), MIN_POOL_VALUES // data.d, MIN_POOL), data.n)
     while found < k:
         np.minimum(distances, nearest(data, centers[covered:found])[1], out=distances)
         covered, furthest = found, distances.argmax()
@@ -57,7 +58,7 @@ def furthest_rows(data: Data, given: Array, k: int) -> Array:
         is_member = distances > floor
         is_member[furthest] = True
         members = np.flatnonzero(is_member)
-        search = data.subset(members).search(np.empty((1, data.d), data.dtype))
+        search = make_search(data.subset(members), np.empty((1, data.d), data.dtype))
         traversal = Traversal(search, distances[members])
         found += traversal.fill(centers[found:], int(members.searchsorted(furthest)), floor)
     return centers[:found]

@@ -9,8 +9,8 @@ from .._util.types import Array
 from .furthest_first import extend
 
 # Without structure, every row may be a pattern of its own. The search ends after this many.
-PATTERNS_PER_CENTER, LEAST_PATTERNS = 3, 32
-MOST_STEPS = 100
+PATTERNS_PER_CENTER, MIN_PATTERNS = 3, 32
+MAX_STEPS = 100
 
 
 def intelligent(data: Data, k: int, seed: int) -> Array:
@@ -19,7 +19,7 @@ def intelligent(data: Data, k: int, seed: int) -> Array:
     left = data.present_rows()
     reach = nearest(data, origin)[1][left]
     patterns: list[tuple[float, int, Array]] = []  # minus the weight, the number, the centre
-    for number in range(max(PATTERNS_PER_CENTER * k, LEAST_PATTERNS)):
+    for number in range(max(PATTERNS_PER_CENTER * k, MIN_PATTERNS)):
         if not len(left):
             break
         furthest = np.array([reach.argmax()])
@@ -43,7 +43,7 @@ def _pattern(data: Data, start: Array) -> tuple[Array, Array]:
     strategy.relabel()
     members = strategy.row_labels() - 1  # the first centre's rows are left out of the sums
     sums = add_up(data, pair[1:], members)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         if not sums.move_centers():
             break
         strategy.relabel()

@@ -8,6 +8,7 @@ import numpy as np
 from .._data.memory import Data
 from .._data.source import Source
 from .._kernels.seeding.rejection import Sampler
+from .._ops.dispatch import make_search
 from .._ops.distinct import count_distinct
 from .._ops.draws import Picked, cover, draw_by_distance, join, one_row
 from .._ops.passes import label, weigh_labels
@@ -17,10 +18,10 @@ from .._util.types import Array
 from .kmeans_plusplus import plusplus
 
 OVERSAMPLING, ROUNDS = 2.0, 5
-MOST_STEPS, TOLERANCE = 100, 1e-4  # of Lloyd on the candidates
+MAX_STEPS, TOLERANCE = 100, 1e-4  # of Lloyd on the candidates
 # Beside the passes, clustering the candidates again is cheap: once for this many rows a centre.
-ROWS_PER_START, MOST_STARTS = 1000, 6
-MOST_HELD_COLUMNS = 4096  # wider rows are mostly sparse, and are made dense a round at a time
+ROWS_PER_START, MAX_STARTS = 1000, 6
+MAX_HELD_COLUMNS = 4096  # wider rows are mostly sparse, and are made dense a round at a time
 
 
 def parallel(
@@ -35,8 +36,8 @@ def parallel(
     if data.n < k:
         return np.resize(data.take(), (k, source.d))
     lloyd, lowest = Lloyd(data, k), math.inf
-    for run in range(min(source.n // (ROWS_PER_START * k) + 1, MOST_STARTS)):
-        result = lloyd.run(plusplus(data, k, later_seed(seed, -run))[0], MOST_STEPS, TOLERANCE)
+    for run in range(min(source.n // (ROWS_PER_START * k) + 1, MAX_STARTS)):
+        result = lloyd.run(plusplus(data, k, later_seed(seed, -run))[0], MAX_STEPS, TOLERANCE)
         if result.inertia < lowest * BETTER:
             lowest, centers = result.inertia, result.centers.copy()
     return centers
@@ -48,7 +49,7 @@ def candidates(source: Source, k: int, seed: int, size: float, n_rounds: int) ->
     More are drawn until there are k distinct candidates, or no more rows.
     """
     size = min(size, 8 * source.n)
-    if isinstance(source, Data) and source.d <= MOST_HELD_COLUMNS:
+    if isinstance(source, Data) and source.d <= MAX_HELD_COLUMNS:
         return _by_rejection(source, k, seed, size, n_rounds)
     return _by_passes(source, k, seed, size, n_rounds)
 
@@ -57,7 +58,7 @@ def _by_rejection(data: Data, k: int, seed: int, size: float, n_rounds: int) -> 
     """Rounds need no pass of their own where any row is at hand, and all candidates fit."""
     most = min(int(n_rounds * size + 10 * math.sqrt(n_rounds * size)) + 10, data.n)
     centers = np.empty((min(most + k, data.n), data.d), data.dtype)
-    indices, search = np.empty(len(centers), np.intp), data.search(centers)
+    indices, search = np.empty(len(centers), np.intp), make_search(data, centers)
     sampler, rng = Sampler(search, indices, seed), np.random.default_rng(seed)
     count = sampler.draw_until(1)
     for number in range(n_rounds):

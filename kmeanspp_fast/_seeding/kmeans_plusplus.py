@@ -12,14 +12,15 @@ from .._kernels.seeding.greedy import Greedy, most_trials
 from .._kernels.seeding.greedy_rows import RowGreedy
 from .._kernels.seeding.greedy_tiles import TileGreedy
 from .._kernels.seeding.rejection import Sampler
+from .._ops.dispatch import make_search
 from .._ops.distinct import check_underflow
 from .._util.options import check_count
 from .._util.types import Array
 
-MOST_TRIALS, MOST_TRIAL_BYTES = 1 << 16, 256 << 20  # a step holds all its trials as dense rows
+MAX_TRIALS, MAX_TRIAL_BYTES = 1 << 16, 256 << 20  # a step holds all its trials as dense rows
 # Scoring in integers pays for rounding the sample from about here.
-LEAST_SHORT_COLUMNS, LEAST_BYTE_COLUMNS = 7, 24
-LEAST_INTEGER_CENTERS = 64
+MIN_SHORT_COLUMNS, MIN_BYTE_COLUMNS = 7, 24
+MIN_INTEGER_CENTERS = 64
 PROBED_ROWS = 32
 # Greedy candidates are scored on a sample, of which each serves about one centre's share. Fewer
 # rows make its estimate noisier, and the seeds worse.
@@ -31,8 +32,8 @@ type SearchMaker = Callable[[Array], Search]
 
 
 def check_trials(trials: Any, source: Source) -> int:
-    count = check_count(trials, "n_local_trials", most=MOST_TRIALS)
-    most = max(MOST_TRIAL_BYTES // (source.d * source.dtype.itemsize), most_trials(source.n))
+    count = check_count(trials, "n_local_trials", most=MAX_TRIALS)
+    most = max(MAX_TRIAL_BYTES // (source.d * source.dtype.itemsize), most_trials(source.n))
     if count > most:
         raise ValueError(
             f"n_local_trials must be at most {most:,} for rows of {source.d:,} columns, "
@@ -47,7 +48,7 @@ def plusplus(
     seed: int,
     trials: int | None = None,
     given: Array | None = None,
-    make_search: SearchMaker | None = None,
+    search_for: SearchMaker | None = None,
     rows_per_center: int = ROWS_PER_CENTER,
 ) -> tuple[Array, Array, int]:
     """Centres, their rows' indices, and how many of them are distinct.
@@ -58,9 +59,9 @@ def plusplus(
     indices = np.empty(k, np.intp)
     if given is not None:
         indices[: len(given)], centers[: len(given)] = given, data.take(given)
-    search = (make_search or data.search)(centers)
+    search = search_for(centers) if search_for else make_search(data, centers)
     sampler = Sampler(search, indices, seed, 0 if given is None else len(given))
-    drawer = choose_drawer(data, sampler, k, trials, make_search, rows_per_center)
+    drawer = choose_drawer(data, sampler, k, trials, search_for, rows_per_center)
     if data.progress:
         for count in range(1, k, -(-k // TICKS)):
             data.progress.count("seeding", drawer.draw_until(count), k)
@@ -83,22 +84,27 @@ def choose_drawer(
     sampler: Sampler,
     k: int,
     trials: int | None,
-    make_search: SearchMaker | None = None,
+    search_for: SearchMaker | None = None,
     rows_per_center: int = ROWS_PER_CENTER,
 ) -> Sampler | Greedy:
     if trials == 1 or k == 1:
         return sampler
     candidates = np.empty(((trials or most_trials(k)) + 1, data.d), data.dtype)
-    if make_search or data.is_sparse:
-        return RowGreedy(sampler, (make_search or data.search)(candidates), trials, rows_per_center)
+    if search_for or data.is_sparse:
+        return RowGreedy(
+            sampler,
+            search_for(candidates) if search_for else make_search(data, candidates),
+            trials,
+            rows_per_center,
+        )
     return TileGreedy(sampler, candidates, trials, rows_per_center, _score_bits(data, k))
 
 
 def _score_bits(data: Data, k: int) -> int:
     """Rows that are mostly zeros keep to floats, and so get the seeds of their sparse form."""
-    if data.d < LEAST_SHORT_COLUMNS or k < LEAST_INTEGER_CENTERS:
+    if data.d < MIN_SHORT_COLUMNS or k < MIN_INTEGER_CENTERS:
         return 32
     rows = data.take(np.arange(PROBED_ROWS) * data.n // PROBED_ROWS)
     if np.count_nonzero(rows) < 1.5 * DENSE_SHARE * rows.size:
         return 32
-    return 8 if data.d >= LEAST_BYTE_COLUMNS else 16
+    return 8 if data.d >= MIN_BYTE_COLUMNS else 16

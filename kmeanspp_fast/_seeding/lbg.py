@@ -8,8 +8,8 @@ from .._refine.lloyd import Lloyd
 from .._util.types import Array
 
 NUDGE = 0.01  # of the way to the cluster's furthest row
-LEAST_FALL = 1e-3  # of the inertia in a step: the paper's threshold
-MOST_STEPS = 50
+MIN_FALL = 1e-3  # of the inertia in a step: the paper's threshold
+MAX_STEPS = 50
 
 
 def lbg(data: Data, k: int, seed: int) -> Array:
@@ -29,7 +29,7 @@ def lbg(data: Data, k: int, seed: int) -> Array:
         del lloyd, result
         lloyd = Lloyd(data, len(start))
         start = to_unit(start, "centers") if data.unit else start
-        result = lloyd.run(start, MOST_STEPS, 0.0, least_fall=LEAST_FALL)
+        result = lloyd.run(start, MAX_STEPS, 0.0, least_fall=MIN_FALL)
         centers = result.centers
     return centers
 

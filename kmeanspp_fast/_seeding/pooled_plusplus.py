@@ -10,6 +10,7 @@ from .._data.memory import Data, rows_like
 from .._data.source import Source
 from .._kernels.seeding.greedy import most_trials
 from .._kernels.seeding.rejection import Sampler
+from .._ops.dispatch import make_search
 from .._ops.distinct import check_underflow
 from .._ops.draws import draw_by_distance, one_row
 from .._util.options import later_seed
@@ -17,8 +18,8 @@ from .._util.types import Array
 from .kmeans_plusplus import choose_drawer
 
 # A larger pool lasts for more centres, but takes memory, and on Dask also traffic.
-POOL_BYTES, MOST_POOL_DRAWS = 32 << 20, 1 << 18
-LEAST_DRAWS_PER_CENTER, LEAST_POOL_DRAWS, DRAWS_PER_TRIAL = 16, 1024, 4
+POOL_BYTES, MAX_POOL_DRAWS = 32 << 20, 1 << 18
+MIN_DRAWS_PER_CENTER, MIN_POOL_DRAWS, DRAWS_PER_TRIAL = 16, 1024, 4
 JUDGES = 4  # one proposal in this many is set aside to score greedy candidates on
 
 
@@ -29,11 +30,11 @@ def pooled_plusplus(
     centers, indices = np.empty((k, source.d), source.dtype), np.empty(k, np.intp)
     first = one_row(source, seed)
     centers[:1], indices[:1], found = first.rows, first.indices, 1
-    most = min(POOL_BYTES // centers[0].nbytes, MOST_POOL_DRAWS)
+    most = min(POOL_BYTES // centers[0].nbytes, MAX_POOL_DRAWS)
     # A pool serves at least one centre's trials. It need not hold those of all the centres.
     wanted = DRAWS_PER_TRIAL * (trials or 0)
     size = max(
-        min(max(wanted * k, source.n), most), wanted, LEAST_DRAWS_PER_CENTER * k, LEAST_POOL_DRAWS
+        min(max(wanted * k, source.n), most), wanted, MIN_DRAWS_PER_CENTER * k, MIN_POOL_DRAWS
     )
     if trials is None and size < DRAWS_PER_TRIAL * k * most_trials(k):
         trials = size // (DRAWS_PER_TRIAL * k)
@@ -53,7 +54,7 @@ def pooled_plusplus(
         weights[:n_judges] = judged.min(initial=np.inf) / judged
         pool = rows_like(source, picked.rows).subset(places, weights)
         chosen = np.empty(k, np.intp)
-        sampler = Sampler(pool.search(centers), chosen, seed, found)
+        sampler = Sampler(make_search(pool, centers), chosen, seed, found)
         sampler.follow(envelopes[places], n_judges)
         before, found = found, choose_drawer(pool, sampler, k, trials).draw_until(k)
         indices[before:found] = picked.indices[places[chosen[before:found]]]

@@ -13,7 +13,7 @@ from .separation import count_clear_groups
 FIRST_MOST = 15  # every k up to this is tried
 # Many clusters that fill a region evenly show no sign of themselves at a small k. So quick fits to
 # a sample look ahead, at values of k that grow by this factor, while clusters have so many rows.
-SCOUT_GROWTH, SCOUT_ROWS_PER_CLUSTER, MOST_SCOUTED = 1.5, 8, 600
+SCOUT_GROWTH, SCOUT_ROWS_PER_CLUSTER, MAX_SCOUTED = 1.5, 8, 600
 SCOUT_STEPS, SCOUT_FALL, SPARSE_CENTER_VALUES = 30, 1e-3, 1 << 22
 REACH, REACH_SHARE = 3, 0.04  # the search ends once the best k has been compared this far each way
 
@@ -61,7 +61,7 @@ def _count_groups(sample: Data, resolution: Resolution, seed: int) -> int:
     n_rows = len(sample.present_rows())
     if sample.is_sparse:  # the dense centres should not outgrow the sample by much
         n_rows = min(n_rows, SCOUT_ROWS_PER_CLUSTER * SPARSE_CENTER_VALUES // sample.d)
-    most, found = min(n_rows // SCOUT_ROWS_PER_CLUSTER, MOST_SCOUTED), 1
+    most, found = min(n_rows // SCOUT_ROWS_PER_CLUSTER, MAX_SCOUTED), 1
     k = FIRST_MOST
     # Past that limit, they go on while most of the clusters are real.
     while k < most or (2 * found > k and 2 * k < n_rows):

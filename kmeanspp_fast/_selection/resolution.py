@@ -13,14 +13,14 @@ from .._data.memory import Data
 from .._ops.passes import nearest
 from .._util.types import Array
 
-MOST_PROBED_ROWS, MOST_PROBED_VALUES, LEAST_PROBED_ROWS = 4096, 1 << 20, 64
-MOST_RANKED_COLUMNS = 256  # with more, only exact repeats of a column are found
+MAX_PROBED_ROWS, MAX_PROBED_VALUES, MIN_PROBED_ROWS = 4096, 1 << 20, 64
+MAX_RANKED_COLUMNS = 256  # with more, only exact repeats of a column are found
 # A direction does not vary if its spread is this small beside the widest one's, in units of the
 # dtype's rounding error.
 ROUNDING_UNITS = 100
 # X is taken for exact copies of a few rows, and not for a rounded cloud, if it has so few distinct
 # rows, and the rarest has this share of the commonest one's copies.
-MOST_COPIED_ROWS, LEAST_COPY_SHARE = 16, 0.125
+MAX_COPIED_ROWS, MIN_COPY_SHARE = 16, 0.125
 
 
 class Resolution(NamedTuple):
@@ -40,11 +40,11 @@ class Resolution(NamedTuple):
 
 def find_resolution(data: Data) -> Resolution:
     present, rng = data.present_rows(), np.random.default_rng(0)
-    most = MOST_PROBED_ROWS if data.is_sparse else MOST_PROBED_VALUES // data.d
-    size = min(len(present), MOST_PROBED_ROWS, max(most, LEAST_PROBED_ROWS))
+    most = MAX_PROBED_ROWS if data.is_sparse else MAX_PROBED_VALUES // data.d
+    size = min(len(present), MAX_PROBED_ROWS, max(most, MIN_PROBED_ROWS))
     probe = data.subset(np.sort(rng.choice(present, size, replace=False)))
     # Equal rows, or equal columns, are found by a random sum or distance that only they share.
-    if data.is_sparse and isinstance(data.matrix, Csr) and size * data.d > MOST_PROBED_VALUES:
+    if data.is_sparse and isinstance(data.matrix, Csr) and size * data.d > MAX_PROBED_VALUES:
         point = rng.random((1, data.d)) * np.abs(data.matrix.values).max(initial=0) / data.d
         copies = _copies(probe, nearest(probe, point.astype(data.dtype))[1])
         return Resolution(max(len(np.unique(data.matrix.columns)), 1), *copies)
@@ -56,7 +56,7 @@ def find_resolution(data: Data) -> Resolution:
     copies = _copies(probe, np.einsum("ij,j->i", values, rng.random(data.d)))
     kinds = np.unique(np.einsum("ij,i->j", values, rng.random(size)), return_inverse=True)[1]
     rank = len(np.unique(kinds[peaks > 0]))
-    if 1 < rank <= min(MOST_RANKED_COLUMNS, size // 2):  # few rows would limit it by themselves
+    if 1 < rank <= min(MAX_RANKED_COLUMNS, size // 2):  # few rows would limit it by themselves
         rtol = ROUNDING_UNITS * float(np.finfo(data.dtype).eps)
         rank = int(np.linalg.matrix_rank(values[:, np.unique(kinds, True)[1]], rtol=rtol))
     is_rounded = steps.any() and not copies[1]
@@ -67,8 +67,8 @@ def _copies(probe: Data, marks: Array) -> tuple[float, bool]:
     """`Resolution.copies` and `is_copies`, from a mark that equal rows share."""
     distinct = np.unique(marks, return_inverse=True)[1]
     weights = np.bincount(distinct, probe.weights) * probe.weight_unit
-    none_is_rare = weights.min() >= max(2, LEAST_COPY_SHARE * weights.max())
-    is_copies = len(weights) <= MOST_COPIED_ROWS and bool(none_is_rare)
+    none_is_rare = weights.min() >= max(2, MIN_COPY_SHARE * weights.max())
+    is_copies = len(weights) <= MAX_COPIED_ROWS and bool(none_is_rare)
     return float(np.median(np.bincount(distinct))), is_copies
 
 

@@ -21,7 +21,7 @@ from .resolution import Resolution
 # taken, in fits for many k, so a depth of three may still be chance.
 DEPTHS, WORTHS = (1.0, 3.1, 4.5), (-0.3, 0.0, 1.0)
 CLEAR_DEPTH = 3.5
-MOST_MISSES = 12  # pairs in a row without a clear valley, after which a quick count ends
+MAX_MISSES = 12  # pairs in a row without a clear valley, after which a quick count ends
 # Windows for the valley, as shares of the way between two clusters' means; and for the peaks, as
 # half-widths in a cluster's standard deviations.
 VALLEYS = np.array([(a, b) for a in range(1, 8) for b in range(a + 2, 10)]) / 10
@@ -47,7 +47,7 @@ def count_clear_groups(sample: Data, centers: Array, sizes: Array, resolution: R
     n_groups, n_misses = 1, 0
     for depth in _valley_depths(sample, centers, sizes, resolution):
         n_groups, n_misses = (n_groups + 1, 0) if depth > CLEAR_DEPTH else (n_groups, n_misses + 1)
-        if n_misses == MOST_MISSES:
+        if n_misses == MAX_MISSES:
             break
     return n_groups
 

@@ -18,7 +18,7 @@ from .._util.types import Array
 
 # The rows that each cluster gets before the rest are shared by weight: this many, if they take at
 # most half the sample, and never fewer than the second number.
-ROWS_PER_CLUSTER, LEAST_ROWS_PER_CLUSTER = 32, 2
+ROWS_PER_CLUSTER, MIN_ROWS_PER_CLUSTER = 32, 2
 
 
 class Sample(NamedTuple):
@@ -51,7 +51,7 @@ def _sample(
     size: int,
     seed: int,
 ) -> Sample:
-    least = min(max(size // (2 * len(counts)), LEAST_ROWS_PER_CLUSTER), ROWS_PER_CLUSTER)
+    least = min(max(size // (2 * len(counts)), MIN_ROWS_PER_CLUSTER), ROWS_PER_CLUSTER)
     quotas = np.minimum(counts, least)
     quotas += (max(size - quotas.sum(), 0) * (weights / weights.sum())).astype(np.intp)
     takes_all = counts.sum() <= size

@@ -12,7 +12,7 @@ from .._api.functions import warn_if_few
 from .._data.memory import Data
 from .._data.opening import open_source
 from .._data.source import NO_CLUSTER, Source
-from .._fit.coreset import MOST_BYTES
+from .._fit.coreset import MAX_BYTES
 from .._fit.efforts import fit
 from .._fit.plan import Fit, make_plan
 from .._ops.distinct import count_distinct, count_distinct_after
@@ -33,7 +33,7 @@ from .stratified import Sample, sample_by_centers
 
 # Each score, and its sign where higher is to be better.
 SCORES = {"silhouette": 1, "calinski_harabasz": 1, "davies_bouldin": -1, "bic": -1, "separation": 1}
-LEAST_JUDGED = 500  # rows that a sample gets from a source in passes, however wide
+MIN_JUDGED = 500  # rows that a sample gets from a source in passes, however wide
 SEPARATION_ROWS, SEPARATION_VALUES = 50_000, 1 << 21
 # Copies of a few rows are that many clusters, unless those rows themselves form separate groups.
 SEPARATION_OF_COPIES = 1.5
@@ -142,7 +142,7 @@ class _Judge:
         # The separation takes time in proportion to the rows, not to their square, so it gets more.
         self.sizes = size, max(size, min(SEPARATION_ROWS, SEPARATION_VALUES // source.d))
         if not isinstance(source, Data):
-            most = max(MOST_BYTES // (source.d * source.dtype.itemsize), LEAST_JUDGED)
+            most = max(MAX_BYTES // (source.d * source.dtype.itemsize), MIN_JUDGED)
             self.sizes = min(self.sizes[0], most), min(self.sizes[1], most)
         self.source, self.criterion = source, criterion
         self.sample_size: int | None = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._api.functions import warn_if_few
 from .._data.memory import Data
-from .._kernels.update.ward import Merger
+from .._kernels.update.ward import WardMerger
 from .._ops.distinct import count_distinct_after
 from .._ops.passes import check_values
 from .._refine.lloyd import Lloyd
@@ -23,12 +23,12 @@ from .indices import count_as_rows
 from .resolution import Resolution, find_resolution
 
 MAX_ITER, TOL = 300, 1e-4
-LEAST_FALL = 1e-3  # ends the steps of a fit that is only on the way
+MIN_FALL = 1e-3  # ends the steps of a fit that is only on the way
 FORCED_SHARE = 0.5  # of the clusters, split in a round where none gains by it
 # Many pieces of the true clusters may describe them better than fewer pieces do, though worse than
 # the clusters themselves. So merging goes on until the BIC has risen this much a row, which is more
 # than cutting every cluster in two adds (2 ln 2). On such a rise, it takes this share of k a step.
-MOST_RISE, STRIDE = 1.5, 1 / 16
+MAX_RISE, STRIDE = 1.5, 1 / 16
 
 
 @in_default_float_mode
@@ -95,7 +95,7 @@ def xmeans(
             model = _Model(data, start, resolution)
             best = model if model.bic < best.bic else best
     model = best
-    while model.k > least and not stopped and model.bic <= best.bic + MOST_RISE * model.n_rows:
+    while model.k > least and not stopped and model.bic <= best.bic + MAX_RISE * model.n_rows:
         stride = 1 if model is best else max(int(STRIDE * model.k), 1)
         model = model.merged(max(model.k - stride, least))
         best = model if model.bic <= best.bic else best
@@ -116,7 +116,7 @@ class _Model:
     ) -> None:
         """`unit` is the number of rows that the data's unit of weight counts as."""
         self.data, self.k, self.lloyd = data, len(start), Lloyd(data, len(start))
-        self.result = self.lloyd.run(start, MAX_ITER, TOL, least_fall=LEAST_FALL)
+        self.result = self.lloyd.run(start, MAX_ITER, TOL, least_fall=MIN_FALL)
         self.weights = np.array(self.lloyd.sums.weights())
         n_rows = data.n if data.weights is None else int(np.count_nonzero(data.weights))
         self.unit = unit or max(data.weight_unit, n_rows / self.weights.sum())
@@ -127,7 +127,7 @@ class _Model:
 
     def merged(self, k: int) -> _Model:
         fewer = np.empty((k, self.data.d), self.data.dtype)
-        Merger(self.lloyd.sums).merge(fewer)
+        WardMerger(self.lloyd.sums).merge(fewer)
         return _Model(self.data, fewer, self.resolution)
 
 

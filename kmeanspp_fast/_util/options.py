@@ -13,7 +13,7 @@ from .types import RandomState
 
 PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 SEEDS = 1 << 64
-MOST_CLUSTERS = 1 << 30  # labels are int32
+MAX_CLUSTERS = 1 << 30  # labels are int32
 
 
 class WrongTypeError(TypeError, ValueError):
@@ -31,7 +31,7 @@ def check_count(value: Any, name: str, least: int = 1, most: float = math.inf) -
 
 
 def check_n_clusters(value: Any, n_rows: int) -> int:
-    n_clusters = check_count(value, "n_clusters", most=MOST_CLUSTERS)
+    n_clusters = check_count(value, "n_clusters", most=MAX_CLUSTERS)
     if n_clusters > n_rows:
         raise ValueError(
             f"X has too few rows: n_samples={n_rows} should be >= n_clusters={n_clusters}"

@@ -11,13 +11,13 @@ from .options import check_count
 
 # Rows x columns x centres under which a call stays serial without asking the system anything.
 SERIAL_WORK = 50_000
-MOST_THREADS = 1024
+MAX_THREADS = 1024
 
 
 @cache
 def cpu_quota(root: str = "/sys/fs/cgroup", membership: str = "/proc/self/cgroup") -> int:
     """The CPUs' worth of time that control groups allow, which OpenMP does not know of."""
-    quota = MOST_THREADS
+    quota = MAX_THREADS
     for line in read_system_file(membership).splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers and "cpu" not in controllers.split(","):
@@ -41,5 +41,5 @@ def thread_count(n_threads: int | None, work: float = math.inf) -> int:
     if work < SERIAL_WORK or not (limit := openmp_threads()) or has_inherited_pool():
         return 1
     if n_threads is not None:
-        return min(n_threads, MOST_THREADS)
+        return min(n_threads, MAX_THREADS)
     return min(limit, cpu_quota(), os.process_cpu_count() or limit)

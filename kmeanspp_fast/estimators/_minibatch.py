@@ -6,9 +6,9 @@ import numpy as np
 
 from .._data.memory import Data, adopt_centers
 from .._data.source import NO_CLUSTER, ZeroRowError
+from .._fit import minibatch
 from .._kernels.update.totals import mean_variance
 from .._ops.passes import check_values, label_and_cost, overall_mean
-from .._refine import minibatch
 from .._util.float_mode import in_default_float_mode
 from .._util.options import check_count, check_flag, check_tolerance, later_seed, warn
 from .._util.types import MatrixLike, RandomState

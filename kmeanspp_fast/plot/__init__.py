@@ -28,7 +28,7 @@ except ModuleNotFoundError as error:
 __all__ = ["clusters", "seeding", "silhouette", "sweep"]
 
 GRID = 700  # pixels on each side of the cells' image
-MOST_NUMBERED = 30
+MAX_NUMBERED = 30
 FRAMES = 4  # draws that get a panel of their own
 OUTLINE = [patheffects.withStroke(linewidth=2.5, foreground="white")]
 TITLES = {
@@ -115,7 +115,7 @@ def silhouette(
         heights = top - np.linspace(0, size, len(own) + 1)
         ax.fill_betweenx(heights, np.sort(own)[[0, *range(len(own))]], color=colour, lw=0)
     ax.axvline(mean, color="black", ls="--", lw=1)
-    numbered = slice(None, None, -(-len(present) // MOST_NUMBERED))
+    numbered = slice(None, None, -(-len(present) // MAX_NUMBERED))
     ax.set_yticks((tops - sizes / 2)[numbered], map(str, present[numbered]))
     shown = f", on {len(order):,} of {data.n:,} rows" if len(order) < data.n else ""
     ax.set(xlabel="silhouette", ylabel="cluster", title=f"mean {mean:.3f}{shown}")
@@ -221,7 +221,7 @@ def _crosses(ax: Axes, points: Array, area: float) -> None:
 
 def _mark(ax: Axes, points: Array, first_number: int) -> None:
     _crosses(ax, points, float(np.clip(1500 / len(points), 6, 70)))
-    for number, point in enumerate(points if len(points) <= MOST_NUMBERED else (), first_number):
+    for number, point in enumerate(points if len(points) <= MAX_NUMBERED else (), first_number):
         ax.annotate(str(number), point, (5, 4), textcoords="offset points", path_effects=OUTLINE)
 
 

@@ -6,19 +6,19 @@ from .._data.input.tables import feature_names
 from .._data.memory import Data, as_floats
 from .._util.types import Array, MatrixLike
 
-MOST_POINTS, MOST_VALUES, LEAST_POINTS = 30_000, 1 << 23, 100
-LEAST_PER_CLUSTER = 20
+MAX_POINTS, MAX_VALUES, MIN_POINTS = 30_000, 1 << 23, 100
+MIN_PER_CLUSTER = 20
 SPARE_DIRECTIONS, POWER_STEPS = 10, 6  # of the search for principal components
 
 
 def shown_rows(data: Data, labels: Array | None) -> Array:
     """All rows, or a random share of them with more from small clusters; in random order."""
     rng = np.random.default_rng(0)
-    most = MOST_POINTS if data.is_sparse else min(MOST_POINTS, MOST_VALUES // data.d + LEAST_POINTS)
+    most = MAX_POINTS if data.is_sparse else min(MAX_POINTS, MAX_VALUES // data.d + MIN_POINTS)
     chances = np.array(most / data.n)
     if labels is not None:
         sizes = np.maximum(np.bincount(labels), 1)
-        least = min(LEAST_PER_CLUSTER, most / len(sizes))
+        least = min(MIN_PER_CLUSTER, most / len(sizes))
         chances = np.maximum(chances, least / sizes)[labels]
     return rng.permutation(np.flatnonzero(rng.random(data.n) < chances))
 

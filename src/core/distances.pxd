@@ -1,6 +1,6 @@
 """Squared distances between one row and one centre, and the rule that settles close calls.
 
-Rows and centres are `d` contiguous doubles where `wide` is set, and floats otherwise.
+Rows and centres are `d` contiguous doubles where `is_float64` is set, and floats otherwise.
 """
 
 from libc.math cimport fabs
@@ -14,7 +14,7 @@ from .simd cimport (
 cdef struct Centers:
     const char* data
     Py_ssize_t k, d, row_bytes
-    bint wide
+    bint is_float64
     double tolerance  # bounds the relative gap between quick_distance and the definition
 
 
@@ -25,52 +25,54 @@ cdef struct Claim:
 
 
 cdef inline Centers describe_centers(
-    const void* data, Py_ssize_t k, Py_ssize_t d, bint wide
+    const void* data, Py_ssize_t k, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     # A sum of squares through m roundings is within about m units of the truth. The definition
     # and precise_distance take at most d + 8 roundings of 1.2e-16 each; the float sum takes
     # d / LANES + 8 of 6e-8.
-    cdef double tolerance = (d + 8) * 2.4e-16 + (0 if wide else (d // LANES + 12) * 6.5e-8)
-    return Centers(<const char*>data, k, d, d * (8 if wide else 4), wide, tolerance)
+    cdef double tolerance = (d + 8) * 2.4e-16 + (0 if is_float64 else (d // LANES + 12) * 6.5e-8)
+    return Centers(<const char*>data, k, d, d * (8 if is_float64 else 4), is_float64, tolerance)
 
 
 cdef inline const char* center_at(const Centers* centers, Py_ssize_t label) noexcept nogil:
     return centers.data + label * centers.row_bytes
 
 
-cdef inline double value_at(const char* row, Py_ssize_t j, bint wide) noexcept nogil:
-    return (<const double*>row)[j] if wide else <double>(<const float*>row)[j]
+cdef inline double value_at(const char* row, Py_ssize_t j, bint is_float64) noexcept nogil:
+    return (<const double*>row)[j] if is_float64 else <double>(<const float*>row)[j]
 
 
-cdef inline vd doubles_at(const char* row, Py_ssize_t j, bint wide) noexcept nogil:
-    if wide:
+cdef inline vd doubles_at(const char* row, Py_ssize_t j, bint is_float64) noexcept nogil:
+    if is_float64:
         return load_d(<const double*>row + j)
     return widen(<const float*>row + j)
 
 
-cdef inline vd last_doubles(const char* row, Py_ssize_t j, int count, bint wide) noexcept nogil:
-    if wide:
+cdef inline vd last_doubles(
+    const char* row, Py_ssize_t j, int count, bint is_float64
+) noexcept nogil:
+    if is_float64:
         return load_first_d(<const double*>row + j, count)
     return widen_first(<const float*>row + j, count)
 
 
 cdef inline double defined_distance(
-    const char* row, const char* center, Py_ssize_t d, bint wide
+    const char* row, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     """The definition: float64 differences, squared and added in column order, never fused."""
     cdef Py_ssize_t j
     cdef double difference, total = 0
     for j in range(d):
-        difference = value_at(row, j, wide) - value_at(center, j, wide)
+        difference = value_at(row, j, is_float64) - value_at(center, j, is_float64)
         total += difference * difference
     return total
 
 
 cdef inline vd distance_lanes(
-    const char* row, const char* ahead, const char* center, Py_ssize_t d, bint wide
+    const char* row, const char* ahead, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     """A vector whose lanes add up to precise_distance. Prefetches the row `ahead`, if any."""
-    cdef Py_ssize_t j = 0, size = 8 if wide else 4
+    cdef Py_ssize_t j = 0, size = 8 if is_float64 else 4
     cdef int part
     cdef vd difference, total = splat_d(0)
     cdef vd totals[4]
@@ -81,25 +83,27 @@ cdef inline vd distance_lanes(
             if ahead:
                 prefetch_bytes(ahead + j * size, 4 * HALF * size)
             for part in range(4):
-                difference = doubles_at(row, j, wide) - doubles_at(center, j, wide)
+                difference = doubles_at(row, j, is_float64) - doubles_at(center, j, is_float64)
                 totals[part] = mul_add_d(difference, difference, totals[part])
                 j += HALF
         total = (totals[0] + totals[1]) + (totals[2] + totals[3])
     if ahead:
         prefetch_ragged(ahead + j * size, (d - j) * size)
     while j + HALF < d:
-        difference = doubles_at(row, j, wide) - doubles_at(center, j, wide)
+        difference = doubles_at(row, j, is_float64) - doubles_at(center, j, is_float64)
         total = mul_add_d(difference, difference, total)
         j += HALF
-    difference = last_doubles(row, j, d - j, wide) - last_doubles(center, j, d - j, wide)
+    difference = last_doubles(row, j, d - j, is_float64) - last_doubles(
+        center, j, d - j, is_float64
+    )
     return mul_add_d(difference, difference, total)
 
 
 cdef inline double precise_distance(
-    const char* row, const char* center, Py_ssize_t d, bint wide
+    const char* row, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     """In float64, but in vector order: what draws and inertia use."""
-    if wide:
+    if is_float64:
         return sum_lanes_d(distance_lanes(row, NULL, center, d, True))
     return sum_lanes_d(distance_lanes(row, NULL, center, d, False))
 
@@ -109,9 +113,9 @@ cdef inline bint is_quick_float(double total) noexcept nogil:
     return 1e-24 < total < 1e38
 
 
-cdef inline double capped_sum(double total, bint wide) noexcept nogil:
+cdef inline double capped_sum(double total, bint is_float64) noexcept nogil:
     """A sum of squares in the rows' dtype, or what it is at least if it has overflowed."""
-    return min(total, 1e308 if wide else 1e38)
+    return min(total, 1e308 if is_float64 else 1e38)
 
 
 cdef inline double quick_distance(
@@ -123,7 +127,7 @@ cdef inline double quick_distance(
     cdef Py_ssize_t j = 0, d = centers.d
     cdef vf difference, even = splat(0), odd = splat(0)
     cdef double total
-    if not centers.wide:
+    if not centers.is_float64:
         while j + 2 * LANES <= d:
             difference = load(x + j) - load(c + j)
             even = mul_add(difference, difference, even)
@@ -140,7 +144,7 @@ cdef inline double quick_distance(
         total = sum_lanes(even + odd)
         if is_quick_float(total):
             return total
-    return precise_distance(row, <const char*>c, d, centers.wide)
+    return precise_distance(row, <const char*>c, d, centers.is_float64)
 
 
 cdef inline Claim claim_of(
@@ -166,9 +170,11 @@ cdef inline Claim settle(
     distances[0], distances[1] = held, offered
     cdef bint wins = offered < held
     if is_close(centers, held, offered):
-        held = defined_distance(row, center_at(centers, holder.label), centers.d, centers.wide)
+        held = defined_distance(
+            row, center_at(centers, holder.label), centers.d, centers.is_float64
+        )
         offered = defined_distance(
-            row, center_at(centers, challenger.label), centers.d, centers.wide
+            row, center_at(centers, challenger.label), centers.d, centers.is_float64
         )
         wins = offered < held or (offered == held and challenger.label < holder.label)
     # No branch, which would be mispredicted; and field by field, as whole claims would stall loads.

@@ -3,7 +3,7 @@
 from .simd cimport spare_difference, vd
 
 
-cdef inline void add_twofold(double* high, double* low, double value) noexcept nogil:
+cdef inline void add_double_double(double* high, double* low, double value) noexcept nogil:
     cdef double total = high[0] + value, taken = total - high[0]
     low[0] += (high[0] - (total - taken)) + (value - taken)
     high[0] = total

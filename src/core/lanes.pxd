@@ -1,6 +1,6 @@
 """One vector of floats or of doubles, for kernels that work in the rows' own dtype.
 
-`wide` must be a constant at each call; the unused field then costs nothing.
+`is_float64` must be a constant at each call; the unused field then costs nothing.
 """
 
 from .simd cimport (
@@ -23,71 +23,73 @@ cdef inline Lanes same_lanes(double value) noexcept nogil:
     return lanes
 
 
-cdef inline Lanes lanes_at(const char* values, bint wide) noexcept nogil:
+cdef inline Lanes lanes_at(const char* values, bint is_float64) noexcept nogil:
     """Loaded once, however often it is used."""
     cdef Lanes lanes = same_lanes(0)
-    if wide:
+    if is_float64:
         lanes.doubles = held_d(load_d(<const double*>values))
     else:
         lanes.floats = held(load(<const float*>values))
     return lanes
 
 
-cdef inline Lanes last_lanes(const char* values, Py_ssize_t size, bint wide) noexcept nogil:
+cdef inline Lanes last_lanes(const char* values, Py_ssize_t size, bint is_float64) noexcept nogil:
     """The first `size` bytes, then zeros."""
     cdef Lanes lanes = same_lanes(0)
-    if wide:
+    if is_float64:
         lanes.doubles = load_first_d(<const double*>values, size >> 3)
     else:
         lanes.floats = load_first(<const float*>values, size >> 2)
     return lanes
 
 
-cdef inline Lanes repeated_value(const char* values, Py_ssize_t j, bint wide) noexcept nogil:
+cdef inline Lanes repeated_value(const char* values, Py_ssize_t j, bint is_float64) noexcept nogil:
     cdef Lanes lanes = same_lanes(0)
-    if wide:
+    if is_float64:
         lanes.doubles = splat_d((<const double*>values)[j])
     else:
         lanes.floats = splat((<const float*>values)[j])
     return lanes
 
 
-cdef inline void store_lanes(char* out, Lanes lanes, bint wide) noexcept nogil:
-    if wide:
+cdef inline void store_lanes(char* out, Lanes lanes, bint is_float64) noexcept nogil:
+    if is_float64:
         store_d(<double*>out, lanes.doubles)
     else:
         store(<float*>out, lanes.floats)
 
 
 cdef inline void store_first_lanes(
-    char* out, Lanes lanes, Py_ssize_t size, bint wide
+    char* out, Lanes lanes, Py_ssize_t size, bint is_float64
 ) noexcept nogil:
     """Only the first `size` bytes."""
-    store_first(<float*>out, doubles_as_float(lanes.doubles) if wide else lanes.floats, size >> 2)
+    store_first(
+        <float*>out, doubles_as_float(lanes.doubles) if is_float64 else lanes.floats, size >> 2
+    )
 
 
-cdef inline Lanes times(Lanes a, Lanes b, bint wide) noexcept nogil:
-    if wide:
+cdef inline Lanes times(Lanes a, Lanes b, bint is_float64) noexcept nogil:
+    if is_float64:
         a.doubles *= b.doubles
     else:
         a.floats *= b.floats
     return a
 
 
-cdef inline void add_squared_gap(Lanes* total, Lanes a, Lanes b, bint wide) noexcept nogil:
-    if wide:
+cdef inline void add_squared_gap(Lanes* total, Lanes a, Lanes b, bint is_float64) noexcept nogil:
+    if is_float64:
         total.doubles = mul_add_d(a.doubles - b.doubles, a.doubles - b.doubles, total.doubles)
     else:
         total.floats = mul_add(a.floats - b.floats, a.floats - b.floats, total.floats)
 
 
-cdef inline double lane_total(Lanes lanes, bint wide) noexcept nogil:
-    return sum_lanes_d(lanes.doubles) if wide else sum_lanes(lanes.floats)
+cdef inline double lane_total(Lanes lanes, bint is_float64) noexcept nogil:
+    return sum_lanes_d(lanes.doubles) if is_float64 else sum_lanes(lanes.floats)
 
 
 cdef inline void add_columns(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t first,
-    Py_ssize_t end, bint wide, Lanes* totals,
+    Py_ssize_t end, bint is_float64, Lanes* totals,
 ) noexcept nogil:
     cdef Lanes column[4]
     cdef Lanes value
@@ -95,16 +97,16 @@ cdef inline void add_columns(
     cdef int r, v
     for j in range(first, end):
         for v in range(width):
-            column[v] = lanes_at(chunk + (j * stride + v) * sizeof(vf), wide)
+            column[v] = lanes_at(chunk + (j * stride + v) * sizeof(vf), is_float64)
         for r in range(height):
-            value = repeated_value(rows[r], j, wide)
+            value = repeated_value(rows[r], j, is_float64)
             for v in range(width):
-                add_squared_gap(totals + r * width + v, value, column[v], wide)
+                add_squared_gap(totals + r * width + v, value, column[v], is_float64)
 
 
 cdef inline void gap_tile(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t d,
-    bint wide, Lanes* totals,
+    bint is_float64, Lanes* totals,
 ) noexcept nogil:
     """Squared distances from `height` rows to a chunk.
 
@@ -113,11 +115,11 @@ cdef inline void gap_tile(
     """
     cdef vf settled[16]
     cdef vf total
-    cdef Py_ssize_t first = 0, end = d if wide else min(d, <Py_ssize_t>STRETCH)
+    cdef Py_ssize_t first = 0, end = d if is_float64 else min(d, <Py_ssize_t>STRETCH)
     cdef int r
     for r in range(height * width):
         totals[r] = same_lanes(0)
-    add_columns(rows, height, chunk, width, stride, 0, end, wide, totals)
+    add_columns(rows, height, chunk, width, stride, 0, end, is_float64, totals)
     if end == d:
         return
     for r in range(height * width):

@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memset
 
-from .simd cimport padded
+from .simd cimport round_up
 
 cdef object empty, uint8, cleared
 import mmap
@@ -51,7 +51,7 @@ cdef class Arena:
     cdef void* carve(self, Py_ssize_t size, object allocate) except NULL:
         cdef char* start
         cdef Py_ssize_t wanted = size
-        size = padded(max(size, 1) + FENCE, ALIGNMENT)
+        size = round_up(max(size, 1) + FENCE, ALIGNMENT)
         if size > self.free_bytes:
             self.free_bytes = max(size, <Py_ssize_t>CHUNK)
             chunk = allocate(self.free_bytes + ALIGNMENT, uint8)

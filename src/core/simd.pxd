@@ -103,12 +103,12 @@ cdef inline unsigned first_bits(Py_ssize_t count) noexcept nogil:
     return (1u << max(0, min(count, <Py_ssize_t>LANES))) - 1
 
 
-cdef inline Py_ssize_t pieces(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
     return (count + size - 1) // size
 
 
-cdef inline Py_ssize_t padded(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
-    return pieces(count, size) * size
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    return ceil_div(count, size) * size
 
 
 cdef inline void prefetch_bytes(const char* start, Py_ssize_t size) noexcept nogil:

@@ -4,11 +4,11 @@ cimport cython
 from libc.stdint cimport uint8_t
 
 from ..core.memory cimport address
-from ..search.nearest cimport rows_per_task
-from .rows cimport BLOCK, Block, Rows
-from ..core.simd cimport pieces
+from ..core.simd cimport ceil_div
 from ..core.team cimport Task
+from ..search.nearest cimport rows_per_task
 from .normalize cimport has_direction
+from .rows cimport BLOCK, Block, Rows
 
 
 @cython.final
@@ -24,7 +24,7 @@ cdef class Directions:
         self.task_rows = rows_per_task(rows.n, rows.read_cycles)
         with nogil:
             rows.team.run(
-                <Task>self.task, <void*>self, pieces(rows.n, self.task_rows),
+                <Task>self.task, <void*>self, ceil_div(rows.n, self.task_rows),
                 rows.n * rows.read_cycles,
             )
 
@@ -34,4 +34,4 @@ cdef class Directions:
         for first from task * self.task_rows <= first < end by BLOCK:
             self.rows.read(&block, first, end, thread)
             for r in range(block.count):
-                self.out[first + r] = has_direction(block.row[r], self.rows.d, self.rows.wide)
+                self.out[first + r] = has_direction(block.row[r], self.rows.d, self.rows.is_float64)

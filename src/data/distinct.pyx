@@ -5,11 +5,11 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from .hashing cimport fingerprint, same_values, slot_of
 from ..core.memory cimport Arena, address
-from .rows cimport Rows
-from ..core.simd cimport pieces
+from ..core.simd cimport ceil_div
 from ..core.team cimport Task
+from .hashing cimport fingerprint, same_values, slot_of
+from .rows cimport Rows
 
 cdef enum:
     TASK_ROWS = 256
@@ -75,7 +75,7 @@ cdef class TopRows:
     cdef int walk(self) except -1 nogil:
         """In order, but open to Ctrl-C."""
         cdef Py_ssize_t task
-        for task in range(pieces(self.rows.n, TASK_ROWS)):
+        for task in range(ceil_div(self.rows.n, TASK_ROWS)):
             self.start = task * TASK_ROWS
             self.rows.team.run(<Task>self.task, <void*>self, 1, TASK_ROWS * self.rows.read_cycles)
         return 0
@@ -90,7 +90,7 @@ cdef class TopRows:
             if self.ranks[i] == 0 or self.ranks[i] < self.least:
                 continue
             row = self.rows.row(i, thread)
-            key = fingerprint(row, self.rows.d, self.rows.wide)
+            key = fingerprint(row, self.rows.d, self.rows.is_float64)
             slot = self.slot_for(row, key)
             if slot[0] >= 0 and self.labels:
                 self.labels[i] = self.targets[slot[0]]
@@ -110,7 +110,7 @@ cdef class TopRows:
         cdef const Value* value
         while self.slots[slot] >= 0:
             value = self.values + self.slots[slot]
-            if value.key == key and same_values(row, value.row, self.rows.d, self.rows.wide):
+            if value.key == key and same_values(row, value.row, self.rows.d, self.rows.is_float64):
                 break
             slot = (slot + 1) % n_slots
         return self.slots + slot

@@ -8,17 +8,17 @@ cimport cython
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from .hashing cimport slot_of_bits
 from ..core.memory cimport Arena, address
 from ..core.rng cimport next_bits
-from .rows cimport BLOCK, Block, Rows
-from ..core.simd cimport padded, pieces, prefetch_bytes
+from ..core.simd cimport ceil_div, prefetch_bytes, round_up
 from ..core.team cimport Task
+from .hashing cimport slot_of_bits
+from .rows cimport BLOCK, Block, Rows
 
 cdef enum:
     SLOTS_PER_ROW = 2
 
-MOST_RUN_ROWS = 1 << 16
+MAX_RUN_ROWS = 1 << 16
 
 
 ctypedef fused Bits:  # of one value
@@ -36,7 +36,7 @@ cdef inline Bits without_negative_zero(Bits value) noexcept nogil:
 
 
 cdef inline Py_ssize_t merge_run(
-    Repeats repeats, Run run, Bits* distinct, Py_ssize_t d, int thread
+    Duplicates repeats, Run run, Bits* distinct, Py_ssize_t d, int thread
 ) noexcept nogil:
     """Has no branch on whether a row is new, which would be mispredicted."""
     cdef const uint32_t* factors = repeats.factors
@@ -73,7 +73,7 @@ cdef inline Py_ssize_t merge_run(
 
 
 cdef inline Py_ssize_t merge_by_width(
-    Repeats repeats, Run run, Bits* distinct, int thread
+    Duplicates repeats, Run run, Bits* distinct, int thread
 ) noexcept nogil:
     """Each call compiles to its own loop."""
     cdef Py_ssize_t d = repeats.rows.d
@@ -85,7 +85,7 @@ cdef inline Py_ssize_t merge_by_width(
 
 
 @cython.final
-cdef class Repeats:
+cdef class Duplicates:
     """Numbers the distinct rows of each run, in the order that they first appear."""
 
     cdef readonly Py_ssize_t n_distinct
@@ -101,18 +101,18 @@ cdef class Repeats:
     cdef int32_t* labels
 
     def __init__(self, Rows rows not None, Py_ssize_t run_rows):
-        if not (rows.dense and 0 < run_rows <= MOST_RUN_ROWS):
+        if not (rows.dense and 0 < run_rows <= MAX_RUN_ROWS):
             raise ValueError("expected dense rows, and runs that 16 bits can number")
         cdef Arena passing = Arena()
         cdef Py_ssize_t i
         cdef uint64_t state = 0
-        self.rows, self.run_rows, self.n_runs = rows, run_rows, pieces(rows.n, run_rows)
+        self.rows, self.run_rows, self.n_runs = rows, run_rows, ceil_div(rows.n, run_rows)
         self.places = <uint16_t*>rows.arena.take(rows.n * sizeof(uint16_t))
         self.starts = <Py_ssize_t*>rows.arena.zeros((self.n_runs + 1) * sizeof(Py_ssize_t))
         self.factors = <uint32_t*>passing.take(rows.d * sizeof(uint32_t))
         for i in range(rows.d):
             self.factors[i] = next_bits(&state) | 1
-        self.thread_bytes = padded(
+        self.thread_bytes = round_up(
             run_rows * (rows.row_bytes + SLOTS_PER_ROW * sizeof(uint16_t)), 64
         )
         self.scratch = <char*>passing.take(rows.team.size * self.thread_bytes)
@@ -148,7 +148,7 @@ cdef class Repeats:
         run.first = number * self.run_rows
         run.size = self.run_end(number) - run.first
         run.slots = <uint16_t*>(distinct + self.run_rows * self.rows.row_bytes)
-        if self.rows.wide:
+        if self.rows.is_float64:
             self.starts[number + 1] = merge_by_width(self, run, <uint64_t*>distinct, thread)
         else:
             self.starts[number + 1] = merge_by_width(self, run, <uint32_t*>distinct, thread)

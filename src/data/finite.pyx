@@ -4,16 +4,18 @@ cimport cython
 from libc.math cimport isfinite
 
 from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
-from .rows cimport Rows
-from ..core.simd cimport pieces, vf
+from ..core.simd cimport ceil_div, vf
 from ..core.team cimport Task
+from .rows cimport Rows
 
 cdef enum:
     TASK_BYTES = 1 << 18
     STREAMS = 4
 
 
-cdef inline bint has_finite_squares(const char* values, Py_ssize_t size, bint wide) noexcept nogil:
+cdef inline bint has_finite_squares(
+    const char* values, Py_ssize_t size, bint is_float64
+) noexcept nogil:
     cdef Lanes totals[STREAMS]
     cdef Lanes zero = same_lanes(0)
     cdef Py_ssize_t offset, length = size // (STREAMS * sizeof(vf)) * sizeof(vf)
@@ -22,13 +24,15 @@ cdef inline bint has_finite_squares(const char* values, Py_ssize_t size, bint wi
         totals[i] = zero
     for offset from 0 <= offset < length by sizeof(vf):
         for i in range(STREAMS):
-            add_squared_gap(totals + i, lanes_at(values + i * length + offset, wide), zero, wide)
+            add_squared_gap(
+                totals + i, lanes_at(values + i * length + offset, is_float64), zero, is_float64
+            )
     for offset from STREAMS * length <= offset < size by sizeof(vf):
         length = min(size - offset, <Py_ssize_t>sizeof(vf))
-        add_squared_gap(totals, last_lanes(values + offset, length, wide), zero, wide)
+        add_squared_gap(totals, last_lanes(values + offset, length, is_float64), zero, is_float64)
     cdef double total = 0
     for i in range(STREAMS):
-        total += lane_total(totals[i], wide)
+        total += lane_total(totals[i], is_float64)
     return isfinite(4 * total)
 
 
@@ -43,12 +47,12 @@ cdef class Screen:
         cdef Py_ssize_t size = rows.n * rows.row_bytes
         self.rows = rows
         self.passed = (
-            rows.contiguous and not rows.unit and not rows.selection
+            rows.contiguous and not rows.normalize and not rows.selection
             and rows.sources.row_stride == rows.row_bytes
         )
         if self.passed:
             with nogil:
-                rows.team.run(<Task>self.task, <void*>self, pieces(size, TASK_BYTES), size / 16.0)
+                rows.team.run(<Task>self.task, <void*>self, ceil_div(size, TASK_BYTES), size / 16.0)
 
     cdef void task(self, Py_ssize_t task, int _thread) noexcept nogil:
         cdef const char* values = self.rows.sources.data + task * TASK_BYTES
@@ -57,7 +61,7 @@ cdef class Screen:
         )
         # Each call compiles to its own loop.
         if not (
-            has_finite_squares(values, size, True) if self.rows.wide
+            has_finite_squares(values, size, True) if self.rows.is_float64
             else has_finite_squares(values, size, False)
         ):
             self.passed = False

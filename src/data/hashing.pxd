@@ -7,15 +7,15 @@ from ..core.distances cimport doubles_at, last_doubles, value_at
 from ..core.simd cimport HALF, load_d, mul_add_d, splat_d, sum_lanes_d, vd
 
 
-cdef inline double fingerprint(const char* row, Py_ssize_t d, bint wide) noexcept nogil:
+cdef inline double fingerprint(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
     """A sum that equal rows share and others seldom do. NaN or infinity carries through to it."""
     cdef Py_ssize_t j = 0
     cdef vd total = splat_d(0)
     cdef double[8] factors = [0.1231, 0.0917, 0.0733, 0.1093, 0.0541, 0.0839, 0.0613, 0.1151]
     while j + HALF < d:
-        total = mul_add_d(total, splat_d(-0.9993), doubles_at(row, j, wide))
+        total = mul_add_d(total, splat_d(-0.9993), doubles_at(row, j, is_float64))
         j += HALF
-    total = mul_add_d(total, splat_d(-0.9993), last_doubles(row, j, d - j, wide))
+    total = mul_add_d(total, splat_d(-0.9993), last_doubles(row, j, d - j, is_float64))
     return sum_lanes_d(total * load_d(factors))
 
 
@@ -31,10 +31,10 @@ cdef inline size_t slot_of(double fingerprint, size_t n_slots) noexcept nogil:
 
 
 cdef inline bint same_values(
-    const char* a, const char* b, Py_ssize_t d, bint wide
+    const char* a, const char* b, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(d):
-        if value_at(a, j, wide) != value_at(b, j, wide):
+        if value_at(a, j, is_float64) != value_at(b, j, is_float64):
             return False
     return True

@@ -8,50 +8,52 @@ from libc.math cimport NAN, fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
 from ..core.distances cimport doubles_at, last_doubles, value_at
-from ..core.lanes cimport Lanes, lanes_at, last_lanes, same_lanes, store_first_lanes, store_lanes, times
-from .rows cimport BLOCK
-from ..core.simd cimport (
-    HALF, all_above, maximum_d, mul_add_d, padded, prefetch, root_d, splat_d, store_d, sum_of_each,
-    vd, vf,
+from ..core.lanes cimport (
+    Lanes, lanes_at, last_lanes, same_lanes, store_first_lanes, store_lanes, times,
 )
+from ..core.simd cimport (
+    HALF, all_above, maximum_d, mul_add_d, prefetch, root_d, round_up, splat_d, store_d,
+    sum_of_each, vd, vf,
+)
+from .rows cimport BLOCK
 
 
-cdef inline bint is_unit(double square, Py_ssize_t d, bint wide) noexcept nogil:
-    return fabs(square - 1) <= (4e-15 + d * 3e-17 if wide else 3e-7)
+cdef inline bint is_unit(double square, Py_ssize_t d, bint is_float64) noexcept nogil:
+    return fabs(square - 1) <= (4e-15 + d * 3e-17 if is_float64 else 3e-7)
 
 
-cdef inline double least_square(bint wide) noexcept nogil:
-    return 1e-280 if wide else 1e-60
+cdef inline double least_square(bint is_float64) noexcept nogil:
+    return 1e-280 if is_float64 else 1e-60
 
 
-cdef inline bint has_inverse(double square, bint wide) noexcept nogil:
+cdef inline bint has_inverse(double square, bint is_float64) noexcept nogil:
     """Whether a squared length is sound, and its inverse root fits the rows' dtype."""
-    return least_square(wide) < square < 1 / least_square(wide)
+    return least_square(is_float64) < square < 1 / least_square(is_float64)
 
 
-cdef inline bint has_direction(const char* row, Py_ssize_t d, bint wide) noexcept nogil:
+cdef inline bint has_direction(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
     """False for a row of zeros, or of values too small for float64 to invert. True for NaN."""
     cdef Py_ssize_t j
     for j in range(d):
-        if not fabs(value_at(row, j, wide)) < 1e-308:
+        if not fabs(value_at(row, j, is_float64)) < 1e-308:
             return True
     return False
 
 
-cdef inline double careful_inverse(const char* row, Py_ssize_t d, bint wide) noexcept nogil:
+cdef inline double careful_inverse(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
     """1 / length, where the squares may overflow or underflow."""
-    if not has_direction(row, d, wide):
+    if not has_direction(row, d, is_float64):
         return NAN
     cdef double peak = 0, square = 0
     cdef Py_ssize_t j
     for j in range(d):
-        peak = max(peak, fabs(value_at(row, j, wide)))
+        peak = max(peak, fabs(value_at(row, j, is_float64)))
     for j in range(d):
-        square += (value_at(row, j, wide) / peak) ** 2
+        square += (value_at(row, j, is_float64) / peak) ** 2
     return 1 / peak / sqrt(square)
 
 
-cdef inline vd square_lanes(const char* row, Py_ssize_t d, bint wide) noexcept nogil:
+cdef inline vd square_lanes(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
     cdef vd value, total = splat_d(0)
     cdef vd totals[4]
     cdef Py_ssize_t j = 0
@@ -61,49 +63,51 @@ cdef inline vd square_lanes(const char* row, Py_ssize_t d, bint wide) noexcept n
             totals[part] = total
         while j + 4 * HALF < d:
             for part in range(4):
-                value = doubles_at(row, j, wide)
+                value = doubles_at(row, j, is_float64)
                 totals[part] = mul_add_d(value, value, totals[part])
                 j += HALF
         total = (totals[0] + totals[1]) + (totals[2] + totals[3])
     while j + HALF < d:
-        value = doubles_at(row, j, wide)
+        value = doubles_at(row, j, is_float64)
         total = mul_add_d(value, value, total)
         j += HALF
-    value = last_doubles(row, j, d - j, wide)
+    value = last_doubles(row, j, d - j, is_float64)
     return mul_add_d(value, value, total)
 
 
 cdef inline void scale_row(
-    const char* row, const char* ahead, Py_ssize_t size, double factor, bint wide, char* out
+    const char* row, const char* ahead, Py_ssize_t size, double factor, bint is_float64, char* out
 ) noexcept nogil:
     cdef Lanes last, factors = same_lanes(factor)
     cdef Py_ssize_t offset = 0
     while offset + <Py_ssize_t>sizeof(vf) < size:
         if ahead:  # half of it; the kernel that follows has time to fetch the rest
             prefetch(ahead + (offset >> 1))
-        store_lanes(out + offset, times(lanes_at(row + offset, wide), factors, wide), wide)
+        store_lanes(
+            out + offset, times(lanes_at(row + offset, is_float64), factors, is_float64), is_float64
+        )
         offset += sizeof(vf)
-    last = times(last_lanes(row + offset, size - offset, wide), factors, wide)
+    last = times(last_lanes(row + offset, size - offset, is_float64), factors, is_float64)
     if ahead:
-        store_lanes(out + offset, last, wide)
+        store_lanes(out + offset, last, is_float64)
     else:
-        store_first_lanes(out + offset, last, size - offset, wide)
+        store_first_lanes(out + offset, last, size - offset, is_float64)
 
 
 cdef inline void scale_carefully(
-    const char* row, Py_ssize_t d, bint wide, char* out
+    const char* row, Py_ssize_t d, bint is_float64, char* out
 ) noexcept nogil:
-    cdef double factor = careful_inverse(row, d, wide)
+    cdef double factor = careful_inverse(row, d, is_float64)
     cdef Py_ssize_t j
     for j in range(d):
-        if wide:
-            (<double*>out)[j] = value_at(row, j, wide) * factor
+        if is_float64:
+            (<double*>out)[j] = value_at(row, j, is_float64) * factor
         else:
-            (<float*>out)[j] = value_at(row, j, wide) * factor
+            (<float*>out)[j] = value_at(row, j, is_float64) * factor
 
 
 cdef inline void to_unit(
-    const char* const* rows, int count, Py_ssize_t d, bint wide, bint spaced, char* out
+    const char* const* rows, int count, Py_ssize_t d, bint is_float64, bint spaced, char* out
 ) noexcept nogil:
     """Write up to BLOCK rows at unit length, one after another, perhaps over themselves.
 
@@ -112,8 +116,8 @@ cdef inline void to_unit(
     cdef vd lanes[HALF]
     cdef double squares[BLOCK]
     cdef double factors[BLOCK]
-    cdef Py_ssize_t size = d * (8 if wide else 4)
-    cdef Py_ssize_t stride = padded(size, sizeof(vf)) if spaced else size
+    cdef Py_ssize_t size = d * (8 if is_float64 else 4)
+    cdef Py_ssize_t stride = round_up(size, sizeof(vf)) if spaced else size
     # Short rows go through each stage together, to hide its delay. Long ones must stay cached.
     cdef int first, start, end, r, together = BLOCK if size <= 512 else HALF
     cdef vd square = splat_d(1)
@@ -123,34 +127,36 @@ cdef inline void to_unit(
         for first from start <= first < end by HALF:
             if first + HALF <= end:
                 for r in range(HALF):
-                    lanes[r] = square_lanes(rows[first + r], d, wide)
+                    lanes[r] = square_lanes(rows[first + r], d, is_float64)
             else:
                 for r in range(HALF):
                     if first + r < end:
-                        square = square_lanes(rows[first + r], d, wide)
+                        square = square_lanes(rows[first + r], d, is_float64)
                     lanes[r] = square
             square = sum_of_each(lanes)
             store_d(squares + first, square)
             store_d(factors + first, splat_d(1) / root_d(square))
             sound &= (
-                all_above(square, splat_d(least_square(wide)))
-                & all_above(splat_d(1 / least_square(wide)), square)
+                all_above(square, splat_d(least_square(is_float64)))
+                & all_above(splat_d(1 / least_square(is_float64)), square)
                 & all_above(maximum_d(square - splat_d(1), splat_d(1) - square), splat_d(1e-6))
             )
         for r in range(start, end):
-            if not sound and not has_inverse(squares[r], wide):
-                scale_carefully(rows[r], d, wide, out + r * stride)
+            if not sound and not has_inverse(squares[r], is_float64):
+                scale_carefully(rows[r], d, is_float64, out + r * stride)
                 continue
-            if not sound and is_unit(squares[r], d, wide):
+            if not sound and is_unit(squares[r], d, is_float64):
                 factors[r] = 1
             if spaced:
-                scale_row(rows[r], rows[BLOCK + r], size, factors[r], wide, out + r * stride)
+                scale_row(rows[r], rows[BLOCK + r], size, factors[r], is_float64, out + r * stride)
             else:
-                scale_row(rows[r], NULL, size, factors[r], wide, out + r * stride)
+                scale_row(rows[r], NULL, size, factors[r], is_float64, out + r * stride)
 
 
-cdef inline void to_unit_or(char* mean, const char* other, Py_ssize_t d, bint wide) noexcept nogil:
+cdef inline void to_unit_or(
+    char* mean, const char* other, Py_ssize_t d, bint is_float64
+) noexcept nogil:
     """Scale a mean in place. If its rows have cancelled out, `other` stands in."""
-    to_unit(<const char**>&mean, 1, d, wide, False, mean)
-    if not isfinite(value_at(mean, 0, wide)):
-        memcpy(mean, other, d * (8 if wide else 4))
+    to_unit(<const char**>&mean, 1, d, is_float64, False, mean)
+    if not isfinite(value_at(mean, 0, is_float64)):
+        memcpy(mean, other, d * (8 if is_float64 else 4))

@@ -2,8 +2,8 @@ from libc.stdint cimport int32_t
 
 from ..core.memory cimport Arena
 from ..core.simd cimport LANES
-from .storage cimport Source
 from ..core.team cimport Team
+from .storage cimport StridedMatrix
 
 cdef enum:
     BLOCK = 48  # rows that kernels handle at once: whole tiles of three vectors at any width
@@ -21,7 +21,7 @@ cdef struct Block:
 cdef class Rows:
     cdef readonly Py_ssize_t n, d
     cdef public Py_ssize_t given_d  # the columns of X, before any empty ones were dropped
-    cdef readonly bint wide
+    cdef readonly bint is_float64
     cdef Py_ssize_t row_bytes  # of a row as it is handed out
     cdef double read_cycles  # about the cost of touching one row
     cdef int lead  # how many rows ahead to prefetch
@@ -30,15 +30,17 @@ cdef class Rows:
     cdef const double* weights  # NULL for all ones
     cdef const Py_ssize_t* selection  # the stored row behind each of the n; NULL for all in order
     cdef object owners
-    cdef Source* sources  # side by side
+    cdef StridedMatrix* sources  # side by side
     cdef Py_ssize_t n_sources
-    cdef bint unit  # whether rows are scaled to unit length as they are read
+    cdef bint normalize  # whether rows are scaled to unit length as they are read
     cdef readonly bint contiguous  # whether stored rows have the dtype and layout of blocks
     cdef bint dense  # whether blocks hold rows at all, and not just their indices
     cdef char* scratch
     cdef Py_ssize_t thread_bytes
 
-    cdef int prepare(self, bint wide, weights, selection, int n_threads, bint unit) except -1
+    cdef int prepare(
+        self, bint is_float64, weights, selection, int n_threads, bint normalize
+    ) except -1
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL
     cdef void copy_stored(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
     cdef void scale_to_unit(

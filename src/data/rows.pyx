@@ -3,10 +3,10 @@
 from libc.stdint cimport int32_t
 
 from ..core.memory cimport Arena, address
-from ..core.simd cimport HALF, padded, pieces, prefetch, prefetch_ragged, vf
-from .storage cimport Source, copy_rows, describe
+from ..core.simd cimport HALF, ceil_div, prefetch, prefetch_ragged, round_up, vf
 from ..core.team cimport TASK_CYCLES, Task, Team
 from .normalize cimport to_unit
+from .storage cimport StridedMatrix, copy_rows, describe
 
 cdef enum:
     LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back
@@ -14,17 +14,17 @@ cdef enum:
 
 
 cdef inline void scale_by_width(
-    const char* const* rows, int count, Py_ssize_t d, bint wide, bint spaced, char* out
+    const char* const* rows, int count, Py_ssize_t d, bint is_float64, bint spaced, char* out
 ) noexcept nogil:
     """Each call compiles to its own loops, for the range that it gives d."""
     if d <= 4:
-        to_unit(rows, count, min(max(d, 1), 4), wide, spaced, out)
+        to_unit(rows, count, min(max(d, 1), 4), is_float64, spaced, out)
     elif d <= HALF:
-        to_unit(rows, count, min(max(d, 1), <Py_ssize_t>HALF), wide, spaced, out)
+        to_unit(rows, count, min(max(d, 1), <Py_ssize_t>HALF), is_float64, spaced, out)
     elif d <= 2 * HALF:
-        to_unit(rows, count, min(max(d, HALF + 1), 2 * HALF), wide, spaced, out)
+        to_unit(rows, count, min(max(d, HALF + 1), 2 * HALF), is_float64, spaced, out)
     else:
-        to_unit(rows, count, d, wide, spaced, out)
+        to_unit(rows, count, d, is_float64, spaced, out)
 
 
 cdef struct Copy:
@@ -49,20 +49,21 @@ cdef class Rows:
     `arrays` are aligned matrices that stand side by side: one, or a table's columns. `selection`
     lists the rows to use, which may change between passes; `weights` follow it. Another storage
     needs only its own `copy_stored`. What a thread has read stays valid until it reads again.
-    With `unit`, each row is scaled to length 1 on the way.
+    With `normalize`, each row is scaled to length 1 on the way.
     """
 
     def __init__(
-        self, tuple arrays not None, bint wide, weights, selection, int n_threads, bint unit=False
+        self, tuple arrays not None, bint is_float64, weights, selection, int n_threads,
+        bint normalize=False,
     ):
         self.arena = Arena()
         self.n_sources = len(arrays)
-        self.sources = <Source*>self.arena.take(self.n_sources * sizeof(Source))
+        self.sources = <StridedMatrix*>self.arena.take(self.n_sources * sizeof(StridedMatrix))
         cdef Py_ssize_t i
         for i in range(self.n_sources):
             array = arrays[i]
             is_bfloat = array.dtype.char == "E"  # which the buffer protocol has no code for
-            if not describe(array.view("f2") if is_bfloat else array, wide, self.sources + i):
+            if not describe(array.view("f2") if is_bfloat else array, is_float64, self.sources + i):
                 raise TypeError("expected an aligned matrix of a native real dtype")
             if is_bfloat:
                 self.sources[i].code = b"E"
@@ -70,27 +71,29 @@ cdef class Rows:
         self.n = self.sources.n
         self.owners = arrays
         self.dense = True
-        if self.n_sources == 1 and wide:
+        if self.n_sources == 1 and is_float64:
             self.contiguous = self.sources.code == b"d" and self.sources.column_stride == 8
         elif self.n_sources == 1:
             self.contiguous = self.sources.code == b"f" and self.sources.column_stride == 4
-        self.prepare(wide, weights, selection, n_threads, unit)
+        self.prepare(is_float64, weights, selection, n_threads, normalize)
 
-    cdef int prepare(self, bint wide, weights, selection, int n_threads, bint unit) except -1:
+    cdef int prepare(
+        self, bint is_float64, weights, selection, int n_threads, bint normalize
+    ) except -1:
         if selection is not None:
             self.n = len(selection)
             self.selection = <const Py_ssize_t*>address(selection, "lq", self.n)
         self.weights = <const double*>address(weights, "d", self.n)
         self.owners = self.owners, weights, selection
-        self.wide, self.unit, self.given_d = wide, unit, self.d
-        self.row_bytes = self.d * (8 if wide else 4)
+        self.is_float64, self.normalize, self.given_d = is_float64, normalize, self.d
+        self.row_bytes = self.d * (8 if is_float64 else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
         self.lead = min(1 + LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)
-        if unit and self.contiguous:  # a block is scaled at once, so kernels must fetch the next
+        if normalize and self.contiguous:  # a block is scaled at once, so kernels must fetch the next
             self.lead = BLOCK
         self.team = Team(n_threads, self.arena)
-        if unit or not self.contiguous:
-            self.thread_bytes = (BLOCK if self.dense else 1) * padded(self.row_bytes, 64)
+        if normalize or not self.contiguous:
+            self.thread_bytes = (BLOCK if self.dense else 1) * round_up(self.row_bytes, 64)
             self.scratch = <char*>self.arena.take(self.team.size * self.thread_bytes)
         return 0
 
@@ -100,23 +103,23 @@ cdef class Rows:
         job.rows, job.count = <void*>self, len(indices)
         job.index = <const Py_ssize_t*>address(indices, "lq", job.count)
         job.out = <char*>self.centers_address(out, job.count)
-        job.task_rows = padded(<Py_ssize_t>(TASK_CYCLES / self.read_cycles) + 1, BLOCK)
+        job.task_rows = round_up(<Py_ssize_t>(TASK_CYCLES / self.read_cycles) + 1, BLOCK)
         with nogil:
             self.team.run(
-                <Task>copy_task, &job, pieces(job.count, job.task_rows),
+                <Task>copy_task, &job, ceil_div(job.count, job.task_rows),
                 job.count * self.read_cycles,
             )
 
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL:
         """Where an array of k centres starts; they have the dtype that rows are handed out in."""
-        return address(centers, "d" if self.wide else "f", k * self.d)
+        return address(centers, "d" if self.is_float64 else "f", k * self.d)
 
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
         """Write up to BLOCK rows, one after another, to `out`."""
         cdef const char* rows[BLOCK]
         cdef int r
         self.copy_stored(index, count, out)
-        if self.unit and self.dense:
+        if self.normalize and self.dense:
             for r in range(count):
                 rows[r] = out + r * self.row_bytes
             self.scale_to_unit(rows, count, False, out)
@@ -124,7 +127,7 @@ cdef class Rows:
     cdef void scale_to_unit(
         self, const char* const* rows, int count, bint spaced, char* out
     ) noexcept nogil:
-        if self.wide:
+        if self.is_float64:
             scale_by_width(rows, count, self.d, True, spaced, out)
         else:
             scale_by_width(rows, count, self.d, False, spaced, out)
@@ -137,8 +140,8 @@ cdef class Rows:
                 stored[i] = self.selection[index[i]]
             index = stored
         for i in range(self.n_sources):
-            copy_rows(self.sources + i, index, count, self.wide, out, self.d)
-            out += self.sources[i].d * (8 if self.wide else 4)
+            copy_rows(self.sources + i, index, count, self.is_float64, out, self.d)
+            out += self.sources[i].d * (8 if self.is_float64 else 4)
 
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil:
         """Fill in the rows for a block's indices; those `step` further on come next."""
@@ -155,8 +158,8 @@ cdef class Rows:
                 for r in range(BLOCK):
                     block.row[r] = data + block.index[r] * stride
                     block.row[BLOCK + r] = block.row[r] + step * stride
-            if self.unit:
-                stride = padded(self.row_bytes, sizeof(vf))
+            if self.normalize:
+                stride = round_up(self.row_bytes, sizeof(vf))
                 data = self.scratch + thread * self.thread_bytes
                 self.scale_to_unit(block.row, block.count, True, <char*>data)
                 for r in range(BLOCK):
@@ -215,7 +218,7 @@ cdef class Rows:
             )
 
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
-        if self.contiguous and not self.unit:
+        if self.contiguous and not self.normalize:
             return self.sources.data + stored_index(self, index) * self.sources.row_stride
         cdef char* scratch = self.scratch + thread * self.thread_bytes
         self.convert(&index, 1, scratch)

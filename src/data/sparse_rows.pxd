@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from ..core.distances cimport value_at
-from .rows cimport Block, Rows, stored_index
 from ..core.simd cimport prefetch, prefetch_bytes
+from .rows cimport Block, Rows, stored_index
 
 
 cdef struct Entries:
@@ -12,7 +12,7 @@ cdef struct Entries:
     Py_ssize_t lead  # `columns` can be read this far past the row, into the next ones
     const int32_t* columns
     const char* values
-    bint wide  # whether those are doubles, whatever the rows are handed out as
+    bint is_float64  # whether those are doubles, whatever the rows are handed out as
     double scale  # each is multiplied by this
     bint rounded  # and then rounded to a float
 
@@ -23,7 +23,7 @@ cdef class SparseRows(Rows):
     cdef const int32_t* columns
     cdef const char* values
     cdef const double* scales  # by stored row; NULL for all ones
-    cdef bint wide_values
+    cdef bint float64_values
     cdef Py_ssize_t n_entries
     cdef double mean_entries
 
@@ -33,13 +33,13 @@ cdef inline Entries entries_of(SparseRows rows, Py_ssize_t index) noexcept nogil
     cdef const int64_t* start = rows.starts + index
     return Entries(
         start[1] - start[0], min(rows.n_entries - start[1], 32), rows.columns + start[0],
-        rows.values + start[0] * (8 if rows.wide_values else 4), rows.wide_values,
-        rows.scales[index] if rows.scales else 1, not rows.wide,
+        rows.values + start[0] * (8 if rows.float64_values else 4), rows.float64_values,
+        rows.scales[index] if rows.scales else 1, not rows.is_float64,
     )
 
 
 cdef inline double entry_at(const Entries* row, Py_ssize_t i) noexcept nogil:
-    cdef double value = value_at(row.values, i, row.wide)
+    cdef double value = value_at(row.values, i, row.is_float64)
     if row.scale == 1:
         return value
     return <double><float>(value * row.scale) if row.rounded else value * row.scale

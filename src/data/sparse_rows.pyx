@@ -6,9 +6,9 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..core.memory cimport Arena, address
-from .rows cimport Rows
 from ..core.simd cimport sum_lanes_d
 from .normalize cimport careful_inverse, has_direction, has_inverse, is_unit, square_lanes
+from .rows cimport Rows
 
 
 @cython.final
@@ -20,21 +20,21 @@ cdef class SparseRows(Rows):
     """
 
     def __init__(
-        self, starts, columns, values, Py_ssize_t d, bint dense, bint wide, weights, selection,
-        int n_threads, scales=None,
+        self, starts, columns, values, Py_ssize_t d, bint dense, bint is_float64, weights,
+        selection, int n_threads, scales=None,
     ):
         self.arena = Arena()
         self.n, self.d, self.dense = len(starts) - 1, d, dense
         self.starts = <const int64_t*>address(starts, "lq", self.n + 1)
         self.columns = <const int32_t*>address(columns, "il", self.starts[self.n])
-        self.wide_values = values.itemsize == 8
-        self.values = <const char*>address(values, "df" if wide else "f", self.starts[self.n])
+        self.float64_values = values.itemsize == 8
+        self.values = <const char*>address(values, "df" if is_float64 else "f", self.starts[self.n])
         self.n_entries = self.starts[self.n]
         self.mean_entries = <double>self.starts[self.n] / self.n
         if not dense:
             self.scales = <const double*>address(scales, "d", self.n)
         self.owners = starts, columns, values, scales
-        self.prepare(wide, weights, selection, n_threads, scales is not None)
+        self.prepare(is_float64, weights, selection, n_threads, scales is not None)
         if not dense:
             self.read_cycles = 10 + 4 * self.mean_entries
 
@@ -45,37 +45,37 @@ cdef class SparseRows(Rows):
         for r in range(count):
             row = entries_of(self, index[r])
             for i in range(row.count):
-                if self.wide:
+                if self.is_float64:
                     (<double*>out)[r * self.d + row.columns[i]] = entry_at(&row, i)
                 else:
                     (<float*>out)[r * self.d + row.columns[i]] = entry_at(&row, i)
 
 
-def find_scales(starts, values, bint wide, scales):
+def find_scales(starts, values, bint is_float64, scales):
     """Write what gives each row unit length, as `to_unit` would; 0 for a row with no direction."""
     cdef Py_ssize_t row, count, n = len(starts) - 1
     cdef const int64_t* start = <const int64_t*>address(starts, "lq", n + 1)
     cdef const char* stored = <const char*>address(values, "df", start[n])
     cdef double* out = <double*>address(scales, "d", n)
-    cdef bint wide_values = values.itemsize == 8
+    cdef bint float64_values = values.itemsize == 8
     cdef const char* own
     cdef double square
     with nogil:
         for row in range(n):
-            own = stored + start[row] * (8 if wide_values else 4)
+            own = stored + start[row] * (8 if float64_values else 4)
             count = start[row + 1] - start[row]
-            square = sum_lanes_d(square_lanes(own, count, wide_values))
-            if not has_direction(own, count, wide_values):
+            square = sum_lanes_d(square_lanes(own, count, float64_values))
+            if not has_direction(own, count, float64_values):
                 out[row] = 0
-            elif not has_inverse(square, wide):
-                out[row] = careful_inverse(own, count, wide_values)
-            elif is_unit(square, count, wide):
+            elif not has_inverse(square, is_float64):
+                out[row] = careful_inverse(own, count, float64_values)
+            elif is_unit(square, count, is_float64):
                 out[row] = 1
             else:
-                out[row] = 1 / sqrt(square) if wide else <double><float>(1 / sqrt(square))
+                out[row] = 1 / sqrt(square) if is_float64 else <double><float>(1 / sqrt(square))
 
 
-def has_repeats(starts, columns, Py_ssize_t d):
+def has_duplicate_columns(starts, columns, Py_ssize_t d):
     """Whether some row of a CSR structure, whose indices are in range, stores a column twice."""
     cdef Py_ssize_t row, i, n = len(starts) - 1
     cdef const int64_t* start = <const int64_t*>address(starts, "lq", n + 1)

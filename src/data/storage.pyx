@@ -70,7 +70,7 @@ cdef inline void put(const Stored* value, Real* out) noexcept nogil:
 
 
 cdef void copy_values(
-    const Source* source, const Stored* data, const Py_ssize_t* index, int count, Real* out,
+    const StridedMatrix* source, const Stored* data, const Py_ssize_t* index, int count, Real* out,
     Py_ssize_t width,
 ) noexcept nogil:
     cdef Py_ssize_t r, j, d = source.d
@@ -101,7 +101,7 @@ cdef void copy_values(
 
 
 cdef void copy_as(
-    const Source* source, const Py_ssize_t* index, int count, Real* out, Py_ssize_t width
+    const StridedMatrix* source, const Py_ssize_t* index, int count, Real* out, Py_ssize_t width
 ) noexcept nogil:
     cdef const char* data = source.data
     if source.code == b"f":
@@ -140,7 +140,7 @@ cdef char sized_code(char code, Py_ssize_t size) noexcept:
     return code
 
 
-cdef int describe(object array, bint wide, Source* source) except -1:
+cdef int describe(object array, bint is_float64, StridedMatrix* source) except -1:
     """Whether this is an aligned matrix of a native dtype that the rows' type holds.
 
     The caller keeps the array alive.
@@ -148,9 +148,9 @@ cdef int describe(object array, bint wide, Source* source) except -1:
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
     cdef char code = sized_code(type_code(view.format), view.itemsize)
-    cdef bint readable = view.ndim == 2 and (code in b"febB" or wide and code in b"dhHiIqQ")
+    cdef bint readable = view.ndim == 2 and (code in b"febB" or is_float64 and code in b"dhHiIqQ")
     if readable:
-        source[0] = Source(
+        source[0] = StridedMatrix(
             <const char*>view.buf, view.shape[0], view.shape[1], view.strides[0],
             view.strides[1] if view.shape[1] > 1 else view.itemsize, code,
         )
@@ -159,10 +159,10 @@ cdef int describe(object array, bint wide, Source* source) except -1:
 
 
 cdef void copy_rows(
-    const Source* source, const Py_ssize_t* index, int count, bint wide, char* out,
+    const StridedMatrix* source, const Py_ssize_t* index, int count, bint is_float64, char* out,
     Py_ssize_t out_columns,
 ) noexcept nogil:
-    if wide:
+    if is_float64:
         copy_as(source, index, count, <double*>out, out_columns)
     else:
         copy_as(source, index, count, <float*>out, out_columns)

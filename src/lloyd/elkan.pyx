@@ -10,38 +10,38 @@ cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 
-from ..search.direct cimport DirectSearch
 from ..core.distances cimport Centers, capped_sum, center_at, precise_distance, value_at
-from .strategy cimport RowBounds
-from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, TINY_DISTANCE, TINY_SQUARE, WIDEN
-from ..search.nearest cimport Found
-from ..data.rows cimport BLOCK, Block
 from ..core.simd cimport (
-    LANES, bits_of, first_bits, less, load, mul_add, mul_sub, padded, splat, store, vf,
+    LANES, bits_of, first_bits, less, load, mul_add, mul_sub, round_up, splat, store, vf,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.direct cimport DirectSearch
+from ..search.nearest cimport Found
+from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, TINY_DISTANCE, TINY_SQUARE, WIDEN
+from .strategy cimport RowBounds
 
 cdef enum:
-    MOST_CENTERS = 16
+    MAX_CENTERS = 16
 
-MOST_PAIRED_CENTERS = MOST_CENTERS
+MAX_PAIRED_CENTERS = MAX_CENTERS
 
 
 @cython.final
-cdef class PairBounds(RowBounds):
+cdef class Elkan(RowBounds):
     """All values are in the search's scale. A row's line of gaps is infinite for its own centre."""
 
     cdef Py_ssize_t line  # floats for each row, and for each centre in the tables
     cdef float* gaps
-    cdef float gains[MOST_CENTERS * MOST_CENTERS]  # at most those above
-    cdef float swings[MOST_CENTERS * MOST_CENTERS]  # at least 2 |s - t|
+    cdef float gains[MAX_CENTERS * MAX_CENTERS]  # at most those above
+    cdef float swings[MAX_CENTERS * MAX_CENTERS]  # at least 2 |s - t|
     cdef double* moves
 
     def __init__(self, DirectSearch search not None, labels):
-        if search.capacity > MOST_CENTERS:
-            raise ValueError(f"expected at most {MOST_CENTERS} centres")
+        if search.capacity > MAX_CENTERS:
+            raise ValueError(f"expected at most {MAX_CENTERS} centres")
         self.attach(search, labels)
-        self.line = padded(search.capacity, LANES)
+        self.line = round_up(search.capacity, LANES)
         self.gaps = <float*>self.rows.arena.take(self.rows.n * self.line * sizeof(float))
         self.moves = <double*>self.rows.arena.take(search.capacity * self.rows.d * sizeof(double))
 
@@ -51,8 +51,8 @@ cdef class PairBounds(RowBounds):
         for c in range(k):
             center = center_at(&self.search.centers, c)
             for j in range(d):
-                self.moves[c * d + j] = value_at(center, j, self.rows.wide) - value_at(
-                    self.previous + c * self.rows.row_bytes, j, self.rows.wide
+                self.moves[c * d + j] = value_at(center, j, self.rows.is_float64) - value_at(
+                    self.previous + c * self.rows.row_bytes, j, self.rows.is_float64
                 )
         return self.rows.team.run(<Task>self.pair_task, <void*>self, k, k * k * (40 + d / 2.0))
 
@@ -65,8 +65,8 @@ cdef class PairBounds(RowBounds):
         cdef double before, after, gain, swing, scale = self.search.scale
         cdef double tolerance = (d + 16) * 2.4e-16, moved = self.drift[own], far = FAR_DISTANCE ** 2
         for c in range(centers.k):
-            before = precise_distance(old, self.previous + c * size, d, centers.wide) * scale
-            after = precise_distance(old, center_at(centers, c), d, centers.wide) * scale
+            before = precise_distance(old, self.previous + c * size, d, centers.is_float64) * scale
+            after = precise_distance(old, center_at(centers, c), d, centers.is_float64) * scale
             gain = (after - before - tolerance * (after + before)) * scale - moved * moved
             gain -= (WIDEN - 1) * fabs(gain) + TINY_SQUARE
             self.gains[own * self.line + c] = 0 if c == own else min(gain, far)
@@ -99,11 +99,11 @@ cdef class PairBounds(RowBounds):
 
     cdef void relabel_block(self, const Block* block, int thread) noexcept nogil:
         cdef Found found
-        cdef double squares[BLOCK * MOST_CENTERS]
+        cdef double squares[BLOCK * MAX_CENTERS]
         cdef Py_ssize_t c, r, row, k = self.search.capacity
         cdef double square, own, scale = self.search.scale, far = FAR_DISTANCE ** 2
         cdef double shrink = SHRINK - 2 * self.search.centers.tolerance
-        cdef double least = 0 if self.rows.wide else 1e-24  # what underflow may have added to a sum
+        cdef double least = 0 if self.rows.is_float64 else 1e-24  # what underflow may have added to a sum
         cdef float* gaps
         (<DirectSearch>self.search).find_with(block, 0, True, &found, squares)
         for r in range(block.count):
@@ -111,7 +111,7 @@ cdef class PairBounds(RowBounds):
             self.labels[row], self.upper[row] = found.label[r], found.upper[r]
             gaps, own = self.gaps + row * self.line, <double>found.upper[r] * found.upper[r] * WIDEN
             for c in range(k):
-                square = capped_sum(squares[r * k + c], self.rows.wide) - least
+                square = capped_sum(squares[r * k + c], self.rows.is_float64) - least
                 gaps[c] = min(square * scale * scale, far) * shrink - own
             for c in range(k, self.line):
                 gaps[c] = INFINITY

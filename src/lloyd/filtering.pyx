@@ -3,21 +3,21 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from ..search.boxes cimport TREE_ROWS, Forest
-from .strategy cimport Strategy
 from ..core.memory cimport Arena, address
+from ..core.simd cimport ceil_div, prefetch
+from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Rows
+from ..search.boxes cimport TREE_ROWS, Forest
 from ..search.morton cimport Keyed, MortonOrder
 from ..search.nearest cimport Search
-from ..data.rows cimport BLOCK, Rows
-from ..core.simd cimport pieces, prefetch
-from ..core.team cimport Task
+from .strategy cimport Strategy
 
 cdef object empty
 from numpy import empty
 
 
 @cython.final
-cdef class Boxes(Strategy):
+cdef class Filtering(Strategy):
     """Of no use unless `in_range` comes out true."""
 
     cdef readonly bint in_range
@@ -29,16 +29,16 @@ cdef class Boxes(Strategy):
 
     def __init__(self, Search search not None, labels):
         self.attach(search, labels)
-        self.n_trees = pieces(self.rows.n, TREE_ROWS)
+        self.n_trees = ceil_div(self.rows.n, TREE_ROWS)
         self.forest = Forest(search, self.n_trees)
         self.unsorted_array = labels
         self.order, self.label_array = self.forest.pair[:, :self.rows.n]
-        self.changed = self.forest.changed_array[:pieces(self.rows.n, BLOCK)]
+        self.changed = self.forest.changed_array[:ceil_div(self.rows.n, BLOCK)]
         weights = empty(self.rows.n) if self.rows.weights else None
         self.weights = <double*>address(weights, "d", self.rows.n)
         columns = self.forest.column_array.view(search.center_array.dtype).reshape(self.rows.d, -1)
         self.labelled_rows = Rows(
-            (columns.T[:self.rows.n],), self.rows.wide, weights, None, self.rows.team.size
+            (columns.T[:self.rows.n],), self.rows.is_float64, weights, None, self.rows.team.size
         )
         cdef Arena passing = Arena()
         cdef MortonOrder sorter = MortonOrder(

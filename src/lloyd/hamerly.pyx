@@ -9,25 +9,25 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ..core.distances cimport Centers, center_at, quick_distance
-from .strategy cimport RowBounds
-from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
-from ..search.nearest cimport Found, Search
-from ..data.rows cimport BLOCK, Block
 from ..core.simd cimport (
-    LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, padded, splat,
-    splat_i, store, store_chosen, vf,
+    LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, round_up,
+    splat, splat_i, store, store_chosen, vf,
 )
+from ..data.rows cimport BLOCK, Block
+from ..search.nearest cimport Found, Search
+from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
+from .strategy cimport RowBounds
 
 cdef enum:
     ROWS_PER_PAIR = 40  # rows for each pair of centres that make it worth measuring the pairs
     PROBES_PER_CENTER = 32  # rows looked at to learn what "near" is for each cluster
 
 
-cdef class OneBound(RowBounds):
+cdef class Hamerly(RowBounds):
     def __init__(self, Search search not None, labels):
         self.attach(search, labels)
         cdef Py_ssize_t k = search.capacity
-        self.lower = <float*>self.rows.arena.take(padded(self.rows.n, BLOCK) * sizeof(float))
+        self.lower = <float*>self.rows.arena.take(round_up(self.rows.n, BLOCK) * sizeof(float))
         cdef int level
         for level in range(REACHES):
             self.near_drift[level] = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))

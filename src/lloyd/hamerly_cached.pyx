@@ -8,38 +8,38 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint8_t
 
-from ..search.tiled cimport TileSearch
-from ..tiles.packing cimport SHORTS, SHORT_HEAD, Panel, bound_by_step, gather_lanes, head_of_shorts
-from .strategy cimport MOST_LISTED
-from .hamerly cimport OneBound
-from ..tiles.error_bounds cimport Tier, in_range, lower_bound, panel_at, upper_bound
-from ..search.nearest cimport Search
-from .row_cache cimport claim_new
-from ..data.rows cimport BLOCK, Block, Rows
-from ..tiles.scoring cimport Ranking, rank_centers
 from ..core.simd cimport (
-    LANES, bits_of, first_bits, less, load_i, pieces, store, store_chosen, store_i, vf,
+    LANES, bits_of, ceil_div, first_bits, less, load_i, store, store_chosen, store_i, vf,
 )
+from ..data.rows cimport BLOCK, Block, Rows
+from ..search.nearest cimport Search
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport Tier, in_range, lower_bound, panel_at, upper_bound
 from ..tiles.microkernels cimport TILE_PANELS
+from ..tiles.packing cimport SHORTS, SHORT_HEAD, Panel, bound_by_step, gather_lanes, head_of_shorts
+from ..tiles.scoring cimport Ranking, rank_centers
+from .hamerly cimport Hamerly
+from .row_cache cimport claim_new
+from .strategy cimport MAX_LISTED
 
-cdef double MOST_CLOSE = 0.3  # of the rows in doubt: more take longer than reading X alone would
+cdef double MAX_CLOSE = 0.3  # of the rows in doubt: more take longer than reading X alone would
 
 cdef object empty
 from numpy import empty
 
 
 @cython.final
-cdef class KeptRows(OneBound):
+cdef class CachedHamerly(Hamerly):
     """Rows are kept once each has been read again `keep_after` times, on average."""
 
     cdef double keep_after  # counts down
-    cdef TileSearch ranker  # None while no rows are kept
+    cdef TiledSearch ranker  # None while no rows are kept
     cdef Rows kept
     cdef uint8_t* is_kept
     cdef int* n_close  # by task, in the last step
 
     def __init__(self, Search search not None, labels, double keep_after):
-        OneBound.__init__(self, search, labels)
+        Hamerly.__init__(self, search, labels)
         self.keep_after = keep_after
         self.n_close = <int*>self.rows.arena.zeros(self.n_tasks * sizeof(int))
 
@@ -51,15 +51,15 @@ cdef class KeptRows(OneBound):
         if self.keep_after <= 0:
             with gil:
                 self.start_keeping()
-        elif self.doubt and n_close > MOST_CLOSE * self.doubt * self.rows.n:
+        elif self.doubt and n_close > MAX_CLOSE * self.doubt * self.rows.n:
             with gil:
                 self.ranker = self.kept = None
         if self.ranker is not None:
             self.ranker.load_all()
-        return OneBound.survey(self)
+        return Hamerly.survey(self)
 
     cdef int start_keeping(self) except -1:
-        self.ranker = TileSearch(self.rows, self.search.center_array, 16)
+        self.ranker = TiledSearch(self.rows, self.search.center_array, 16)
         self.keep_after = INFINITY
         cdef Py_ssize_t size = SHORT_HEAD + self.ranker.tiers[<int>SHORTS].n_words
         kept = empty((self.rows.n + LANES, size), "f")  # gathering reads past a row's end
@@ -79,12 +79,12 @@ cdef class KeptRows(OneBound):
                 for r from 0 <= r < block.count by TILE_PANELS * LANES:
                     n_close += self.rank_tile(&block, r, listed + i + r, listed + n_close, thread)
             self.n_close[first // self.task_rows] = count = n_close
-        OneBound.relabel_rows(self, first, size, listed, count, thread)
+        Hamerly.relabel_rows(self, first, size, listed, count, thread)
 
     cdef void keep_rows(
         self, Py_ssize_t first, const int32_t* listed, int count, int thread
     ) noexcept nogil:
-        cdef int32_t new[MOST_LISTED]
+        cdef int32_t new[MAX_LISTED]
         cdef Block block
         cdef int i, n_new = claim_new(self.is_kept + first, listed, count, new)
         for i from 0 <= i < n_new by BLOCK:
@@ -107,7 +107,7 @@ cdef class KeptRows(OneBound):
         cdef vf upper, lower
         cdef Py_ssize_t row
         cdef int p, r, lane, n_close = 0, lead = max(self.kept.lead, <int>LANES)
-        cdef int n_panels = min(pieces(kept.count - start, LANES), <Py_ssize_t>TILE_PANELS)
+        cdef int n_panels = min(ceil_div(kept.count - start, LANES), <Py_ssize_t>TILE_PANELS)
         for p in range(TILE_PANELS):
             rows[p] = panel_at(&tier, self.ranker.workspaces[thread].integers, p % n_panels)
         for p in range(n_panels):

@@ -11,27 +11,27 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..search.tiled cimport TileSearch
 from ..core.distances cimport Centers, quick_distance
-from ..tiles.packing cimport FLOATS, SHORT_HEAD, Panel, bound_by_step
-from .strategy cimport BoundedStrategy
-from ..tiles.error_bounds cimport SHRINK, WIDEN, Tier, in_range, lead_bound, upper_from_square
-from ..search.nearest cimport Found, Search
-from ..data.rows cimport BLOCK, Block
-from ..tiles.scoring cimport Ranking, rank_centers
 from ..core.simd cimport (
-    LANES, at_most, bits_of, choose, choose_i, equal_i, first_bits, lane_numbers, least_lane, less,
-    load, look_up, minimum, minimum_of_each, padded, pieces, prefetch_bytes, shift_left, splat,
-    splat_i, store, store_chosen, sum_lanes, vf, vi, vm,
+    LANES, at_most, bits_of, ceil_div, choose, choose_i, equal_i, first_bits, lane_numbers,
+    least_lane, less, load, look_up, minimum, minimum_of_each, prefetch_bytes, round_up, shift_left,
+    splat, splat_i, store, store_chosen, sum_lanes, vf, vi, vm,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.nearest cimport Found, Search
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport SHRINK, WIDEN, Tier, in_range, lead_bound, upper_from_square
 from ..tiles.microkernels cimport TILE_PANELS
+from ..tiles.packing cimport FLOATS, SHORT_HEAD, Panel, bound_by_step
+from ..tiles.scoring cimport Ranking, rank_centers
+from .strategy cimport BoundedStrategy
 
 cdef enum:
     TILE_ROWS = TILE_PANELS * LANES
     # Rows trade places within a run. Longer runs sort better, but should stay in the second cache.
-    MOST_RUN_BLOCKS = 85
-    MOST_RUN_ROWS = MOST_RUN_BLOCKS * BLOCK
+    MAX_RUN_BLOCKS = 85
+    MAX_RUN_ROWS = MAX_RUN_BLOCKS * BLOCK
     RUN_BYTES = 1 << 18
     # A row's tag is its place in its run, and above that the label that it was last given.
     PLACE_BITS = 16
@@ -52,15 +52,15 @@ cdef struct Visit:
     float* tile_leads
     vf idle  # lanes that add up to the rows ranked for nothing
     int size, thread, n_due, n_moved, n_close
-    int32_t due[4 * MOST_RUN_BLOCKS + LANES]  # the tiles to rank
-    float leads[MOST_RUN_ROWS]  # of their rows
-    int32_t moved[MOST_RUN_ROWS + LANES]  # the tags that have a new label
-    int32_t close[MOST_RUN_ROWS + LANES]  # the places of the rows that tiles leave undecided
+    int32_t due[4 * MAX_RUN_BLOCKS + LANES]  # the tiles to rank
+    float leads[MAX_RUN_ROWS]  # of their rows
+    int32_t moved[MAX_RUN_ROWS + LANES]  # the tags that have a new label
+    int32_t close[MAX_RUN_ROWS + LANES]  # the places of the rows that tiles leave undecided
 
 
 cpdef Py_ssize_t packed_row_bytes(Py_ssize_t d, int bits) noexcept:
     """A row's words, norm and tag; and for integers its step."""
-    return 4 * (d + 2 if bits == 32 else pieces(d, 2) + SHORT_HEAD)
+    return 4 * (d + 2 if bits == 32 else ceil_div(d, 2) + SHORT_HEAD)
 
 
 @cython.final
@@ -70,7 +70,7 @@ cdef class PackedRows(BoundedStrategy):
     A stored panel lacks the leading fields that its rows have no use for.
     """
 
-    cdef TileSearch ranker
+    cdef TiledSearch ranker
     cdef const Tier* tier
     cdef bint packed
     cdef char* tiles
@@ -84,21 +84,21 @@ cdef class PackedRows(BoundedStrategy):
 
     def __init__(self, Search search not None, labels, int bits):
         self.attach(search, labels)
-        self.ranker = TileSearch(self.rows, search.center_array, bits)
+        self.ranker = TiledSearch(self.rows, search.center_array, bits)
         self.tier = &self.ranker.tiers[<int>self.ranker.coarsest]
         cdef Py_ssize_t n = self.rows.n, row_bytes = packed_row_bytes(self.rows.d, bits)
         self.panel_bytes = LANES * row_bytes
         self.left_out = sizeof(Panel) + self.tier.n_words * sizeof(vf) - self.panel_bytes
-        self.run_rows = padded(
-            min(RUN_BYTES // row_bytes + 1, MOST_RUN_ROWS, pieces(n, 4 * self.rows.team.size)),
+        self.run_rows = round_up(
+            min(RUN_BYTES // row_bytes + 1, MAX_RUN_ROWS, ceil_div(n, 4 * self.rows.team.size)),
             BLOCK,
         )
         self.batch = max(1, min(BATCH_BYTES // (TILE_ROWS * row_bytes), <Py_ssize_t>LANES))
-        self.n_runs, self.run_bytes = pieces(n, self.run_rows), self.run_rows * row_bytes
-        self.tiles = <char*>self.rows.arena.take(sizeof(Panel) + padded(n, BLOCK) * row_bytes)
+        self.n_runs, self.run_bytes = ceil_div(n, self.run_rows), self.run_rows * row_bytes
+        self.tiles = <char*>self.rows.arena.take(sizeof(Panel) + round_up(n, BLOCK) * row_bytes)
         self.tiles += sizeof(Panel)
         self.tile_leads = <float*>self.rows.arena.zeros(
-            self.n_runs * padded(self.run_rows // TILE_ROWS, LANES) * sizeof(float)
+            self.n_runs * round_up(self.run_rows // TILE_ROWS, LANES) * sizeof(float)
         )
         self.idle = <float*>self.rows.arena.zeros(self.n_runs * sizeof(float))
         self.scratch = <char*>self.rows.arena.take(self.rows.team.size * self.run_bytes)
@@ -132,9 +132,9 @@ cdef class PackedRows(BoundedStrategy):
         v.first, v.thread = run * self.run_rows, thread
         v.size = min(self.run_rows, self.rows.n - v.first)
         v.tiles = self.tiles + run * self.run_bytes
-        v.tile_leads = self.tile_leads + run * padded(self.run_rows // TILE_ROWS, LANES)
+        v.tile_leads = self.tile_leads + run * round_up(self.run_rows // TILE_ROWS, LANES)
         v.n_due = v.n_moved = v.n_close = 0
-        v.idle, n_tiles = splat(0), pieces(v.size, TILE_ROWS)
+        v.idle, n_tiles = splat(0), ceil_div(v.size, TILE_ROWS)
         for i from 0 <= i < n_tiles by LANES:
             leads = (load(v.tile_leads + i) - splat(self.loss)) * splat(SHRINK)
             store(v.tile_leads + i, leads)
@@ -281,9 +281,9 @@ cdef class PackedRows(BoundedStrategy):
             out, least = <vf*>(v.tiles + v.due[i] * tile_bytes), splat(INFINITY)
             for p in range(TILE_PANELS):
                 chosen = order + (i * TILE_PANELS + p) * LANES
-                least = minimum(least, look_up(v.leads, chosen, MOST_RUN_ROWS))
+                least = minimum(least, look_up(v.leads, chosen, MAX_RUN_ROWS))
                 for lane in range(LANES):
                     starts[lane] = (chosen[lane] & -LANES) * n_vectors + (chosen[lane] & LANES - 1)
                 for j in range(n_vectors):
-                    out[p * n_vectors + j] = look_up(<float*>old + j * LANES, starts, MOST_RUN_ROWS)
+                    out[p * n_vectors + j] = look_up(<float*>old + j * LANES, starts, MAX_RUN_ROWS)
             v.tile_leads[v.due[i]] = least_lane(least)

@@ -1,13 +1,13 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
-from ..search.tiled cimport TileSearch
-from ..tiles.packing cimport RECORD_HEAD, Record
-from ..tiles.error_bounds cimport Tier
 from ..data.rows cimport BLOCK
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport Tier
+from ..tiles.packing cimport RECORD_HEAD, Record
 
 cdef enum:
-    MOST_TASK_ROWS = 20 * BLOCK
+    MAX_TASK_ROWS = 20 * BLOCK
 
 
 cdef struct Shelf:
@@ -22,7 +22,7 @@ cdef struct Shelf:
 
 @cython.final
 cdef class Records:
-    cdef TileSearch search
+    cdef TiledSearch search
     cdef Py_ssize_t task_rows, kept_words, scratch_words
     cdef int32_t* kept
     cdef uint8_t* is_kept

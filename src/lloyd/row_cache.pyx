@@ -5,16 +5,18 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from ..search.tiled cimport TileSearch
-from ..tiles.packing cimport BYTES, FLOATS, RECORD_HEAD, SHORTS, Panel, Precision, Record, spread_lanes
-from ..tiles.error_bounds cimport TINY_DISTANCE, Tier, in_range, packed_upper_bound, panel_at
-from ..data.rows cimport BLOCK, Block
 from ..core.simd cimport (
-    LANES, as_float, as_int, choose, dot2, dot4, load_i, padded, pieces, prefetch_ragged, splat,
+    LANES, as_float, as_int, ceil_div, choose, dot2, dot4, load_i, prefetch_ragged, round_up, splat,
     splat_i, store, transpose, vf, vi, wrapping_add,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport TINY_DISTANCE, Tier, in_range, packed_upper_bound, panel_at
 from ..tiles.microkernels cimport Total, score_of
+from ..tiles.packing cimport (
+    BYTES, FLOATS, RECORD_HEAD, SHORTS, Panel, Precision, Record, spread_lanes,
+)
 
 cdef double PACKING_CYCLES = 0.5  # for each column
 
@@ -26,7 +28,7 @@ cdef struct Center:
 
 
 cdef inline Py_ssize_t center_words(const Tier* tier) noexcept nogil:
-    return sizeof(Center) // 4 + padded(tier.n_words, LANES)
+    return sizeof(Center) // 4 + round_up(tier.n_words, LANES)
 
 
 cdef inline vf bound_pairs(
@@ -61,7 +63,7 @@ cdef inline vf bound_pairs(
     return choose(in_range(&row, score), bound, splat(INFINITY))
 
 
-def record_sizes(TileSearch search not None):
+def record_sizes(TiledSearch search not None):
     """The bytes that keeping a row takes, in each of the search's integer precisions."""
     return [
         1 + 4 * record_words(&search.tiers[level])
@@ -73,11 +75,11 @@ def record_sizes(TileSearch search not None):
 cdef class Records:
     """Rows are kept in any integer precision that takes at most `kept_bytes` for each."""
 
-    def __cinit__(self, TileSearch search not None, Py_ssize_t task_rows, Py_ssize_t kept_bytes):
-        cdef Py_ssize_t n = search.rows.n, n_tasks = pieces(n, task_rows)
+    def __cinit__(self, TiledSearch search not None, Py_ssize_t task_rows, Py_ssize_t kept_bytes):
+        cdef Py_ssize_t n = search.rows.n, n_tasks = ceil_div(n, task_rows)
         cdef int level
         self.search, self.task_rows, self.kept_words = search, task_rows, kept_bytes // 4
-        self.scratch_words = padded(task_rows * record_words(&search.tiers[<int>FLOATS]), 16)
+        self.scratch_words = round_up(task_rows * record_words(&search.tiers[<int>FLOATS]), 16)
         self.scratch = <int32_t*>search.rows.arena.take(
             4 * search.rows.team.size * self.scratch_words
         )
@@ -87,7 +89,7 @@ cdef class Records:
         for level in range(search.coarsest + 1):
             if self.keeps(level):
                 self.centers[level] = <int32_t*>search.rows.arena.zeros(
-                    4 * padded(search.capacity, LANES) * center_words(&search.tiers[level])
+                    4 * round_up(search.capacity, LANES) * center_words(&search.tiers[level])
                 )
 
     cdef bint keeps(self, int level) noexcept nogil:
@@ -102,7 +104,7 @@ cdef class Records:
 
     cdef int load_centers(self) except -1 nogil:
         """For after the search has loaded them."""
-        cdef Py_ssize_t n_panels = pieces(self.search.capacity, LANES)
+        cdef Py_ssize_t n_panels = ceil_div(self.search.capacity, LANES)
         return self.search.rows.team.run(
             <Task>self.center_task, <void*>self, n_panels, n_panels * (50 + 8 * self.kept_words)
         )
@@ -138,7 +140,7 @@ cdef class Records:
 
     cdef void pack(self, const Shelf* shelf, const int32_t* listed, int count) noexcept nogil:
         """Give records to the listed rows that have none."""
-        cdef int32_t new[MOST_TASK_ROWS]
+        cdef int32_t new[MAX_TASK_ROWS]
         cdef Block block
         cdef int i
         if shelf.is_kept:

@@ -1,10 +1,10 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from ..search.nearest cimport Search
 from ..data.rows cimport BLOCK, Block, Rows
+from ..search.nearest cimport Search
 
 cdef enum:
-    MOST_LISTED = 85 * BLOCK  # rows in a task of RowBounds
+    MAX_LISTED = 85 * BLOCK  # rows in a task of RowBounds
 
 
 cdef class Strategy:

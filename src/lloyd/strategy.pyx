@@ -5,17 +5,17 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
 from ..core.distances cimport center_at, precise_distance
-from ..tiles.error_bounds cimport upper_from_square
 from ..core.memory cimport address
-from ..search.nearest cimport Search, rows_per_task
-from ..data.rows cimport BLOCK, Block
-from ..core.simd cimport LANES, padded, pieces
+from ..core.simd cimport LANES, ceil_div, round_up
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.nearest cimport Search, rows_per_task
+from ..tiles.error_bounds cimport upper_from_square
 
 cdef enum:
     TASK_CENTERS = 64
 
-cdef double MOST_GATHERED = 0.75  # with more in doubt, reading all rows in order is quicker
+cdef double MAX_GATHERED = 0.75  # with more in doubt, reading all rows in order is quicker
 
 
 cdef class Strategy:
@@ -66,7 +66,7 @@ cdef class BoundedStrategy(Strategy):
         cdef Py_ssize_t k = self.search.capacity
         self.search.load_all()
         self.rows.team.run(
-            <Task>self.drift_task, <void*>self, pieces(k, TASK_CENTERS),
+            <Task>self.drift_task, <void*>self, ceil_div(k, TASK_CENTERS),
             k * (20 + self.rows.read_cycles),
         )
         if not self.fresh:
@@ -85,7 +85,7 @@ cdef class BoundedStrategy(Strategy):
             center = center_at(&self.search.centers, c)
             self.drift[c] = upper_from_square(
                 &self.search.centers,
-                precise_distance(center, self.previous + c * size, self.rows.d, self.rows.wide),
+                precise_distance(center, self.previous + c * size, self.rows.d, self.rows.is_float64),
                 self.search.scale,
             )
             if self.was_hidden[c] and not self.search.hidden[c]:  # no bound has covered it
@@ -99,12 +99,12 @@ cdef class RowBounds(BoundedStrategy):
     cdef int attach(self, Search search, object labels) except -1:
         BoundedStrategy.attach(self, search, labels)
         cdef Py_ssize_t n = self.rows.n
-        self.upper = <float*>self.rows.arena.take(padded(n, BLOCK) * sizeof(float))
+        self.upper = <float*>self.rows.arena.take(round_up(n, BLOCK) * sizeof(float))
         self.task_rows = min(
-            4 * rows_per_task(n, search.row_cycles(search.capacity)), <Py_ssize_t>MOST_LISTED,
-            padded(pieces(n, 4 * self.rows.team.size), BLOCK),
+            4 * rows_per_task(n, search.row_cycles(search.capacity)), <Py_ssize_t>MAX_LISTED,
+            round_up(ceil_div(n, 4 * self.rows.team.size), BLOCK),
         )
-        self.n_tasks = pieces(n, self.task_rows)
+        self.n_tasks = ceil_div(n, self.task_rows)
         self.n_doubtful = <int*>self.rows.arena.take(self.n_tasks * sizeof(int))
         return 0
 
@@ -121,7 +121,7 @@ cdef class RowBounds(BoundedStrategy):
         return 0
 
     cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef int32_t doubtful[MOST_LISTED + LANES]
+        cdef int32_t doubtful[MAX_LISTED + LANES]
         cdef Py_ssize_t first = task * self.task_rows
         cdef int size = min(self.task_rows, self.rows.n - first)
         cdef int count = 0 if self.fresh else self.list_doubtful(first, size, doubtful)
@@ -134,7 +134,7 @@ cdef class RowBounds(BoundedStrategy):
         """Of `size` rows, at least those listed, or all for NULL. The list may be written over."""
         cdef Block block
         cdef int i
-        cdef bint reads_all = not listed or count > MOST_GATHERED * size
+        cdef bint reads_all = not listed or count > MAX_GATHERED * size
         for i from 0 <= i < (size if reads_all else count) by BLOCK:
             if reads_all:
                 self.rows.read(&block, first + i, first + size, thread)

@@ -9,50 +9,50 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
-from ..search.tiled cimport Table, TileSearch
 from ..core.distances cimport Centers, quick_distance
-from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, stamped
-from ..tiles.packing cimport FLOATS
-from .strategy cimport BoundedStrategy
-from ..tiles.error_bounds cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
-from ..search.nearest cimport Found
-from .row_cache cimport MOST_TASK_ROWS, Records, record_of, record_words
-from ..data.rows cimport BLOCK, Block
 from ..core.simd cimport (
-    GATHER_SPAN, LANES, at_most, bits_of, choose_i, first_bits, lane_numbers, less, load, look_up,
-    minimum, padded, pieces, prefetch_ragged, splat, splat_i, store, store_chosen, sum_lanes,
+    GATHER_SPAN, LANES, at_most, bits_of, ceil_div, choose_i, first_bits, lane_numbers, less, load,
+    look_up, minimum, prefetch_ragged, round_up, splat, splat_i, store, store_chosen, sum_lanes,
     to_float, vf, vi,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.nearest cimport Found
+from ..search.tiled cimport Table, TiledSearch
+from ..tiles.error_bounds cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
+from ..tiles.packing cimport FLOATS
+from .row_cache cimport MAX_TASK_ROWS, Records, record_of, record_words
+from .strategy cimport BoundedStrategy
+from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, stamped
 from .yinyang_scan cimport Stretch, Visitor
 
 cdef enum:
     # More rows in a task fill more tiles, but their records should stay in the second cache.
     TASK_BYTES = 1 << 19
 
-cdef double MOST_TASK_CYCLES = 1e8  # bounds Ctrl-C's delay
+cdef double MAX_TASK_CYCLES = 1e8  # bounds Ctrl-C's delay
 cdef double ROW_CYCLES = 30  # what gathering adds for each row in doubt
 cdef double TIGHTENED = 0.75  # the share of its visits left once a row's own distance is known
 cdef double CHALLENGE_CYCLES = 150  # apart from reading the row and two centres
 
 GROUP_UNIT = GATHER_SPAN * LANES  # a group's size is a multiple of this
-MOST_GROUPED_TASK_ROWS = MOST_TASK_ROWS
+MAX_GROUPED_TASK_ROWS = MAX_TASK_ROWS
 
 
 cdef struct Doubts:
     int count
-    int32_t rows[MOST_TASK_ROWS + LANES]
-    float least[MOST_TASK_ROWS]  # of every row's lower bounds
+    int32_t rows[MAX_TASK_ROWS + LANES]
+    float least[MAX_TASK_ROWS]  # of every row's lower bounds
 
 
 @cython.final
-cdef class GroupBounds(BoundedStrategy):
+cdef class Yinyang(BoundedStrategy):
     """Groups are runs of `group_size` centres in the order given to TileSearch.arrange.
 
     GroupDrifts explains `n_epochs`, and Records `kept_bytes`.
     """
 
-    cdef TileSearch tiles
+    cdef TiledSearch tiles
     cdef GroupDrifts drifts
     cdef Records records
     cdef Visitor visitor
@@ -64,25 +64,25 @@ cdef class GroupBounds(BoundedStrategy):
     cdef bint always_gather  # even where starting from scratch would be quicker: for tests
 
     def __init__(
-        self, TileSearch search not None, labels, Py_ssize_t group_size, int n_epochs,
-        Py_ssize_t kept_bytes, Py_ssize_t most_task_rows=MOST_TASK_ROWS, bint always_gather=False,
+        self, TiledSearch search not None, labels, Py_ssize_t group_size, int n_epochs,
+        Py_ssize_t kept_bytes, Py_ssize_t most_task_rows=MAX_TASK_ROWS, bint always_gather=False,
     ):
         self.attach(search, labels)
         cdef Py_ssize_t k = search.capacity, n = self.rows.n
         self.tiles, self.group_size, self.always_gather = search, group_size, always_gather
-        self.task_rows = padded(max(1, min(
+        self.task_rows = round_up(max(1, min(
             TASK_BYTES // (4 * record_words(&search.tiers[<int>search.coarsest])),
-            <Py_ssize_t>(MOST_TASK_CYCLES / search.row_cycles(k)),
-            pieces(n, 4 * self.rows.team.size), <Py_ssize_t>MOST_TASK_ROWS, most_task_rows,
+            <Py_ssize_t>(MAX_TASK_CYCLES / search.row_cycles(k)),
+            ceil_div(n, 4 * self.rows.team.size), <Py_ssize_t>MAX_TASK_ROWS, most_task_rows,
         )), BLOCK)
         self.drifts = GroupDrifts(search, group_size, n_epochs)
         self.records = Records(search, self.task_rows, kept_bytes)
         self.visitor, self.n_groups = Visitor(self.drifts), self.drifts.n_groups
-        self.upper = <float*>self.rows.arena.take(padded(n, BLOCK) * sizeof(float))
+        self.upper = <float*>self.rows.arena.take(round_up(n, BLOCK) * sizeof(float))
         self.lower = <float*>self.rows.arena.take(
-            padded(n, self.task_rows) * self.n_groups * sizeof(float)
+            round_up(n, self.task_rows) * self.n_groups * sizeof(float)
         )
-        self.levels = <uint8_t*>self.rows.arena.take(pieces(n, self.task_rows))
+        self.levels = <uint8_t*>self.rows.arena.take(ceil_div(n, self.task_rows))
 
     cdef int step(self) except -1 nogil:
         cdef Py_ssize_t place, k = self.search.capacity
@@ -93,7 +93,7 @@ cdef class GroupBounds(BoundedStrategy):
         self.load_centers()
         return self.rows.team.run(
             <Task>self.first_task if self.fresh else <Task>self.later_task, <void*>self,
-            pieces(self.rows.n, self.task_rows), self.rows.n * self.search.row_cycles(k) / 2,
+            ceil_div(self.rows.n, self.task_rows), self.rows.n * self.search.row_cycles(k) / 2,
         )
 
     cdef int survey(self) except -1 nogil:
@@ -217,7 +217,7 @@ cdef class GroupBounds(BoundedStrategy):
     cdef int tighten_by_records(
         self, Stretch* s, int32_t* listed, int count, const float* least
     ) noexcept nogil:
-        cdef float bounds[MOST_TASK_ROWS]
+        cdef float bounds[MAX_TASK_ROWS]
         cdef float* upper = s.upper
         cdef int i, row, left = 0
         self.records.pack(&s.shelf, listed, count)

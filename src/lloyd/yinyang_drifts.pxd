@@ -1,8 +1,8 @@
 cimport cython
 
-from ..search.tiled cimport TileSearch
-from ..tiles.error_bounds cimport SHRINK
 from ..core.simd cimport as_float, as_int, pick, splat, splat_i, vf
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport SHRINK
 
 cdef enum:
     EPOCHS = 16  # steps that the last bits of a bound can tell apart
@@ -10,7 +10,7 @@ cdef enum:
 
 @cython.final
 cdef class GroupDrifts:
-    cdef TileSearch search
+    cdef TiledSearch search
     cdef Py_ssize_t group_size, n_groups
     cdef int n_epochs
     cdef int epoch  # of the centres as they are; at 0, all bounds must be stamped afresh

@@ -8,25 +8,25 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from ..search.tiled cimport TileSearch
 from ..core.distances cimport Centers, quick_distance
-from ..tiles.error_bounds cimport upper_from_square
-from ..core.simd cimport pieces
+from ..core.simd cimport ceil_div
 from ..core.team cimport Task
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport upper_from_square
 
-MOST_EPOCHS = EPOCHS
+MAX_EPOCHS = EPOCHS
 
 
 @cython.final
 cdef class GroupDrifts:
     """Counts steps as epochs, in rounds of `n_epochs`. All but one take a copy of the centres."""
 
-    def __cinit__(self, TileSearch search not None, Py_ssize_t group_size, int n_epochs):
+    def __cinit__(self, TiledSearch search not None, Py_ssize_t group_size, int n_epochs):
         if not 1 <= n_epochs <= EPOCHS:
             raise ValueError(f"expected from 1 to {EPOCHS} epochs")
         cdef Py_ssize_t k = search.capacity
         self.search, self.group_size, self.n_epochs = search, group_size, n_epochs
-        self.n_groups = pieces(k, group_size)
+        self.n_groups = ceil_div(k, group_size)
         self.losses = <float*>search.rows.arena.zeros((self.n_groups + 1) * EPOCHS * sizeof(float))
         self.moved = <float*>search.rows.arena.zeros(k * n_epochs * sizeof(float))
         self.past = <char*>search.rows.arena.take((n_epochs - 1) * k * search.rows.row_bytes)

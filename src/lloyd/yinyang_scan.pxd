@@ -1,12 +1,12 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from ..search.tiled cimport TileSearch
-from .yinyang_drifts cimport GroupDrifts
-from ..tiles.packing cimport Panel
-from ..tiles.error_bounds cimport Tier
-from .row_cache cimport MOST_TASK_ROWS, Shelf
 from ..core.simd cimport LANES, vf
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport Tier
+from ..tiles.packing cimport Panel
+from .row_cache cimport MAX_TASK_ROWS, Shelf
+from .yinyang_drifts cimport GroupDrifts
 
 
 cdef struct Stretch:
@@ -17,8 +17,8 @@ cdef struct Stretch:
     float* upper  # at least each row's distance to its centre
     float* lower  # [group][row], stamped
     Py_ssize_t stride  # from one group's bounds to the next
-    float reach[MOST_TASK_ROWS]  # at least the distance to the nearest centre; -inf if not in doubt
-    int32_t place[MOST_TASK_ROWS]  # of the row's own centre, in the panels
+    float reach[MAX_TASK_ROWS]  # at least the distance to the nearest centre; -inf if not in doubt
+    int32_t place[MAX_TASK_ROWS]  # of the row's own centre, in the panels
     # Memory to prefetch while tiles run.
     const char* ahead
     const char* ahead_end
@@ -34,7 +34,7 @@ cdef struct Stretch:
     int n_challenges, n_failed
 
 
-cdef struct Batch:
+cdef struct SampleBlock:
     # LANES rows, as they meet a group.
     vf least[LANES]  # each row's least scores
     Panel rows
@@ -44,7 +44,7 @@ cdef struct Batch:
 
 @cython.final
 cdef class Visitor:
-    cdef TileSearch tiles
+    cdef TiledSearch tiles
     cdef GroupDrifts drifts
     cdef Py_ssize_t group_size, list_size, thread_bytes
     cdef int visit_rows
@@ -58,7 +58,7 @@ cdef class Visitor:
         self, Stretch* s, Py_ssize_t g, const int32_t* listed, int count
     ) noexcept nogil
     cdef void challenge(
-        self, Stretch* s, Py_ssize_t g, const int32_t* listed, const Batch* batch,
+        self, Stretch* s, Py_ssize_t g, const int32_t* listed, const SampleBlock* batch,
         const vf* scores, int n_panels,
     ) noexcept nogil
     cdef void settle_challenges(self, Stretch* s) noexcept nogil

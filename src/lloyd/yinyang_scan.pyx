@@ -10,23 +10,23 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ..core.distances cimport Centers, Claim, claim_of, settle
-from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, pending_losses, stamped
-from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, Record
+from ..core.simd cimport (
+    GATHER_HEIGHT, GATHER_SPAN, LANES, at_most, bits_of, choose, equal_i, first_bits, first_lane,
+    lane_numbers, least_lane, less, load, lowest_bit, minimum, minimum_of_each, prefetch_bytes,
+    round_up, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
+)
 from ..tiles.error_bounds cimport (
     Tier, lower_bound, lower_from_square, panel_at, score_within, upper_bound, upper_from_square,
 )
-from .row_cache cimport MOST_TASK_ROWS, record_of
-from ..core.simd cimport (
-    GATHER_HEIGHT, GATHER_SPAN, LANES, at_most, bits_of, choose, equal_i, first_bits, first_lane,
-    lane_numbers, least_lane, less, load, lowest_bit, minimum, minimum_of_each, padded,
-    prefetch_bytes, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
-)
 from ..tiles.microkernels cimport gathered_tile, lane_of
+from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, Record
+from .row_cache cimport MAX_TASK_ROWS, record_of
+from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, pending_losses, stamped
 
 cdef enum:
     BATCHES = 4  # which go through each stage of a visit together, and so overlap
-    MOST_BATCHED_CENTERS = 256  # larger groups have no need of that, and it would take memory
-    MOST_CHALLENGES = 64  # that wait to be settled, while their rows come from memory
+    MAX_BATCHED_CENTERS = 256  # larger groups have no need of that, and it would take memory
+    MAX_CHALLENGES = 64  # that wait to be settled, while their rows come from memory
 
 cdef double VISIT_CYCLES = 10  # what gathering adds for each row and group
 cdef double AHEAD_BYTES = 2  # prefetched in each cycle of tiles; more would stall them
@@ -34,12 +34,12 @@ cdef double AHEAD_BYTES = 2  # prefetched in each cycle of tiles; more would sta
 
 cdef inline void score_rows(
     Stretch* s, const int32_t* listed, int count, int n_panels, Precision precision,
-    Batch* batches,
+    SampleBlock* batches,
 ) noexcept nogil:
     cdef const Record* rows[GATHER_HEIGHT]
     cdef const Panel* panels[GATHER_SPAN]
     cdef vf tile[GATHER_HEIGHT * GATHER_SPAN]
-    cdef Batch* batch
+    cdef SampleBlock* batch
     cdef vf* least
     cdef vf score
     cdef vi places
@@ -75,7 +75,7 @@ cdef inline void score_rows(
 
 
 cdef inline void score_visit(
-    Stretch* s, const int32_t* listed, int count, int n_panels, Batch* batches
+    Stretch* s, const int32_t* listed, int count, int n_panels, SampleBlock* batches
 ) noexcept nogil:
     """Fill in the batches' rows, reach and least scores. A row's own centre scores infinity."""
     if s.shelf.tier.precision == BYTES:
@@ -91,9 +91,9 @@ cdef class Visitor:
     def __cinit__(self, GroupDrifts drifts not None):
         self.tiles, self.drifts, self.group_size = drifts.search, drifts, drifts.group_size
         self.place_of = <int32_t*>self.tiles.rows.arena.take(self.tiles.capacity * sizeof(int32_t))
-        self.visit_rows = LANES * (BATCHES if self.group_size <= MOST_BATCHED_CENTERS else 1)
-        self.list_size = padded(self.visit_rows * self.group_size + MOST_CHALLENGES + LANES, 16)
-        self.thread_bytes = padded(3 * self.list_size * sizeof(int32_t) + sizeof(Stretch), 64)
+        self.visit_rows = LANES * (BATCHES if self.group_size <= MAX_BATCHED_CENTERS else 1)
+        self.list_size = round_up(self.visit_rows * self.group_size + MAX_CHALLENGES + LANES, 16)
+        self.thread_bytes = round_up(3 * self.list_size * sizeof(int32_t) + sizeof(Stretch), 64)
         self.scratch = <char*>self.tiles.rows.arena.take(
             self.tiles.rows.team.size * self.thread_bytes
         )
@@ -114,12 +114,12 @@ cdef class Visitor:
 
     cdef Py_ssize_t visit_groups(self, Stretch* s) noexcept nogil:
         """Label the rows that have a reach, and return the number of their visits."""
-        cdef int32_t listed[MOST_TASK_ROWS + 2 * LANES]
+        cdef int32_t listed[MAX_TASK_ROWS + 2 * LANES]
         cdef float losses[EPOCHS]
         cdef const float* lower
         cdef Py_ssize_t g, visits = 0
         cdef int r, count, size = s.size
-        s.pace = padded(<int>(AHEAD_BYTES * GATHER_HEIGHT * self.cycles(&s.shelf.tier)), 64)
+        s.pace = round_up(<int>(AHEAD_BYTES * GATHER_HEIGHT * self.cycles(&s.shelf.tier)), 64)
         for g in range(self.drifts.n_groups):
             lower, count = s.lower + g * s.stride, 0
             memcpy(losses, pending_losses(self.drifts, g), sizeof(losses))
@@ -128,7 +128,7 @@ cdef class Visitor:
                     listed + count, lane_numbers() + splat_i(r),
                     bits_of(less(loosened(load(lower + r), losses), load(&s.reach[r]))),
                 )
-            for r in range(count, padded(count, GATHER_HEIGHT)):
+            for r in range(count, round_up(count, GATHER_HEIGHT)):
                 listed[r] = listed[count - 1]
             for r from 0 <= r < count by self.visit_rows:
                 self.visit(s, g, listed + r, min(count - r, self.visit_rows))
@@ -140,14 +140,14 @@ cdef class Visitor:
         self, Stretch* s, Py_ssize_t g, const int32_t* listed, int count
     ) noexcept nogil:
         """Renew a group's bound for some batches of rows; `listed` is padded to whole tiles."""
-        if s.n_challenges >= MOST_CHALLENGES:  # not during a visit, which writes over its bounds
+        if s.n_challenges >= MAX_CHALLENGES:  # not during a visit, which writes over its bounds
             self.settle_challenges(s)
         s.first_place = g * self.group_size
-        cdef int n_panels = padded(
+        cdef int n_panels = round_up(
             min(self.group_size, self.tiles.capacity - s.first_place), GATHER_SPAN * LANES
         ) // LANES
-        cdef Batch batches[BATCHES]
-        cdef Batch* batch
+        cdef SampleBlock batches[BATCHES]
+        cdef SampleBlock* batch
         if n_panels == 1:  # compiles to its own loops
             score_visit(s, listed, count, 1, batches)
         else:
@@ -176,7 +176,7 @@ cdef class Visitor:
                 )
 
     cdef void challenge(
-        self, Stretch* s, Py_ssize_t g, const int32_t* listed, const Batch* batch,
+        self, Stretch* s, Py_ssize_t g, const int32_t* listed, const SampleBlock* batch,
         const vf* scores, int n_panels,
     ) noexcept nogil:
         """Note the centres that may be nearest to a batch's close rows. The rest give the bound."""

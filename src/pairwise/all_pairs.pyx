@@ -11,17 +11,17 @@ from libc.string cimport memset
 
 from ..core.lanes cimport Lanes, gap_tile
 from ..core.memory cimport address
-from ..data.rows cimport BLOCK, Block, Rows
 from ..core.simd cimport (
-    HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, padded, root, splat, store,
+    HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, root, round_up, splat, store,
     store_d, sum_lanes, vf, widen,
 )
 from ..core.team cimport TASK_CYCLES, Task
+from ..data.rows cimport BLOCK, Block, Rows
 
 cdef enum:
     CHUNK = 4 * LANES  # rows of a slab that are packed together
     # Larger slabs share the reading of the other rows, but should stay in the second cache.
-    MOST_SLAB_ROWS = 512
+    MAX_SLAB_ROWS = 512
     SLAB_BYTES = 1 << 19
     WAVE = 128  # tasks whose sums wait to be merged
 
@@ -44,7 +44,7 @@ cdef inline void reframe(
 
 
 cdef inline void meet_chunk(
-    Pairs job, const char* const* rows, int count, const float* row_shares, Py_ssize_t first,
+    AllPairs job, const char* const* rows, int count, const float* row_shares, Py_ssize_t first,
     int width, vf* row_totals, double* slab_totals,
 ) noexcept nogil:
     """A block's rows against the slab's rows from `first` on, which fill `width` vectors."""
@@ -84,7 +84,7 @@ cdef inline int width_for(Py_ssize_t count) noexcept nogil:
 
 
 @cython.final
-cdef class Pairs:
+cdef class AllPairs:
     """Cluster c is the dense rows from starts[c] to starts[c + 1], and its `shares` add up to 1.
 
     Writes each row's mean over its `own` cluster, and its least mean over an `other`. Distances
@@ -106,7 +106,7 @@ cdef class Pairs:
     cdef double* slab_totals  # [task][row of the slab], then the sum for the current cluster
     cdef double* own
     cdef double* other
-    cdef Piece pieces[WAVE]
+    cdef Piece ceil_div[WAVE]
 
     def __cinit__(
         self, Rows rows not None, starts, shares, origins, double scale, Term term, double limit,
@@ -119,12 +119,12 @@ cdef class Pairs:
         self.shares = <const double*>address(shares, "d", n)
         self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
         cdef const char* first_origin = <const char*>rows.centers_address(origins, self.k)
-        cdef Py_ssize_t most = padded(min(SLAB_BYTES // (4 * d) + 1, MOST_SLAB_ROWS, n), CHUNK)
+        cdef Py_ssize_t most = round_up(min(SLAB_BYTES // (4 * d) + 1, MAX_SLAB_ROWS, n), CHUNK)
         self.slab = <float*>rows.arena.take(most * d * sizeof(float))
         self.slab_shares = <float*>rows.arena.take(most * sizeof(float))
         self.scratch = <float*>rows.arena.take(rows.team.size * BLOCK * d * sizeof(float))
         self.toward = <double*>rows.arena.zeros(n * sizeof(double))
-        self.slab_totals = <double*>rows.arena.take((WAVE + 1) * MOST_SLAB_ROWS * sizeof(double))
+        self.slab_totals = <double*>rows.arena.take((WAVE + 1) * MAX_SLAB_ROWS * sizeof(double))
         with nogil:
             for i in range(n):
                 self.own[i], self.other[i] = 0, INFINITY
@@ -144,7 +144,7 @@ cdef class Pairs:
                     self.toward[i] = 0
 
     cdef inline void frame_row(self, const char* row, float* out, Py_ssize_t step) noexcept nogil:
-        if self.rows.wide:
+        if self.rows.is_float64:
             reframe(<const double*>row, <const double*>self.origin, self.scale, self.d, out, step)
         else:
             reframe(
@@ -165,9 +165,9 @@ cdef class Pairs:
     cdef int stream_rows(self) except -1 nogil:
         """The slab's own rows come first, as a piece whose pairs count only once."""
         cdef double row_cycles = self.rows.read_cycles + self.size * (self.d + 16.0) / (2 * LANES)
-        cdef Py_ssize_t piece_rows = padded(<Py_ssize_t>(4 * TASK_CYCLES / row_cycles) + 1, BLOCK)
+        cdef Py_ssize_t piece_rows = round_up(<Py_ssize_t>(4 * TASK_CYCLES / row_cycles) + 1, BLOCK)
         cdef Py_ssize_t r, task, count, end, row = self.first, cluster = self.cluster
-        cdef double* running = self.slab_totals + WAVE * MOST_SLAB_ROWS
+        cdef double* running = self.slab_totals + WAVE * MAX_SLAB_ROWS
         cdef const Piece* piece
         memset(running, 0, self.size * sizeof(double))
         while row < self.rows.n:
@@ -175,16 +175,17 @@ cdef class Pairs:
             while count < WAVE and row < self.rows.n:
                 end = self.first + self.size
                 end = min(row + piece_rows, end if row < end else self.starts[cluster + 1])
-                self.pieces[count] = Piece(row, end, cluster)
+                self.ceil_div[count] = Piece(row, end, cluster)
                 count, row = count + 1, end
                 cluster += row == self.starts[cluster + 1]
             self.rows.team.run(
-                <Task>self.piece_task, <void*>self, count, (row - self.pieces[0].first) * row_cycles
+                <Task>self.piece_task, <void*>self, count,
+                (row - self.ceil_div[0].first) * row_cycles,
             )
             for task in range(count):
-                piece = self.pieces + task
+                piece = self.ceil_div + task
                 for r in range(self.size):
-                    running[r] += self.slab_totals[task * MOST_SLAB_ROWS + r]
+                    running[r] += self.slab_totals[task * MAX_SLAB_ROWS + r]
                 if piece.end < self.starts[piece.cluster + 1]:
                     continue
                 for r in range(self.size):
@@ -196,8 +197,8 @@ cdef class Pairs:
         return 0
 
     cdef void piece_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Piece piece = self.pieces[task]
-        cdef double* slab_totals = self.slab_totals + task * MOST_SLAB_ROWS
+        cdef Piece piece = self.ceil_div[task]
+        cdef double* slab_totals = self.slab_totals + task * MAX_SLAB_ROWS
         cdef float* scratch = self.scratch + thread * BLOCK * self.d
         cdef Block block
         cdef const char* framed[BLOCK]
@@ -205,11 +206,11 @@ cdef class Pairs:
         cdef vf row_totals[BLOCK]
         cdef Py_ssize_t row, first
         cdef int r, count
-        memset(slab_totals, 0, padded(self.size, CHUNK) * sizeof(double))
+        memset(slab_totals, 0, round_up(self.size, CHUNK) * sizeof(double))
         for row from piece.first <= row < piece.end by BLOCK:
             self.rows.read(&block, row, piece.end, thread)
             count = block.count
-            for r in range(padded(count, 8)):
+            for r in range(round_up(count, 8)):
                 if r < count:
                     self.frame_row(block.row[r], scratch + r * self.d, 1)
                 framed[r] = <const char*>(scratch + min(r, count - 1) * self.d)

@@ -6,13 +6,13 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from ..core.memory cimport address
-from .all_pairs cimport DISTANCE, WITHIN, Term
 from ..core.simd cimport (
-    HALF, all_above, load_d, load_first_d, mul_add_d, padded, root_d, splat_d, store_d, sum_lanes_d,
-    vd,
+    HALF, all_above, load_d, load_first_d, mul_add_d, root_d, round_up, splat_d, store_d,
+    sum_lanes_d, vd,
 )
-from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 from ..core.team cimport Task
+from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from .all_pairs cimport DISTANCE, WITHIN, Term
 
 cdef double CANCELLED = 1e-6  # of the two squared lengths: smaller squares come from differences
 
@@ -41,7 +41,7 @@ cdef class SparsePairs:
         self.starts = <const Py_ssize_t*>address(starts, "lq", self.k + 1)
         self.shares = <const double*>address(shares, "d", n)
         self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
-        self.stride = padded(n, 16)
+        self.stride = round_up(n, 16)
         self.scratch = <double*>rows.arena.zeros(
             rows.team.size * (self.stride + rows.d) * sizeof(double)
         )

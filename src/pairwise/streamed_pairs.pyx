@@ -10,40 +10,40 @@ from libc.string cimport memcpy
 
 from ..core.lanes cimport Lanes, gap_tile
 from ..core.memory cimport address
-from .all_pairs cimport DISTANCE, WITHIN, Term
-from ..data.rows cimport BLOCK, Block, Rows
 from ..core.simd cimport (
-    HALF, HEIGHT, LANES, load_d, minimum_d, mul_add_d, pieces, root, root_d, splat_d, store,
+    HALF, HEIGHT, LANES, ceil_div, load_d, minimum_d, mul_add_d, root, root_d, splat_d, store,
     store_d, widen,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block, Rows
+from .all_pairs cimport DISTANCE, WITHIN, Term
 
 cdef enum:
     WIDTH = 4  # vectors in a chunk
-    MOST_CHUNK_ROWS = WIDTH * LANES
+    MAX_CHUNK_ROWS = WIDTH * LANES
 
 
 cdef struct Chunk:
     Py_ssize_t first, size, cluster
     const char* columns
     # For each of its rows: the mean so far over the cluster that is streaming, and the least mean.
-    double totals[MOST_CHUNK_ROWS]
-    double least[MOST_CHUNK_ROWS]
+    double totals[MAX_CHUNK_ROWS]
+    double least[MAX_CHUNK_ROWS]
 
 
 cdef inline void add_terms(
-    StreamedPairs job, Chunk* chunk, const Lanes* squares, double share, bint wide
+    StreamedPairs job, Chunk* chunk, const Lanes* squares, double share, bint is_float64
 ) noexcept nogil:
-    cdef float floats[MOST_CHUNK_ROWS]
-    cdef double terms[MOST_CHUNK_ROWS]
-    cdef int v, i, n_rows = WIDTH * (HALF if wide else LANES)
+    cdef float floats[MAX_CHUNK_ROWS]
+    cdef double terms[MAX_CHUNK_ROWS]
+    cdef int v, i, n_rows = WIDTH * (HALF if is_float64 else LANES)
     cdef bint rooted = job.term == DISTANCE
     for v in range(WIDTH):
-        if wide:
+        if is_float64:
             store_d(terms + v * HALF, root_d(squares[v].doubles) if rooted else squares[v].doubles)
         else:
             store(floats + v * LANES, root(squares[v].floats) if rooted else squares[v].floats)
-    for i from 0 <= i < (0 if wide else n_rows) by HALF:
+    for i from 0 <= i < (0 if is_float64 else n_rows) by HALF:
         store_d(terms + i, widen(floats + i))
     for i in range(n_rows if job.term == WITHIN else 0):
         terms[i] = terms[i] < job.limit
@@ -53,31 +53,33 @@ cdef inline void add_terms(
         )
 
 
-cdef inline void end_cluster(StreamedPairs job, Chunk* chunk, bint wide) noexcept nogil:
+cdef inline void end_cluster(StreamedPairs job, Chunk* chunk, bint is_float64) noexcept nogil:
     cdef Py_ssize_t i, first = chunk.first
     cdef const Py_ssize_t* span = job.starts + chunk.cluster
     for i in range(max(span[0], first), min(span[1], first + chunk.size)):
         job.own[i], chunk.totals[i - first] = chunk.totals[i - first], INFINITY
-    for i from 0 <= i < WIDTH * (HALF if wide else LANES) by HALF:
+    for i from 0 <= i < WIDTH * (HALF if is_float64 else LANES) by HALF:
         store_d(chunk.least + i, minimum_d(load_d(chunk.least + i), load_d(chunk.totals + i)))
         store_d(chunk.totals + i, splat_d(0))
     chunk.cluster += 1
 
 
 cdef inline void meet_block(
-    StreamedPairs job, Chunk* chunk, const Block* block, bint wide
+    StreamedPairs job, Chunk* chunk, const Block* block, bint is_float64
 ) noexcept nogil:
     cdef Lanes squares[HEIGHT * WIDTH]
     cdef Py_ssize_t row
     cdef int top, r
     for top from 0 <= top < block.count by HEIGHT:
-        gap_tile(&block.row[top], HEIGHT, chunk.columns, WIDTH, WIDTH, job.rows.d, wide, squares)
+        gap_tile(
+            &block.row[top], HEIGHT, chunk.columns, WIDTH, WIDTH, job.rows.d, is_float64, squares
+        )
         for r in range(HEIGHT):
             if top + r < block.count:
                 row = block.index[top + r]
-                add_terms(job, chunk, squares + r * WIDTH, job.shares[row], wide)
+                add_terms(job, chunk, squares + r * WIDTH, job.shares[row], is_float64)
                 if row + 1 == job.starts[chunk.cluster + 1]:
-                    end_cluster(job, chunk, wide)
+                    end_cluster(job, chunk, is_float64)
 
 
 @cython.final
@@ -100,11 +102,11 @@ cdef class StreamedPairs:
         self.starts = <const Py_ssize_t*>address(starts, "lq", len(starts))
         self.shares = <const double*>address(shares, "d", n)
         self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
-        self.chunk_rows = WIDTH * (HALF if rows.wide else LANES)
+        self.chunk_rows = WIDTH * (HALF if rows.is_float64 else LANES)
         self.scratch = <char*>rows.arena.take(rows.team.size * self.chunk_rows * rows.row_bytes)
         with nogil:
             rows.team.run(
-                <Task>self.task, <void*>self, pieces(n, self.chunk_rows), n * rows.read_cycles * n
+                <Task>self.task, <void*>self, ceil_div(n, self.chunk_rows), n * rows.read_cycles * n
             )
 
     cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -119,7 +121,7 @@ cdef class StreamedPairs:
             chunk.totals[r], chunk.least[r] = 0, INFINITY
             row = self.rows.row(chunk.first + min(r, chunk.size - 1), thread)
             for j in range(self.rows.d):
-                if self.rows.wide:
+                if self.rows.is_float64:
                     (<double*>columns)[j * self.chunk_rows + r] = (<const double*>row)[j]
                 else:
                     (<float*>columns)[j * self.chunk_rows + r] = (<const float*>row)[j]
@@ -128,7 +130,7 @@ cdef class StreamedPairs:
                 return
             self.rows.read(&block, r, n, thread)
             # Each call compiles to its own loops.
-            if self.rows.wide:
+            if self.rows.is_float64:
                 meet_block(self, &chunk, &block, True)
             else:
                 meet_block(self, &chunk, &block, False)

@@ -4,22 +4,22 @@ cimport cython
 from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy
 
-from .transposed cimport Columns, chunk_at
 from ..core.distances cimport center_at, precise_distance
 from ..core.lanes cimport Lanes, gap_tile, store_lanes
-from .nearest cimport Search, rows_per_task
-from ..data.rows cimport BLOCK, Block
 from ..core.simd cimport (
-    LANES, TILE_WIDTH, bits_of, first_bits, less, pieces, root, root_d, splat, splat_d, sum_lanes_d,
-    vd, vf,
+    LANES, TILE_WIDTH, bits_of, ceil_div, first_bits, less, root, root_d, splat, splat_d,
+    sum_lanes_d, vd, vf,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from .nearest cimport Search, rows_per_task
+from .transposed cimport Columns, chunk_at
 
 
 cdef inline void fill_chunk(
-    Transform job, const Block* block, Py_ssize_t chunk, int width, bint wide
+    Transform job, const Block* block, Py_ssize_t chunk, int width, bint is_float64
 ) noexcept nogil:
-    cdef int top, r, v, size = 8 if wide else 4
+    cdef int top, r, v, size = 8 if is_float64 else 4
     cdef int height = TILE_WIDTH if width < 3 else TILE_WIDTH // 2
     cdef Py_ssize_t c, first = chunk * job.columns.chunk_centers, k = job.search.capacity
     cdef Py_ssize_t count = min(k - first, job.columns.chunk_centers), d = job.search.rows.d
@@ -33,12 +33,12 @@ cdef inline void fill_chunk(
     for top from 0 <= top < block.count by height:
         gap_tile(
             &block.row[top], height, chunk_at(job.columns, chunk), width, job.columns.width, d,
-            wide, totals,
+            is_float64, totals,
         )
         in_range = first_bits(LANES)
         for v in range(height * width):
             total = totals[v]
-            if wide:
+            if is_float64:
                 everything += total.doubles * splat_d(0)
                 total.doubles = root_d(total.doubles)
             else:
@@ -46,7 +46,7 @@ cdef inline void fill_chunk(
                     less(splat(1e-24), total.floats) & less(total.floats, splat(1e38))
                 )
                 total.floats = root(total.floats)
-            store_lanes(<char*>(roots + v), total, wide)
+            store_lanes(<char*>(roots + v), total, is_float64)
         for r in range(min(height, block.count - top)):
             out = job.out + (block.index[top + r] * k + first) * size
             if count * size == width * <Py_ssize_t>sizeof(vf):
@@ -65,18 +65,18 @@ cdef inline void fill_chunk(
 
 
 cdef inline void fill_by_width(
-    Transform job, const Block* block, Py_ssize_t chunk, bint wide
+    Transform job, const Block* block, Py_ssize_t chunk, bint is_float64
 ) noexcept nogil:
     """Each call compiles to its own loops."""
     cdef Py_ssize_t left = job.search.capacity - chunk * job.columns.chunk_centers
     if left > 3 * job.columns.lanes:
-        fill_chunk(job, block, chunk, 4, wide)
+        fill_chunk(job, block, chunk, 4, is_float64)
     elif left > 2 * job.columns.lanes:
-        fill_chunk(job, block, chunk, 3, wide)
+        fill_chunk(job, block, chunk, 3, is_float64)
     elif left > job.columns.lanes:
-        fill_chunk(job, block, chunk, 2, wide)
+        fill_chunk(job, block, chunk, 2, is_float64)
     else:
-        fill_chunk(job, block, chunk, 1, wide)
+        fill_chunk(job, block, chunk, 1, is_float64)
 
 
 @cython.final
@@ -97,7 +97,7 @@ cdef class Transform:
         with nogil:
             self.columns.load_range(&search.centers, 0)
             search.rows.team.run(
-                <Task>self.task, <void*>self, pieces(n, self.task_rows), n * cycles
+                <Task>self.task, <void*>self, ceil_div(n, self.task_rows), n * cycles
             )
 
     cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -105,8 +105,8 @@ cdef class Transform:
         cdef Py_ssize_t chunk, first, end = min((task + 1) * self.task_rows, self.search.rows.n)
         for first from task * self.task_rows <= first < end by BLOCK:
             self.search.rows.read(&block, first, end, thread)
-            for chunk in range(pieces(self.search.capacity, self.columns.chunk_centers)):
-                if self.search.rows.wide:
+            for chunk in range(ceil_div(self.search.capacity, self.columns.chunk_centers)):
+                if self.search.rows.is_float64:
                     fill_by_width(self, &block, chunk, True)
                 else:
                     fill_by_width(self, &block, chunk, False)

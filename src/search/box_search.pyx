@@ -4,13 +4,13 @@ them a tree at a time."""
 cimport cython
 from libc.stdint cimport int32_t
 
-from .boxes cimport TREE_ROWS, Forest
 from ..core.memory cimport address
+from ..core.simd cimport ceil_div
+from ..core.team cimport Task
+from ..data.rows cimport Rows
+from .boxes cimport TREE_ROWS, Forest
 from .morton cimport MortonOrder
 from .nearest cimport Search
-from ..data.rows cimport Rows
-from ..core.simd cimport pieces
-from ..core.team cimport Task
 
 cdef double ROW_CYCLES = 50
 
@@ -40,7 +40,7 @@ cdef class BoxPass:
         with nogil:
             self.forest.load_centers()
             rows.team.run(
-                <Task>self.run_task, <void*>self, pieces(rows.n, run_rows), rows.n * ROW_CYCLES
+                <Task>self.run_task, <void*>self, ceil_div(rows.n, run_rows), rows.n * ROW_CYCLES
             )
 
     cdef void run_task(self, Py_ssize_t run, int thread) noexcept nogil:

@@ -1,10 +1,10 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
+from ..data.rows cimport BLOCK, Rows
 from ..tiles.packing cimport Frame
 from .morton cimport Box, Keyed
 from .nearest cimport Search
-from ..data.rows cimport BLOCK, Rows
 from .shortlists cimport Side
 
 cdef enum:

@@ -10,19 +10,19 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from ..core.distances cimport Centers, Claim, center_at, claim_of, settle
-from ..tiles.packing cimport Frame, Panel, framed_doubles, framed_floats
 from ..core.memory cimport Arena, address
-from .morton cimport MOST_COLUMNS, Box, Keyed, SmallPanel
-from .nearest cimport Search
+from ..core.simd cimport (
+    HALF, LANES, as_int, bits_of, ceil_div, choose_i, column_at, column_at_d, equal_i, first_bits,
+    greatest_lane, lane_numbers, least_lane, less, load, load_d, load_i, lowest_bit, maximum,
+    minimum, mul_add, prefetch, prefetch_bytes, round_up, splat, splat_i, store, store_chosen,
+    store_d, store_i, vf, vi,
+)
 from ..data.rows cimport BLOCK, Block, point_at
+from ..tiles.packing cimport Frame, Panel, framed_doubles, framed_floats
+from .morton cimport MAX_COLUMNS, Box, Keyed, SmallPanel
+from .nearest cimport Search
 from .shortlists cimport (
     DISCOUNT, Shortlist, Side, Verdicts, column_of, is_decided, judge_boxes, narrow_down,
-)
-from ..core.simd cimport (
-    HALF, LANES, as_int, bits_of, choose_i, column_at, column_at_d, equal_i, first_bits,
-    greatest_lane, lane_numbers, least_lane, less, load, load_d, load_i, lowest_bit, maximum,
-    minimum, mul_add, padded, pieces, prefetch, prefetch_bytes, splat, splat_i, store, store_chosen,
-    store_d, store_i, vf, vi,
 )
 
 cdef object empty, int32, uint8
@@ -43,14 +43,14 @@ cdef struct Rivals:
 
 
 cdef inline char* column_from(Forest forest, int j, Py_ssize_t place) noexcept nogil:
-    return forest.columns + j * forest.column_bytes + (place << 2 + forest.frame.wide)
+    return forest.columns + j * forest.column_bytes + (place << 2 + forest.frame.is_float64)
 
 
 cdef inline void copy_column(
     Forest forest, const char* const* rows, int j, Py_ssize_t place
 ) noexcept nogil:
     cdef char* out = column_from(forest, j, place)
-    if forest.frame.wide:
+    if forest.frame.is_float64:
         store_d(<double*>out, column_at_d(rows, j))
         store_d(<double*>out + HALF, column_at_d(rows + HALF, j))
     else:
@@ -60,7 +60,7 @@ cdef inline void copy_column(
 cdef inline vf point_of(Forest forest, int j, Py_ssize_t place) noexcept nogil:
     """Column j of LANES rows, in the frame."""
     cdef const double* values = <double*>column_from(forest, j, place)
-    if forest.frame.wide:
+    if forest.frame.is_float64:
         return framed_doubles(
             load_d(values), load_d(values + HALF), forest.frame.offset, j, forest.frame.scale
         )
@@ -87,10 +87,10 @@ cdef class Forest:
         self.search, self.rows, self.frame = search, search.rows, Frame(search.rows)
         cdef Arena arena = self.rows.arena
         cdef Py_ssize_t d = self.rows.d
-        self.stride = padded(search.capacity, 16) + 16
+        self.stride = round_up(search.capacity, 16) + 16
         self.sizes = <int32_t*>arena.take(n_trees * sizeof(int32_t))
         # The odd length spreads the columns over the cache's sets.
-        self.column_bytes = (n_trees * TREE_ROWS << 2 + self.rows.wide) + 5 * 64
+        self.column_bytes = (n_trees * TREE_ROWS << 2 + self.rows.is_float64) + 5 * 64
         # One large piece gets huge pages sooner than several would.
         memory = arena.array(d * self.column_bytes + 2 * n_trees * TREE_ROWS * sizeof(int32_t))
         self.column_array, pair = memory[:d * self.column_bytes], memory[d * self.column_bytes:]
@@ -117,7 +117,7 @@ cdef class Forest:
         cdef vf point, low, high
         cdef Side* side
         cdef int leaf, r, j, d = self.rows.d
-        cdef int size = min(count, <Py_ssize_t>TREE_ROWS), end = padded(size, LEAF)
+        cdef int size = min(count, <Py_ssize_t>TREE_ROWS), end = round_up(size, LEAF)
         self.sizes[tree] = size
         for r in range(size):
             row_of[r] = sorted[r].row
@@ -213,7 +213,7 @@ cdef int32_t contest(Search search, Rivals rivals, Py_ssize_t row, int thread) n
 cdef inline void label_leaf(
     Forest forest, Py_ssize_t leaf, Rivals rivals, int d, int thread
 ) noexcept nogil:
-    cdef vf points[3 * MOST_COLUMNS]
+    cdef vf points[3 * MAX_COLUMNS]
     cdef vf best[3]
     cdef vf second[3]
     cdef vi labels[3]
@@ -271,7 +271,7 @@ cdef inline void label_node(
         left &= left - 1
         for i in range(d):
             prefetch_bytes(
-                column_from(forest, i, (first + lane) * LEAF), LEAF << 2 + forest.frame.wide
+                column_from(forest, i, (first + lane) * LEAF), LEAF << 2 + forest.frame.is_float64
             )
     left = verdicts.decided & first_bits(n_leaves)
     while left:
@@ -295,12 +295,12 @@ cdef inline void label_node(
 cdef inline void descend(Forest forest, Py_ssize_t tree, int d, int thread) noexcept nogil:
     cdef Py_ssize_t first, leaf, stride = forest.stride, list_size = (d + 1) * stride
     cdef const Box* boxes = forest.boxes + tree * (1 + NODES)
-    cdef int node, count, n_leaves = pieces(forest.sizes[tree], LEAF)
+    cdef int node, count, n_leaves = ceil_div(forest.sizes[tree], LEAF)
     cdef int32_t* lists = forest.shortlists + (1 + thread * THREAD_LISTS) * list_size
     cdef Shortlist in_tree = Shortlist(0, lists, stride, 0)
     cdef Shortlist in_node = Shortlist(0, lists + list_size, stride, 0)
     narrow_down(Shortlist(forest.n_visible, forest.shortlists, stride, 0), boxes, d, &in_tree)
-    for node in range(pieces(n_leaves, LANES)):
+    for node in range(ceil_div(n_leaves, LANES)):
         first, count = tree * TREE_LEAVES + node * LANES, min(n_leaves - node * LANES, <int>LANES)
         narrow_down(in_tree, boxes + 1 + node, d, &in_node)
         if is_decided(&in_node):

@@ -1,7 +1,7 @@
 cimport cython
 
-from .nearest cimport Found, Search
 from ..data.rows cimport Block
+from .nearest cimport Found, Search
 
 
 @cython.final

@@ -8,12 +8,12 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from ..core.distances cimport capped_sum, center_at, is_close, is_quick_float
-from ..tiles.packing cimport Frame
 from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
-from ..tiles.error_bounds cimport lower_from_square, upper_from_square
-from .nearest cimport Found, Leaders, Search
+from ..core.simd cimport HEIGHT, ceil_div, prefetch, round_up, vf
 from ..data.rows cimport BLOCK, Block, Rows
-from ..core.simd cimport HEIGHT, padded, pieces, prefetch, vf
+from ..tiles.error_bounds cimport lower_from_square, upper_from_square
+from ..tiles.packing cimport Frame
+from .nearest cimport Found, Leaders, Search
 
 cdef enum:
     WIDTH = 5  # centres compared with HEIGHT rows at once: what the registers hold
@@ -21,19 +21,19 @@ cdef enum:
 
 cdef inline void add_gaps(
     Lanes* totals, const Lanes* rows, const char* const* centers, int width, Py_ssize_t offset,
-    bint wide,
+    bint is_float64,
 ) noexcept nogil:
     cdef Lanes center
     cdef int r, c
     for c in range(width):
-        center = lanes_at(centers[c] + offset, wide)
+        center = lanes_at(centers[c] + offset, is_float64)
         for r in range(HEIGHT):
-            add_squared_gap(totals + HEIGHT * c + r, rows[r], center, wide)
+            add_squared_gap(totals + HEIGHT * c + r, rows[r], center, is_float64)
 
 
 cdef inline void compare(
     DirectSearch search, const char* const* rows, const char* const* ahead, Py_ssize_t pace,
-    Py_ssize_t first, int width, bint wide, Leaders* leaders, double* squares,
+    Py_ssize_t first, int width, bint is_float64, Leaders* leaders, double* squares,
 ) noexcept nogil:
     """HEIGHT rows against `width` centres. Meanwhile, `pace` bytes `ahead` are fetched a vector."""
     cdef Py_ssize_t label, offset = 0, fetched = 0, size = search.centers.row_bytes
@@ -50,18 +50,18 @@ cdef inline void compare(
     while offset + <Py_ssize_t>sizeof(vf) <= size:
         for r in range(HEIGHT):
             prefetch(ahead[r] + fetched)
-            values[r] = lanes_at(rows[r] + offset, wide)
-        add_gaps(totals, values, centers, width, offset, wide)
+            values[r] = lanes_at(rows[r] + offset, is_float64)
+        add_gaps(totals, values, centers, width, offset, is_float64)
         fetched += pace
         offset += sizeof(vf)
     if offset < size:
         for r in range(HEIGHT):
-            values[r] = last_lanes(rows[r] + offset, size - offset, wide)
-        add_gaps(totals, values, centers, width, offset, wide)
+            values[r] = last_lanes(rows[r] + offset, size - offset, is_float64)
+        add_gaps(totals, values, centers, width, offset, is_float64)
     for c in range(width):
         label = first + c
         for r in range(HEIGHT if label < k else 0):
-            distance = lane_total(totals[HEIGHT * c + r], wide)
+            distance = lane_total(totals[HEIGHT * c + r], is_float64)
             if squares:
                 squares[r * k + label] = distance
             if not search.hidden[label]:
@@ -72,10 +72,10 @@ cdef inline void compare(
 
 cdef inline void rank_rows(
     DirectSearch search, const char* const* rows, const char* const* next_rows, Py_ssize_t first,
-    bint wide, Leaders* leaders, double* squares,
+    bint is_float64, Leaders* leaders, double* squares,
 ) noexcept nogil:
-    cdef Py_ssize_t k = search.centers.k, passes = pieces(k - first, WIDTH)
-    cdef Py_ssize_t pace = pieces(sizeof(vf), passes), share = search.centers.row_bytes // passes
+    cdef Py_ssize_t k = search.centers.k, passes = ceil_div(k - first, WIDTH)
+    cdef Py_ssize_t pace = ceil_div(sizeof(vf), passes), share = search.centers.row_bytes // passes
     cdef const char* ahead[HEIGHT]
     cdef int r
     for r in range(HEIGHT):
@@ -85,9 +85,9 @@ cdef inline void rank_rows(
         prefetch(next_rows[r] + search.centers.row_bytes - 1)
     while first < k:
         if k - first > 2:
-            compare(search, rows, ahead, pace, first, WIDTH, wide, leaders, squares)
+            compare(search, rows, ahead, pace, first, WIDTH, is_float64, leaders, squares)
         else:
-            compare(search, rows, ahead, pace, first, 2, wide, leaders, squares)
+            compare(search, rows, ahead, pace, first, 2, is_float64, leaders, squares)
         first += WIDTH
         for r in range(HEIGHT):
             ahead[r] += share
@@ -97,7 +97,7 @@ cdef inline void rank_rows(
 cdef class DirectSearch(Search):
     def __init__(self, Rows rows not None, centers):
         self.attach(rows, centers)
-        self.stride = padded(rows.row_bytes, sizeof(vf))
+        self.stride = round_up(rows.row_bytes, sizeof(vf))
         self.aligned = <char*>rows.arena.zeros(self.capacity * self.stride)
         self.scale = Frame(rows).scale
         self.pair_cycles = 6 + rows.row_bytes / (2.0 * sizeof(vf))
@@ -124,10 +124,10 @@ cdef class DirectSearch(Search):
         cdef const char* const* rows
         cdef Leaders leaders[HEIGHT]
         cdef Leaders* leader
-        cdef int top, r, lead = padded(self.rows.lead, HEIGHT)
+        cdef int top, r, lead = round_up(self.rows.lead, HEIGHT)
         for top from 0 <= top < block.count by HEIGHT:
             rows = &block.row[top]
-            if self.centers.wide:
+            if self.centers.is_float64:
                 rank_rows(self, rows, rows + lead, first, True, leaders, squares)
             else:
                 rank_rows(self, rows, rows + lead, first, False, leaders, squares)
@@ -135,10 +135,10 @@ cdef class DirectSearch(Search):
                 squares += HEIGHT * self.centers.k
             for r in range(top, min(top + HEIGHT, block.count)):
                 leader = &leaders[r - top]
-                leader.second = capped_sum(leader.second, self.centers.wide)
+                leader.second = capped_sum(leader.second, self.centers.is_float64)
                 if is_close(&self.centers, leader.best, leader.second) or not (
                     leader.best < leader.second
-                    and (self.centers.wide or is_quick_float(leader.best))
+                    and (self.centers.is_float64 or is_quick_float(leader.best))
                 ):
                     leader[0] = self.compare_all(block.row[r], first)
                 found.label[r] = leader.label

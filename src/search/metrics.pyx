@@ -4,12 +4,12 @@ cimport cython
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t
 
-from ..data.hashing cimport same_values
 from ..core.distances cimport center_at, doubles_at, last_doubles, value_at
-from .nearest cimport Found, Search
+from ..core.simd cimport HALF, maximum_d, round_up, splat_d, sum_lanes_d, vd
+from ..data.hashing cimport same_values
 from ..data.rows cimport BLOCK, Block, Rows
-from ..core.simd cimport HALF, maximum_d, padded, splat_d, sum_lanes_d, vd
 from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
+from .nearest cimport Found, Search
 
 
 cdef class MetricSearch(Search):
@@ -20,7 +20,7 @@ cdef class MetricSearch(Search):
 
     def __init__(self, Rows rows not None, centers):
         Search.__init__(self, rows, centers)
-        self.stride = padded(self.capacity, 16)
+        self.stride = round_up(self.capacity, 16)
         self.scratch = <double*>rows.arena.take(rows.team.size * self.stride * sizeof(double))
 
     cdef double gap(
@@ -85,15 +85,15 @@ cdef class MetricSearch(Search):
 
 
 cdef inline double city_blocks(
-    const char* row, const char* center, Py_ssize_t d, bint wide
+    const char* row, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     cdef vd gap, total = splat_d(0), other = splat_d(0)
     cdef Py_ssize_t j = 0
     while j + HALF < d:
-        gap = doubles_at(row, j, wide) - doubles_at(center, j, wide)
+        gap = doubles_at(row, j, is_float64) - doubles_at(center, j, is_float64)
         total, other = other, total + maximum_d(gap, -gap)
         j += HALF
-    gap = last_doubles(row, j, d - j, wide) - last_doubles(center, j, d - j, wide)
+    gap = last_doubles(row, j, d - j, is_float64) - last_doubles(center, j, d - j, is_float64)
     return sum_lanes_d(total + other + maximum_d(gap, -gap))
 
 
@@ -113,7 +113,7 @@ cdef class ManhattanSearch(MetricSearch):
         for c in range(first, 0 if self.rows.dense else end):
             self.lengths[c], center = 0, center_at(&self.centers, c)
             for j in range(self.rows.d):
-                self.lengths[c] += fabs(value_at(center, j, self.rows.wide))
+                self.lengths[c] += fabs(value_at(center, j, self.rows.is_float64))
         return 0
 
     cdef double gap(
@@ -127,12 +127,12 @@ cdef class ManhattanSearch(MetricSearch):
             if label < self.n_loaded:
                 entries, total = entries_of(<SparseRows>self.rows, index), self.lengths[label]
                 for i in range(entries.count):
-                    value = value_at(center, entries.columns[i], self.rows.wide)
+                    value = value_at(center, entries.columns[i], self.rows.is_float64)
                     total += fabs(entry_at(&entries, i) - value) - fabs(value)
                 if not total < 1e-3 * self.lengths[label]:  # little has cancelled
                     return total
             row = self.rows.row(index, thread)
-        if self.rows.wide:
+        if self.rows.is_float64:
             return city_blocks(row, center, self.rows.d, True)
         return city_blocks(row, center, self.rows.d, False)
 
@@ -155,7 +155,7 @@ cdef class CalledSearch(MetricSearch):
         # A function's rounding must not let a row be drawn twice.
         if same_values(
             row if self.rows.dense else self.rows.row(index, thread),
-            center_at(&self.centers, label), self.rows.d, self.rows.wide,
+            center_at(&self.centers, label), self.rows.d, self.rows.is_float64,
         ):
             return 0
         with gil:

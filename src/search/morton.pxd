@@ -1,18 +1,18 @@
 cimport cython
 from libc.stdint cimport int32_t, uint32_t
 
-from ..tiles.packing cimport Frame
-from ..data.rows cimport Block, Rows
 from ..core.simd cimport vf
 from ..core.team cimport Task
+from ..data.rows cimport Block, Rows
+from ..tiles.packing cimport Frame
 
 cdef enum:
-    MOST_COLUMNS = 8
+    MAX_COLUMNS = 8
 
 
 cdef struct Box:
-    float low[MOST_COLUMNS]
-    float high[MOST_COLUMNS]
+    float low[MAX_COLUMNS]
+    float high[MAX_COLUMNS]
 
 
 cdef struct Keyed:
@@ -54,6 +54,6 @@ cdef class MortonOrder:
 
 
 cdef struct SmallPanel:
-    # Room for a Panel of MOST_COLUMNS columns.
+    # Room for a Panel of MAX_COLUMNS columns.
     vf header[6]
-    vf column[MOST_COLUMNS]
+    vf column[MAX_COLUMNS]

@@ -9,21 +9,21 @@ from libc.math cimport INFINITY, log2
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
-from ..tiles.packing cimport Frame, Panel
-from ..tiles.error_bounds cimport ROW_NORM_LIMIT
 from ..core.memory cimport Arena, address
-from ..data.rows cimport BLOCK, Block, Rows
 from ..core.simd cimport (
-    LANES, as_int, at_most, bits_of, first_bits, greatest_lane, least_lane, maximum, minimum,
-    pieces, shift_left, splat, splat_i, store_i, vf, vi, vm,
+    LANES, as_int, at_most, bits_of, ceil_div, first_bits, greatest_lane, least_lane, maximum,
+    minimum, shift_left, splat, splat_i, store_i, vf, vi, vm,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block, Rows
+from ..tiles.error_bounds cimport ROW_NORM_LIMIT
+from ..tiles.packing cimport Frame, Panel
 
 cdef enum:
-    MOST_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines
-    LEAST_CROWD = 256  # rows in one cell that are worth sorting again
+    MAX_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines
+    MIN_CROWD = 256  # rows in one cell that are worth sorting again
     BOX_PROBES = 32  # blocks that each task looks at for the grid's extent
-    MOST_DEPTH = 6
+    MAX_DEPTH = 6
     SPREADS = 4  # halvings that part a column's bits, of which two columns have at most 11 each
 
 
@@ -38,7 +38,7 @@ cdef inline int32_t spread_mask(int n_bits, int d, int level) noexcept nogil:
 
 cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
     """Each adds serial work. The order depends on their number, so threads have no say in it."""
-    return min(pieces(size, 8192), 16 + (size >> 18))
+    return min(ceil_div(size, 8192), 16 + (size >> 18))
 
 
 @cython.final
@@ -53,7 +53,7 @@ cdef class MortonOrder:
         self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k,
         Py_ssize_t most, int thread, spare=None,
     ):
-        self.crowd = max(most // (2 * k), <Py_ssize_t>LEAST_CROWD)  # room for two centres
+        self.crowd = max(most // (2 * k), <Py_ssize_t>MIN_CROWD)  # room for two centres
         self.rows, self.frame, self.thread = rows, frame, thread
         self.items = <Keyed*>arena.take(most * sizeof(Keyed))
         if spare is None:
@@ -62,7 +62,7 @@ cdef class MortonOrder:
             self.spare = <Keyed*>address(spare, "il", max(spare.size, 2 * most))
         cdef Py_ssize_t most_tasks = count_tasks(most) if thread < 0 else 1
         self.boxes = <Box*>arena.take(most_tasks * sizeof(Box))
-        self.counts = <uint32_t*>arena.take((most_tasks << MOST_DIGIT_BITS) * sizeof(uint32_t))
+        self.counts = <uint32_t*>arena.take((most_tasks << MAX_DIGIT_BITS) * sizeof(uint32_t))
 
     cdef int order(self, Py_ssize_t first_row, Py_ssize_t size) except -1 nogil:
         """Leave the order of these rows in `items`. Returns whether they all fit the frame."""
@@ -104,7 +104,7 @@ cdef class MortonOrder:
         if depth and not extent > 1e-20:
             return 0
 
-        self.column_bits = min(<int>log2(size) + 2 + d, 2 * MOST_DIGIT_BITS) // d
+        self.column_bits = min(<int>log2(size) + 2 + d, 2 * MAX_DIGIT_BITS) // d
         self.digit_bits = (self.column_bits * d + 1) // 2
         self.cells_per_unit = ((1 << self.column_bits) - 1) / max(extent, 1e-20)
         self.run(<Task>self.key_task, size * 6)
@@ -127,7 +127,7 @@ cdef class MortonOrder:
         # are fenced off by `first`.
         cdef Py_ssize_t stop, probe = first, end = first + size
         cdef uint32_t key
-        while depth < MOST_DEPTH and probe + self.crowd < end:
+        while depth < MAX_DEPTH and probe + self.crowd < end:
             key = self.items[probe].key
             stop = probe + self.crowd
             if self.items[stop].key == key:
@@ -144,8 +144,8 @@ cdef class MortonOrder:
     cdef void box_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef SmallPanel panel
-        cdef vf low[MOST_COLUMNS]
-        cdef vf high[MOST_COLUMNS]
+        cdef vf low[MAX_COLUMNS]
+        cdef vf high[MAX_COLUMNS]
         cdef Py_ssize_t first, end = self.task_start(task + 1)
         cdef int r, j, d = self.rows.d
         for j in range(d):

@@ -4,39 +4,39 @@ from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from ..data.hashing cimport fingerprint, same_values, slot_of
 from ..core.distances cimport (
     Claim, center_at, claim_of, describe_centers, distance_lanes, last_doubles, precise_distance,
     settle,
 )
 from ..core.memory cimport address
-from ..data.rows cimport BLOCK, Block, Rows
-from ..core.simd cimport HALF, padded, pieces, store_d, sum_of_each, vd
+from ..core.simd cimport HALF, ceil_div, round_up, store_d, sum_of_each, vd
 from ..core.team cimport TASK_CYCLES, Task
+from ..data.hashing cimport fingerprint, same_values, slot_of
+from ..data.rows cimport BLOCK, Block, Rows
 
 
 cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil:
     """Long passes get longer tasks, which read memory faster."""
     cdef double least = TASK_CYCLES / row_cycles
-    return padded(<Py_ssize_t>max(least / 2, min(n / 64.0, 16 * least)) + 1, BLOCK)
+    return round_up(<Py_ssize_t>max(least / 2, min(n / 64.0, 16 * least)) + 1, BLOCK)
 
 
 cdef inline void measure_short_rows(
-    const Centers* centers, const char* const* rows, const int32_t* labels, int d, bint wide,
+    const Centers* centers, const char* const* rows, const int32_t* labels, int d, bint is_float64,
     vd* lanes,
 ) noexcept nogil:
-    cdef vd difference, center = last_doubles(centers.data, 0, d, wide)
+    cdef vd difference, center = last_doubles(centers.data, 0, d, is_float64)
     cdef int r
     for r in range(HALF):
         if labels:
-            center = last_doubles(center_at(centers, labels[r]), 0, d, wide)
-        difference = last_doubles(rows[r], 0, d, wide) - center
+            center = last_doubles(center_at(centers, labels[r]), 0, d, is_float64)
+        difference = last_doubles(rows[r], 0, d, is_float64) - center
         lanes[r] = difference * difference
 
 
 cdef inline void measure_block(
     const Centers* centers, const Block* block, int lead, const int32_t* labels, double* out,
-    bint wide,
+    bint is_float64,
 ) noexcept nogil:
     cdef vd lanes[HALF]
     cdef const int32_t* own
@@ -47,16 +47,18 @@ cdef inline void measure_block(
     for first from 0 <= first < block.count by HALF:
         own = labels + first if labels else NULL
         if centers.d <= min(4, <int>HALF):
-            measure_short_rows(centers, &block.row[first], own, min(<int>centers.d, 4), wide, lanes)
+            measure_short_rows(
+                centers, &block.row[first], own, min(<int>centers.d, 4), is_float64, lanes
+            )
         elif centers.d <= HALF:
-            measure_short_rows(centers, &block.row[first], own, centers.d, wide, lanes)
+            measure_short_rows(centers, &block.row[first], own, centers.d, is_float64, lanes)
         else:
             for r in range(HALF):
                 if not streams:
                     ahead = block.row[first + r + lead]
                 lanes[r] = distance_lanes(
                     block.row[first + r], ahead, center_at(centers, own[r] if labels else 0),
-                    centers.d, wide,
+                    centers.d, is_float64,
                 )
         store_d(out + first, sum_of_each(lanes))
 
@@ -77,7 +79,7 @@ cdef class Search:
         self.center_array = centers
         self.capacity = len(centers)
         self.centers = describe_centers(
-            rows.centers_address(centers, self.capacity), self.capacity, rows.d, rows.wide
+            rows.centers_address(centers, self.capacity), self.capacity, rows.d, rows.is_float64
         )
         self.finite = self.hides_copies = True
         self.scale = 1
@@ -87,7 +89,7 @@ cdef class Search:
 
     cdef void* matrix_address(self, object matrix) except NULL:
         """Where an array with a value for each row and centre starts."""
-        return address(matrix, "d" if self.rows.wide else "f", self.rows.n * self.capacity)
+        return address(matrix, "d" if self.rows.is_float64 else "f", self.rows.n * self.capacity)
 
     cdef int load_all(self) except -1 nogil:
         """Take note that any centre may have changed.
@@ -103,12 +105,12 @@ cdef class Search:
         memset(self.slots, -1, n_slots * sizeof(int32_t))
         for c in range(self.capacity):
             center = center_at(&self.centers, c)
-            key = fingerprint(center, self.centers.d, self.centers.wide)
+            key = fingerprint(center, self.centers.d, self.centers.is_float64)
             if not isfinite(key):
                 self.finite = False
             slot = self.slots + slot_of(key, n_slots)
             self.hidden[c] = slot[0] >= 0 and same_values(
-                center, center_at(&self.centers, slot[0]), self.centers.d, self.centers.wide
+                center, center_at(&self.centers, slot[0]), self.centers.d, self.centers.is_float64
             )
             if not self.hidden[c]:
                 slot[0] = c
@@ -152,9 +154,9 @@ cdef class Search:
         """
         cdef Centers centers = self.centers
         # Each call compiles to its own loop, without the branches that its arguments rule out.
-        if centers.wide and labels:
+        if centers.is_float64 and labels:
             measure_block(&centers, block, self.rows.lead, labels, out, True)
-        elif centers.wide:
+        elif centers.is_float64:
             measure_block(&centers, block, self.rows.lead, NULL, out, True)
         elif labels:
             measure_block(&centers, block, self.rows.lead, labels, out, False)
@@ -164,7 +166,7 @@ cdef class Search:
     cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil:
         return precise_distance(
             self.rows.row(index, thread), center_at(&self.centers, label), self.centers.d,
-            self.centers.wide,
+            self.centers.is_float64,
         )
 
     cdef const double* distances(
@@ -186,7 +188,7 @@ cdef class Search:
         cdef Py_ssize_t c
         for c in range(first, end):
             if precise_distance(
-                row, center_at(&self.centers, c), self.centers.d, self.centers.wide
+                row, center_at(&self.centers, c), self.centers.d, self.centers.is_float64
             ) <= distance:
                 return True
         return False
@@ -199,7 +201,7 @@ cdef class Search:
         self.pass_labels = labels
         self.task_rows = rows_per_task(self.rows.n, cycles)
         return self.rows.team.run(
-            <Task>self.label_task, <void*>self, pieces(self.rows.n, self.task_rows),
+            <Task>self.label_task, <void*>self, ceil_div(self.rows.n, self.task_rows),
             self.rows.n * cycles,
         )
 
@@ -266,7 +268,7 @@ cdef class Search:
         self.pass_labels = <int32_t*>address(labels, "il", self.rows.n)
         self.pass_distances = <double*>address(distances, "d", self.rows.n)
         self.task_rows = rows_per_task(self.rows.n, cycles)
-        cdef Py_ssize_t task, n_tasks = pieces(self.rows.n, self.task_rows)
+        cdef Py_ssize_t task, n_tasks = ceil_div(self.rows.n, self.task_rows)
         if n_tasks > self.n_totals:
             self.pass_totals = <double*>self.rows.arena.take(n_tasks * sizeof(double))
             self.n_totals = n_tasks

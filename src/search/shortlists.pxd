@@ -12,13 +12,13 @@ The lanes hold either one box and many centres, or many boxes and one centre.
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from ..tiles.error_bounds cimport TINY_SQUARE
-from .morton cimport MOST_COLUMNS, Box
 from ..core.simd cimport (
     LANES, at_most, bits_of, choose, choose_i, first_bits, first_lane, lane_numbers, least_lane,
     less, load, load_i, lowest_bit, magnitude, maximum, minimum, mul_add, root, splat, splat_i,
     store, store_chosen, store_i, vf, vi, vm,
 )
+from ..tiles.error_bounds cimport TINY_SQUARE
+from .morton cimport MAX_COLUMNS, Box
 
 
 cdef extern from *:
@@ -44,8 +44,8 @@ cdef struct Side:
 
 
 cdef struct Leader:
-    vf to_low[MOST_COLUMNS]  # squared distances to the sides
-    vf to_high[MOST_COLUMNS]
+    vf to_low[MAX_COLUMNS]  # squared distances to the sides
+    vf to_high[MAX_COLUMNS]
     vf margin
 
 
@@ -120,8 +120,8 @@ cdef inline void narrow_down(
     Shortlist centers, const Box* bounds, int d, Shortlist* kept
 ) noexcept nogil:
     """For one box."""
-    cdef Side box[MOST_COLUMNS]
-    cdef vf center[MOST_COLUMNS]
+    cdef Side box[MAX_COLUMNS]
+    cdef vf center[MAX_COLUMNS]
     cdef vf distance, best = splat(INFINITY)
     cdef vi places = splat_i(0)
     cdef int i, j, added = 0, count = 0
@@ -157,9 +157,9 @@ cdef inline void judge_boxes(
     Shortlist centers, const Side* boxes, int d, Verdicts* verdicts
 ) noexcept nogil:
     """For LANES boxes."""
-    cdef Side box[MOST_COLUMNS]
-    cdef vf center[MOST_COLUMNS]
-    cdef vf nearest[MOST_COLUMNS]
+    cdef Side box[MAX_COLUMNS]
+    cdef vf center[MAX_COLUMNS]
+    cdef vf nearest[MAX_COLUMNS]
     cdef vf distance, best = splat(INFINITY)
     cdef vi labels = splat_i(centers.labels[0])
     cdef vm nearer

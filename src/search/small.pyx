@@ -7,13 +7,13 @@ from libc.string cimport memcpy
 
 from ..core.distances cimport defined_distance, value_at
 from ..core.memory cimport address
-from .nearest cimport Found, Search
-from ..data.rows cimport BLOCK, Block, Rows, point_at
 from ..core.simd cimport (
     HALF, LANES, column_at, column_at_d, if_less_d, is_default_float_mode, minimum_d, narrow,
-    padded, splat_d, store, store_i, sum_lanes_d, to_int, vd, widen,
+    round_up, splat_d, store, store_i, sum_lanes_d, to_int, vd, widen,
 )
-from ..data.storage cimport Source, describe
+from ..data.rows cimport BLOCK, Block, Rows, point_at
+from ..data.storage cimport StridedMatrix, describe
+from .nearest cimport Found, Search
 
 cdef object empty, ndarray, FLOAT32, FLOAT64, INT32
 from numpy import dtype, empty, ndarray
@@ -21,41 +21,43 @@ from numpy import dtype, empty, ndarray
 FLOAT32, FLOAT64, INT32 = dtype("f"), dtype("d"), dtype("int32")
 
 cdef enum:
-    MOST_COLUMNS = 256
-    LEAST_LANE_ROWS = 4  # fewer are quicker one by one
+    MAX_COLUMNS = 256
+    MIN_LANE_ROWS = 4  # fewer are quicker one by one
     # Rows x centres x (columns + 2), beyond which tiles make up for their set-up: in one pass,
     # and in a search that serves many. A row by itself counts as HALF.
-    MOST_WORK_ONCE = 7500 * HALF
-    MOST_WORK = 1000 * HALF
+    MAX_WORK_ONCE = 7500 * HALF
+    MAX_WORK = 1000 * HALF
 
 
 cdef inline double work_of(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:
-    if d > MOST_COLUMNS and n >= LEAST_LANE_ROWS:
+    if d > MAX_COLUMNS and n >= MIN_LANE_ROWS:
         return INFINITY
-    return <double>(n * HALF if n < LEAST_LANE_ROWS else padded(n, LANES)) * k * (d + 2)
+    return <double>(n * HALF if n < MIN_LANE_ROWS else round_up(n, LANES)) * k * (d + 2)
 
 
 def is_small(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d):
-    return n >= LEAST_LANE_ROWS and work_of(n, k, d) <= MOST_WORK
+    return n >= MIN_LANE_ROWS and work_of(n, k, d) <= MAX_WORK
 
 
-cdef bint are_finite(const Source* centers, bint wide) noexcept nogil:
+cdef bint are_finite(const StridedMatrix* centers, bint is_float64) noexcept nogil:
     cdef Py_ssize_t c, j
     cdef bint finite = True
     for c in range(centers.n):
         for j in range(centers.d):
-            finite &= isfinite(value_at(centers.data + c * centers.row_stride, j, wide)) != 0
+            finite &= isfinite(value_at(centers.data + c * centers.row_stride, j, is_float64)) != 0
     return finite
 
 
 cdef inline bint label_row(
-    const char* row, const Source* centers, bint wide, int32_t* label
+    const char* row, const StridedMatrix* centers, bint is_float64, int32_t* label
 ) noexcept nogil:
     """Returns whether all its distances are finite."""
     cdef Py_ssize_t c, nearest = 0
     cdef double distance, best = INFINITY, total = 0
     for c in range(centers.n):
-        distance = defined_distance(row, centers.data + c * centers.row_stride, centers.d, wide)
+        distance = defined_distance(
+            row, centers.data + c * centers.row_stride, centers.d, is_float64
+        )
         nearest += (c - nearest) * (distance < best)
         best = min(best, distance)
         total += distance
@@ -64,13 +66,14 @@ cdef inline bint label_row(
 
 
 cdef inline bint label_lanes(
-    const char* const* rows, const Source* centers, Py_ssize_t d, bint wide, int32_t* labels
+    const char* const* rows, const StridedMatrix* centers, Py_ssize_t d, bint is_float64,
+    int32_t* labels,
 ) noexcept nogil:
     """Label LANES rows, each of which rounds just as in `defined_distance`.
 
     Returns whether their least distances are finite.
     """
-    cdef vd columns[MOST_COLUMNS][2]
+    cdef vd columns[MAX_COLUMNS][2]
     cdef float floats[LANES]
     cdef vd distance[2]
     cdef vd best[2]
@@ -80,7 +83,7 @@ cdef inline bint label_lanes(
     cdef Py_ssize_t c, j
     cdef int half
     for j in range(d):
-        if wide:
+        if is_float64:
             columns[j][0], columns[j][1] = column_at_d(rows, j), column_at_d(rows + HALF, j)
         else:
             store(floats, column_at(rows, j))
@@ -90,7 +93,7 @@ cdef inline bint label_lanes(
     for c in range(centers.n):
         distance[0] = distance[1] = splat_d(0)
         for j in range(d):
-            value = value_at(centers.data + c * centers.row_stride, j, wide)
+            value = value_at(centers.data + c * centers.row_stride, j, is_float64)
             for half in range(2):
                 difference = columns[j][half] - splat_d(value)
                 distance[half] += difference * difference
@@ -102,26 +105,26 @@ cdef inline bint label_lanes(
 
 
 cdef bint label_panel(
-    const char* const* rows, const Source* centers, bint wide, int32_t* labels
+    const char* const* rows, const StridedMatrix* centers, bint is_float64, int32_t* labels
 ) noexcept nogil:
     """Each call compiles to its own loops."""
     cdef Py_ssize_t d = centers.d, few = min(max(d, 1), 4)
-    if wide and d <= 4:
+    if is_float64 and d <= 4:
         return label_lanes(rows, centers, few, True, labels)
     if d <= 4:
         return label_lanes(rows, centers, few, False, labels)
-    return label_lanes(rows, centers, d, wide, labels)
+    return label_lanes(rows, centers, d, is_float64, labels)
 
 
 @cython.final
 cdef class SmallSearch(Search):
     """For rows and centres that are `is_small`. It gives no bounds."""
 
-    cdef Source loaded
+    cdef StridedMatrix loaded
 
     def __init__(self, Rows rows not None, centers):
-        if rows.d > MOST_COLUMNS:
-            raise ValueError(f"expected at most {MOST_COLUMNS} columns")
+        if rows.d > MAX_COLUMNS:
+            raise ValueError(f"expected at most {MAX_COLUMNS} columns")
         self.attach(rows, centers)
         self.pair_cycles, self.hides_copies = (rows.d + 2.0) / HALF, False
 
@@ -129,7 +132,7 @@ cdef class SmallSearch(Search):
         self.loaded.data, self.loaded.row_stride = self.centers.data, self.centers.row_bytes
         self.loaded.n = self.centers.k = end
         self.loaded.d = self.centers.d
-        self.finite &= are_finite(&self.loaded, self.centers.wide)
+        self.finite &= are_finite(&self.loaded, self.centers.is_float64)
         return 0
 
     cdef void find(
@@ -137,7 +140,9 @@ cdef class SmallSearch(Search):
     ) noexcept nogil:
         cdef int r
         for r from 0 <= r < block.count by LANES:
-            if not label_panel(&block.row[r], &self.loaded, self.centers.wide, &found.label[r]):
+            if not label_panel(
+                &block.row[r], &self.loaded, self.centers.is_float64, &found.label[r]
+            ):
                 self.finite = False
         for r in range(block.count, BLOCK):
             found.label[r] = 0
@@ -152,12 +157,14 @@ def assign_if_small(X, centers):
     kind = X.dtype
     if centers.dtype is not kind or (kind is not FLOAT32 and kind is not FLOAT64):
         return None
-    cdef Source rows, means
-    cdef bint wide = kind is FLOAT64
+    cdef StridedMatrix rows, means
+    cdef bint is_float64 = kind is FLOAT64
     if not (
-        describe(X, wide, &rows) and describe(centers, wide, &means) and rows.d == means.d > 0
-        and rows.column_stride == means.column_stride == (8 if wide else 4)
-        and 0 < work_of(rows.n, means.n, rows.d) <= MOST_WORK_ONCE
+        describe(X, is_float64, &rows) and describe(
+            centers, is_float64, &means
+        ) and rows.d == means.d > 0
+        and rows.column_stride == means.column_stride == (8 if is_float64 else 4)
+        and 0 < work_of(rows.n, means.n, rows.d) <= MAX_WORK_ONCE
     ):
         return None
     labels = empty(rows.n, INT32)
@@ -166,13 +173,13 @@ def assign_if_small(X, centers):
     cdef int32_t found[LANES]
     cdef Py_ssize_t i
     cdef bint finite = True
-    if rows.n < LEAST_LANE_ROWS:
+    if rows.n < MIN_LANE_ROWS:
         for i in range(rows.n):
-            finite &= label_row(rows.data + i * rows.row_stride, &means, wide, out + i)
+            finite &= label_row(rows.data + i * rows.row_stride, &means, is_float64, out + i)
     else:
-        finite = are_finite(&means, wide)
+        finite = are_finite(&means, is_float64)
         for i from 0 <= i < rows.n by LANES:
             point_at(some, rows.data + i * rows.row_stride, rows.n - i, rows.row_stride)
-            finite &= label_panel(some, &means, wide, found)
+            finite &= label_panel(some, &means, is_float64, found)
             memcpy(out + i, found, min(rows.n - i, <Py_ssize_t>LANES) * sizeof(int32_t))
     return labels if finite else None

@@ -1,8 +1,8 @@
 cimport cython
 
-from .transposed cimport Columns
-from .nearest cimport Leaders, Search
 from ..data.sparse_rows cimport Entries, SparseRows
+from .nearest cimport Leaders, Search
+from .transposed cimport Columns
 
 
 @cython.final
@@ -16,7 +16,7 @@ cdef class SparseSearch(Search):
     cdef double longest  # the greatest of them
     cdef double* scratch
     cdef char* matrix
-    cdef bint published  # whether all changes to the centres have come through `Supports`
+    cdef bint published  # whether all changes to the centres have come through `SparsityPattern`
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil
     cdef void norm_task(self, Py_ssize_t task, int thread) noexcept nogil

@@ -12,31 +12,31 @@ cimport cython
 from libc.math cimport INFINITY, isfinite, sqrt
 from libc.stdint cimport int32_t
 
-from .transposed cimport Columns, chunk_at
 from ..core.distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
-from ..tiles.error_bounds cimport lower_from_square, upper_from_square
-from .nearest cimport Found, Leaders, Search, rows_per_task
-from ..data.rows cimport BLOCK, Block
+from ..core.double_double cimport add_double_double, add_with_error
 from ..core.simd cimport (
-    HALF, LANES, all_above, at_most, bits_of, choose, if_less_d, least_lane, load_d, lowest_bit,
-    maximum_d, minimum_d, mul_add_d, padded, pieces, splat, splat_d, splat_i, store_d, sum_lanes_d,
-    vd, vm,
+    HALF, LANES, all_above, at_most, bits_of, ceil_div, choose, if_less_d, least_lane, load_d,
+    lowest_bit, maximum_d, minimum_d, mul_add_d, round_up, splat, splat_d, splat_i, store_d,
+    sum_lanes_d, vd, vm,
 )
+from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
 from ..data.sparse_rows cimport (
     Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
 )
+from ..tiles.error_bounds cimport lower_from_square, upper_from_square
+from .nearest cimport Found, Leaders, Search, rows_per_task
 from .sparse_tiles cimport (
     LaneLeaders, dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products,
 )
-from ..core.team cimport Task
-from ..core.double_double cimport add_twofold, add_with_error
+from .transposed cimport Columns, chunk_at
 
 cdef enum:
     # With fewer centres, or few rows, transposing the centres takes longer than it saves.
-    LEAST_TRANSPOSED = 4
+    MIN_TRANSPOSED = 4
     # So few rows are mostly waiting for the centres' lengths, which are then taken to within 6
     # units of rounding only.
-    MOST_HASTY_ROWS = 8
+    MAX_HASTY_ROWS = 8
     LEAD_ROWS = 4  # to prefetch
 
 
@@ -64,12 +64,12 @@ cdef inline Leaders least_two(double* values, Py_ssize_t count) noexcept nogil:
     return leaders
 
 
-cdef inline vd sixteen_squares(const char* center, Py_ssize_t j, bint wide) noexcept nogil:
+cdef inline vd sixteen_squares(const char* center, Py_ssize_t j, bint is_float64) noexcept nogil:
     cdef vd value
     cdef vd totals[4]
     cdef int i
     for i in range(16):
-        value = doubles_at(center, j + i * HALF, wide)
+        value = doubles_at(center, j + i * HALF, is_float64)
         totals[i % 4] = mul_add_d(value, value, totals[i % 4]) if i >= 4 else value * value
     return (totals[0] + totals[1]) + (totals[2] + totals[3])
 
@@ -79,9 +79,9 @@ cdef class SparseSearch(Search):
     def __init__(self, SparseRows rows not None, centers):
         self.attach(rows, centers)
         self.sparse = rows
-        if self.capacity >= LEAST_TRANSPOSED and rows.n * rows.mean_entries > rows.d / 2.0:
+        if self.capacity >= MIN_TRANSPOSED and rows.n * rows.mean_entries > rows.d / 2.0:
             self.columns = Columns(rows, self.capacity)
-        self.n_padded = padded(self.capacity, 4 * LANES) + LANES
+        self.n_padded = round_up(self.capacity, 4 * LANES) + LANES
         self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
         self.n_nonzero = <double*>rows.arena.take(self.n_padded * sizeof(double))
         self.halves = <float*>rows.arena.take(self.n_padded * sizeof(float))
@@ -103,7 +103,7 @@ cdef class SparseSearch(Search):
         cdef Py_ssize_t c
         for c in range(first, end):
             self.halves[c], self.longest = self.norms[c] / 2, max(self.longest, self.norms[c])
-        for c in range(end, padded(end, 4 * LANES)):
+        for c in range(end, round_up(end, 4 * LANES)):
             self.halves[c] = INFINITY
         return 0
 
@@ -123,17 +123,17 @@ cdef class SparseSearch(Search):
     cdef void set_norm(self, Py_ssize_t label, const char* center, Py_ssize_t d) noexcept nogil:
         """From d values, among which are all that are not zero."""
         cdef Py_ssize_t j = 0
-        cdef bint wide = self.rows.wide
+        cdef bint is_float64 = self.rows.is_float64
         cdef vd value, high = splat_d(0), low = splat_d(0), n_nonzero = splat_d(0)
-        while self.rows.n <= MOST_HASTY_ROWS and j + 16 * HALF < d:
-            low += add_with_error(&high, sixteen_squares(center, j, wide))
+        while self.rows.n <= MAX_HASTY_ROWS and j + 16 * HALF < d:
+            low += add_with_error(&high, sixteen_squares(center, j, is_float64))
             j += 16 * HALF
         while j + HALF < d:
-            value = doubles_at(center, j, wide)
+            value = doubles_at(center, j, is_float64)
             low += add_with_error(&high, value * value)
             n_nonzero += if_less_d(splat_d(0), value * value, splat_d(1), splat_d(0))
             j += HALF
-        value = last_doubles(center, j, d - j, wide)
+        value = last_doubles(center, j, d - j, is_float64)
         low += add_with_error(&high, value * value)
         n_nonzero += if_less_d(splat_d(0), value * value, splat_d(1), splat_d(0))
         self.n_nonzero[label] = sum_lanes_d(n_nonzero)
@@ -142,7 +142,7 @@ cdef class SparseSearch(Search):
         store_d(halves, high)
         store_d(halves + HALF, low)
         for j in range(LANES):
-            add_twofold(&norm, &norm_low, halves[j])
+            add_double_double(&norm, &norm_low, halves[j])
         self.norms[label], self.norms[self.n_padded + label] = norm, norm_low
         if not isfinite(norm):
             self.finite = False
@@ -158,24 +158,24 @@ cdef class SparseSearch(Search):
         cdef double value, gap, total = 0
         cdef double dots[2]
         cdef double rest = self.norms[label], low = self.norms[self.n_padded + label]
-        cdef bint wide = self.rows.wide
+        cdef bint is_float64 = self.rows.is_float64
         cdef Py_ssize_t i, n_shared = 0
-        cdef double norms = rest + two_dot_products(&row, center, center, wide, dots)
+        cdef double norms = rest + two_dot_products(&row, center, center, is_float64, dots)
         if norms - 2 * dots[0] > trusted_share(&row) * norms:
             return norms - 2 * dots[0]
         for i in range(row.count):
-            value = value_at(center, row.columns[i], wide)
+            value = value_at(center, row.columns[i], is_float64)
             gap = entry_at(&row, i) - value
             total += gap * gap
-            add_twofold(&rest, &low, -(value * value))
+            add_double_double(&rest, &low, -(value * value))
             n_shared += value * value > 0
-        if self.rows.n > MOST_HASTY_ROWS:
+        if self.rows.n > MAX_HASTY_ROWS:
             if n_shared == self.n_nonzero[label]:
                 return total
             total += rest + low
             if not total < 1e-14 * self.norms[label]:
                 return total
-        return precise_distance(self.rows.row(index, thread), center, self.rows.d, wide)
+        return precise_distance(self.rows.row(index, thread), center, self.rows.d, is_float64)
 
     cdef const double* distances(
         self, Py_ssize_t index, Py_ssize_t first, int thread
@@ -185,23 +185,23 @@ cdef class SparseSearch(Search):
         cdef double* out = self.scratch + thread * self.n_padded
         cdef int width = 0 if self.columns is None else self.columns.width
         cdef Py_ssize_t i, c, start, size = self.columns.chunk_centers if width else 1
-        cdef bint sound, wide = self.rows.wide
+        cdef bint sound, is_float64 = self.rows.is_float64
         cdef const char* chunk
         cdef const double* norms
         cdef double norm = 0, share = trusted_share(&row)
         for i in range(row.count):
             norm += entry_at(&row, i) * entry_at(&row, i)
-        for i in range(first // size, pieces(self.centers.k, size)):
+        for i in range(first // size, ceil_div(self.centers.k, size)):
             start, norms = i * size, self.norms + i * size
             chunk = chunk_at(self.columns, i) if width else center_at(&self.centers, i)
             # Each call compiles to its own loop.
             if not width:
-                sound, out[i] = False, norm + norms[0] - 2 * dot_product(&row, chunk, wide)
-            elif wide and width == 4:
+                sound, out[i] = False, norm + norms[0] - 2 * dot_product(&row, chunk, is_float64)
+            elif is_float64 and width == 4:
                 sound = estimate_chunk(&row, norm, share, chunk, norms, 4, True, out + start)
-            elif wide and width == 2:
+            elif is_float64 and width == 2:
                 sound = estimate_chunk(&row, norm, share, chunk, norms, 2, True, out + start)
-            elif wide:
+            elif is_float64:
                 sound = estimate_chunk(&row, norm, share, chunk, norms, 1, True, out + start)
             elif width == 4:
                 sound = estimate_chunk(&row, norm, share, chunk, norms, 4, False, out + start)
@@ -246,13 +246,13 @@ cdef class SparseSearch(Search):
         cdef double norm, error
         if self.centers.k == 2:
             norm = two_dot_products(
-                &row, self.centers.data, center_at(&self.centers, 1), self.rows.wide, scores
+                &row, self.centers.data, center_at(&self.centers, 1), self.rows.is_float64, scores
             )
             scores[0], scores[1] = self.norms[0] / 2 - scores[0], self.norms[1] / 2 - scores[1]
             leaders.label = scores[1] < scores[0]
             scores[0], scores[1] = min(scores[0], scores[1]), max(scores[0], scores[1])
             error = (row.count + 8) * 2e-16 * (norm + self.longest) + 1e-300
-        elif self.columns is not None and not self.rows.wide:
+        elif self.columns is not None and not self.rows.is_float64:
             norm = self.rank_floats(&row, first, scores, &leaders.label)
             error = (row.count + 4) * 1.3e-7 * (norm + self.longest) + 1e-30
         else:
@@ -273,7 +273,7 @@ cdef class SparseSearch(Search):
         lanes.label = splat_i(0)
         for start from first - first % size <= start < self.centers.k by size:
             chunk = chunk_at(self.columns, start // size)
-            used = pieces(min(self.centers.k - start, size), LANES)
+            used = ceil_div(min(self.centers.k - start, size), LANES)
             # Each call compiles to its own loop.
             if used == 4:
                 norm = rank_chunk(row, chunk, self.halves, start, 4, 4, &lanes)
@@ -317,7 +317,7 @@ cdef class SparseSearch(Search):
         with nogil:
             self.load_all()
             self.rows.team.run(
-                <Task>self.transform_task, <void*>self, pieces(self.rows.n, self.task_rows),
+                <Task>self.transform_task, <void*>self, ceil_div(self.rows.n, self.task_rows),
                 self.rows.n * cycles,
             )
 
@@ -327,7 +327,7 @@ cdef class SparseSearch(Search):
         for i in range(task * self.task_rows, min((task + 1) * self.task_rows, self.rows.n)):
             distances = self.distances(i, 0, thread)
             for c in range(k):
-                if self.rows.wide:
+                if self.rows.is_float64:
                     (<double*>self.matrix)[i * k + c] = sqrt(distances[c])
                 else:
                     (<float*>self.matrix)[i * k + c] = sqrt(distances[c])

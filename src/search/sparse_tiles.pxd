@@ -1,9 +1,9 @@
-"""Products of one sparse row with centres. `width` and `wide` must be constants at each call."""
+"""Products of one sparse row with centres. `width` and `is_float64` must be constants at each call."""
 
 from ..core.distances cimport doubles_at, value_at
 from ..core.simd cimport (
-    HALF, LANES, all_above, choose_i, lane_numbers, less, load, load_d, maximum, minimum,
-    mul_add, mul_add_d, prefetch_bytes, splat, splat_d, splat_i, store_d, vd, vf, vi,
+    HALF, LANES, all_above, choose_i, lane_numbers, less, load, load_d, maximum, minimum, mul_add,
+    mul_add_d, prefetch_bytes, splat, splat_d, splat_i, store_d, vd, vf, vi,
 )
 from ..data.sparse_rows cimport Entries, entry_at
 
@@ -19,16 +19,18 @@ cdef inline double trusted_share(const Entries* row) noexcept nogil:
     return (row.count + 8) * 3e-4
 
 
-cdef inline double dot_product(const Entries* row, const char* center, bint wide) noexcept nogil:
+cdef inline double dot_product(
+    const Entries* row, const char* center, bint is_float64
+) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t i
     for i in range(row.count):
-        total += entry_at(row, i) * value_at(center, row.columns[i], wide)
+        total += entry_at(row, i) * value_at(center, row.columns[i], is_float64)
     return total
 
 
 cdef inline double two_dot_products(
-    const Entries* row, const char* first, const char* second, bint wide, double* dots
+    const Entries* row, const char* first, const char* second, bint is_float64, double* dots
 ) noexcept nogil:
     """Returns the row's squared length."""
     cdef double value, norm = 0, one = 0, other = 0
@@ -36,22 +38,22 @@ cdef inline double two_dot_products(
     for i in range(row.count):
         value = entry_at(row, i)
         norm += value * value
-        one += value * value_at(first, row.columns[i], wide)
-        other += value * value_at(second, row.columns[i], wide)
+        one += value * value_at(first, row.columns[i], is_float64)
+        other += value * value_at(second, row.columns[i], is_float64)
     dots[0], dots[1] = one, other
     return norm
 
 
 cdef inline bint estimate_chunk(
     const Entries* row, double norm, double least_share, const char* chunk,
-    const double* center_norms, int width, bint wide, double* out,
+    const double* center_norms, int width, bint is_float64, double* out,
 ) noexcept nogil:
     """Returns whether every estimate is above `least_share` of the two squared lengths."""
     cdef vd dots[8]
     cdef vd value, norms
     cdef const char* column
     cdef Py_ssize_t i
-    cdef int v, count = width if wide else 2 * width
+    cdef int v, count = width if is_float64 else 2 * width
     cdef bint sound = True
     for v in range(count):
         dots[v] = splat_d(0)
@@ -61,7 +63,7 @@ cdef inline bint estimate_chunk(
         value = splat_d(entry_at(row, i))
         column = chunk + <Py_ssize_t>row.columns[i] * width * sizeof(vf)
         for v in range(count):
-            dots[v] = mul_add_d(value, doubles_at(column, v * HALF, wide), dots[v])
+            dots[v] = mul_add_d(value, doubles_at(column, v * HALF, is_float64), dots[v])
     for v in range(count):
         norms = load_d(center_norms + v * HALF) + splat_d(norm)
         value = norms - dots[v] * splat_d(2)

@@ -1,12 +1,12 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from ..tiles.packing cimport Frame, Panel, Precision
-from ..tiles.error_bounds cimport Tier
-from .nearest cimport Found, Search
-from ..data.rows cimport Block
-from ..tiles.scoring cimport Ranking
 from ..core.simd cimport vf, vm
+from ..data.rows cimport Block
+from ..tiles.error_bounds cimport Tier
+from ..tiles.packing cimport Frame, Panel, Precision
+from ..tiles.scoring cimport Ranking
+from .nearest cimport Found, Search
 
 
 cdef struct Workspace:
@@ -27,7 +27,7 @@ cdef struct Table:
 
 
 @cython.final
-cdef class TileSearch(Search):
+cdef class TiledSearch(Search):
     cdef Frame frame
     cdef int ahead_rows
     cdef Tier tiers[3]  # by precision

@@ -5,40 +5,40 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ..core.distances cimport Centers, Claim, center_at, claim_of, settle
-from ..tiles.packing cimport (
-    BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, spread_lanes, words_of,
+from ..core.memory cimport address
+from ..core.simd cimport (
+    BYTE_COST, GATHER_SPAN, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, ceil_div, choose,
+    equal_i, first_bits, greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum,
+    minimum, round_up, splat, splat_i, store, store_chosen, store_i, vf, vm,
 )
+from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.error_bounds cimport (
     CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, in_range, lower_bound,
     lower_from_square, panel_at, rival_score, upper_bound, upper_from_square,
 )
-from ..core.memory cimport address
-from .nearest cimport Found, Search
-from ..data.rows cimport BLOCK, Block, Rows
-from ..tiles.scoring cimport Ahead, Ranking, rank_centers
-from ..core.simd cimport (
-    BYTE_COST, GATHER_SPAN, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, choose, equal_i,
-    first_bits, greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum, minimum,
-    padded, pieces, splat, splat_i, store, store_chosen, store_i, vf, vm,
-)
-from ..core.team cimport Task
 from ..tiles.microkernels cimport TILE_PANELS, lane_of, lane_tile
+from ..tiles.packing cimport (
+    BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, spread_lanes, words_of,
+)
+from ..tiles.scoring cimport Ahead, Ranking, rank_centers
+from .nearest cimport Found, Search
 
 cdef enum:
     RIVAL_BATCH = 64
     AHEAD_BYTES = 1800  # prefetched for each panel of centres; more would stall the tiles
-    MOST_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
+    MAX_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
     # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
     # rows are many enough to outweigh quantising each other.
-    LEAST_INTEGER_ROWS = 192
-    LEAST_SHORT_COLUMNS = 7
-    LEAST_SHORT_CENTERS = 24
-    LEAST_BYTE_COLUMNS = 12
-    LEAST_BYTE_VALUES = 3072  # in all the centres
-    LEAST_BYTE_CENTERS = 96
+    MIN_INTEGER_ROWS = 192
+    MIN_SHORT_COLUMNS = 7
+    MIN_SHORT_CENTERS = 24
+    MIN_BYTE_COLUMNS = 12
+    MIN_BYTE_VALUES = 3072  # in all the centres
+    MIN_BYTE_CENTERS = 96
 
-MOST_SHORT_COLUMNS = MOST_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
-MOST_TILED_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
+MAX_SHORT_COLUMNS = MAX_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
+MAX_TILED_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
 
 cdef double RIVAL_CYCLES = 45  # to settle one rival, apart from reading it
 cdef double NO_CLAIM = 1e307  # beyond any distance that the frame can hold
@@ -51,20 +51,22 @@ cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
     cdef double cost = BYTE_COST if precision == BYTES else SHORT_COST if precision == SHORTS else 1
     tier.precision = precision
     tier.pair_cycles = (rows.d * cost + (1.5 if precision == FLOATS else 3)) / (2 * LANES)
-    tier.n_words = pieces(rows.d, 1 << precision)
-    tier.panel_bytes = sizeof(Panel) + (padded(rows.d, 4) >> precision) * sizeof(vf)
-    tier.panels = <char*>rows.arena.take(padded(pieces(k, LANES), GATHER_SPAN) * tier.panel_bytes)
+    tier.n_words = ceil_div(rows.d, 1 << precision)
+    tier.panel_bytes = sizeof(Panel) + (round_up(rows.d, 4) >> precision) * sizeof(vf)
+    tier.panels = <char*>rows.arena.take(
+        round_up(ceil_div(k, LANES), GATHER_SPAN) * tier.panel_bytes
+    )
     tier.slack = (3.125 * (4 if precision == SHORTS else rows.d) + 96) / (1 << 24)
     tier.max_radius = tier.radius_ratio = 0
     return tier
 
 
 cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
-    if not INTEGER_TILES or rows.n < LEAST_INTEGER_ROWS:
+    if not INTEGER_TILES or rows.n < MIN_INTEGER_ROWS:
         return FLOATS
-    if rows.d >= LEAST_BYTE_COLUMNS and k >= LEAST_BYTE_CENTERS and k * rows.d >= LEAST_BYTE_VALUES:
+    if rows.d >= MIN_BYTE_COLUMNS and k >= MIN_BYTE_CENTERS and k * rows.d >= MIN_BYTE_VALUES:
         return BYTES
-    return SHORTS if rows.d >= LEAST_SHORT_COLUMNS and k >= LEAST_SHORT_CENTERS else FLOATS
+    return SHORTS if rows.d >= MIN_SHORT_COLUMNS and k >= MIN_SHORT_CENTERS else FLOATS
 
 
 cdef inline void fill_table(
@@ -74,7 +76,7 @@ cdef inline void fill_table(
     """A group's least score may be the row's own; `others` bounds all the rest in any case."""
     cdef Py_ssize_t g, q
     cdef vf least
-    for g in range(pieces(n_panels, table.group_panels)):
+    for g in range(ceil_div(n_panels, table.group_panels)):
         least = splat(INFINITY)
         for q in range(g * table.group_panels, min((g + 1) * table.group_panels, n_panels)):
             least = minimum(least, minima[q * TILE_PANELS])
@@ -83,7 +85,7 @@ cdef inline void fill_table(
 
 
 @cython.final
-cdef class TileSearch(Search):
+cdef class TiledSearch(Search):
     """A Search that filters in the coarsest of 8, 16 and 32 bits that leaves few close calls.
 
     `bits` forces one of the three.
@@ -94,7 +96,7 @@ cdef class TileSearch(Search):
         self.frame = Frame(rows)
         self.scale = self.frame.scale
         self.adaptive, self.ahead_rows = bits is None, AHEAD_BYTES // rows.row_bytes
-        if rows.d > MOST_INTEGER_COLUMNS:
+        if rows.d > MAX_INTEGER_COLUMNS:
             self.coarsest = FLOATS
         elif self.adaptive:
             self.coarsest = suited_precision(rows, self.capacity)
@@ -105,7 +107,7 @@ cdef class TileSearch(Search):
             self.tiers[level] = make_tier(rows, self.capacity, <Precision>level)
         self.pair_cycles = self.tiers[<int>self.coarsest].pair_cycles
 
-        cdef Py_ssize_t n_panels = pieces(self.capacity, LANES)
+        cdef Py_ssize_t n_panels = ceil_div(self.capacity, LANES)
         cdef Workspace* space
         cdef int thread
         self.workspaces = <Workspace*>rows.arena.take(rows.team.size * sizeof(Workspace))
@@ -125,7 +127,7 @@ cdef class TileSearch(Search):
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         self.centers.k = end
         self.first_loaded = first // LANES
-        cdef Py_ssize_t n_panels = padded(pieces(end, LANES), GATHER_SPAN if self.order else 1)
+        cdef Py_ssize_t n_panels = round_up(ceil_div(end, LANES), GATHER_SPAN if self.order else 1)
         n_panels -= self.first_loaded
         self.rows.team.run(
             <Task>self.pack_task, <void*>self, n_panels, n_panels * (self.rows.d * 10 + 100)
@@ -166,7 +168,7 @@ cdef class TileSearch(Search):
             equal_i(load_i(absent), splat_i(0)) & at_most(floats.norm, splat(CENTER_NORM_LIMIT))
         )
         if bits_of(usable) != first_bits(LANES):
-            for j in range(padded(self.rows.d, 4)):
+            for j in range(round_up(self.rows.d, 4)):
                 words_of(floats)[j] = choose(usable, words_of(floats)[j], splat(0))
         cdef vf half = splat((1 - self.tiers[0].slack) / 2)
         floats.base = choose(usable, floats.norm * half, splat(FAR_SCORE))
@@ -262,7 +264,7 @@ cdef class TileSearch(Search):
         cdef vm tame
         first -= first % LANES
         for tile from 0 <= tile < block.count by TILE_PANELS * LANES:
-            n_panels = min(pieces(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
+            n_panels = min(ceil_div(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
             for p in range(n_panels):
                 rows[p] = self.pack_rows(&tier, block, tile + p * LANES, p, thread)
             for p in range(n_panels, TILE_PANELS):
@@ -284,7 +286,7 @@ cdef class TileSearch(Search):
                     )
                 if table:
                     fill_table(
-                        &tier, rows[p], minima + p, pieces(k, LANES), load(&found.lower[r]), tame,
+                        &tier, rows[p], minima + p, ceil_div(k, LANES), load(&found.lower[r]), tame,
                         table, r,
                     )
                 if live & ~bits_of(tame):
@@ -342,7 +344,7 @@ cdef class TileSearch(Search):
         cdef Claim loser
         cdef vm near
         cdef int lane, i, count
-        for q in range(first // LANES, pieces(centers.k, LANES)):
+        for q in range(first // LANES, ceil_div(centers.k, LANES)):
             near = at_most(minima[q * TILE_PANELS], limit)
             n_hits += store_chosen(
                 hits + n_hits, lane_numbers() + splat_i(q * LANES), bits_of(near) & close

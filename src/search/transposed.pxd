@@ -1,8 +1,8 @@
 cimport cython
 
 from ..core.distances cimport Centers
-from ..data.rows cimport Rows
 from ..core.simd cimport vf
+from ..data.rows cimport Rows
 
 
 @cython.final

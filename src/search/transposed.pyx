@@ -3,9 +3,9 @@
 cimport cython
 
 from ..core.distances cimport Centers, center_at
-from ..data.rows cimport Rows, point_at
-from ..core.simd cimport HALF, LANES, load, load_first, padded, pieces, transpose, vf
+from ..core.simd cimport HALF, LANES, ceil_div, load, load_first, round_up, transpose, vf
 from ..core.team cimport Task
+from ..data.rows cimport Rows, point_at
 
 cdef enum:
     BAND = 2048  # columns in a task
@@ -15,17 +15,17 @@ cdef enum:
 cdef class Columns:
     def __cinit__(self, Rows rows not None, Py_ssize_t k):
         self.rows = rows
-        self.lanes = HALF if rows.wide else LANES
+        self.lanes = HALF if rows.is_float64 else LANES
         self.width = 1 if k <= self.lanes else 2 if k <= 2 * self.lanes else 4
         self.chunk_centers = self.width * self.lanes
-        self.n_bands = pieces(rows.d, BAND)
-        self.data = <char*>rows.arena.take(padded(k, self.chunk_centers) * rows.row_bytes)
+        self.n_bands = ceil_div(rows.d, BAND)
+        self.data = <char*>rows.arena.take(round_up(k, self.chunk_centers) * rows.row_bytes)
 
     cdef int load_range(self, const Centers* centers, Py_ssize_t first) except -1 nogil:
         """Take in the centres from `first` on. The last one fills the rest of its chunk."""
         self.centers, self.first_vector = centers, first // self.lanes
         cdef Py_ssize_t size = self.chunk_centers
-        cdef Py_ssize_t n_chunks = pieces(centers.k, size) - first // size
+        cdef Py_ssize_t n_chunks = ceil_div(centers.k, size) - first // size
         return self.rows.team.run(
             <Task>self.load_task, <void*>self, n_chunks * self.n_bands,
             (centers.k - first + self.lanes) * self.rows.row_bytes / 8.0,
@@ -43,7 +43,7 @@ cdef class Columns:
             first = min(vector * self.lanes, k - 1)
             point_at(center, center_at(self.centers, first), k - first, self.rows.row_bytes)
             out = <vf*>chunk_at(self, chunk) + vector % width
-            if self.rows.wide:
+            if self.rows.is_float64:
                 for j in range(start, end):
                     for lane in range(HALF):
                         (<double*>(out + j * width))[lane] = (<const double*>center[lane])[j]

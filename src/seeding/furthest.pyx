@@ -4,10 +4,10 @@ cimport cython
 from libc.string cimport memcpy
 
 from ..core.memory cimport address
-from ..search.nearest cimport Search, rows_per_task
-from ..data.rows cimport BLOCK, Block
-from ..core.simd cimport pieces
+from ..core.simd cimport ceil_div
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.nearest cimport Search, rows_per_task
 
 
 @cython.final
@@ -25,13 +25,13 @@ cdef class Traversal:
         self.distances = <double*>address(distances, "d", search.rows.n)
         self.task_rows = rows_per_task(search.rows.n, search.rows.read_cycles)
         self.leaders = <Py_ssize_t*>search.rows.arena.take(
-            pieces(search.rows.n, self.task_rows) * sizeof(Py_ssize_t)
+            ceil_div(search.rows.n, self.task_rows) * sizeof(Py_ssize_t)
         )
 
     def fill(self, centers, Py_ssize_t row, double floor):
         """Write this row, then the furthest while it is beyond the floor. Returns their number."""
         cdef Py_ssize_t task, count = 0, most = len(centers), n = self.search.rows.n
-        cdef Py_ssize_t n_tasks = pieces(n, self.task_rows), size = self.search.rows.row_bytes
+        cdef Py_ssize_t n_tasks = ceil_div(n, self.task_rows), size = self.search.rows.row_bytes
         cdef char* out = <char*>self.search.rows.centers_address(centers, most)
         with nogil:
             while count < most and (count == 0 or self.distances[row] > floor):

@@ -1,10 +1,10 @@
-from ..search.nearest cimport Search
-from ..data.rows cimport BLOCK, Block, Rows
-from .rejection cimport Sampler
 from ..core.simd cimport vf
+from ..data.rows cimport BLOCK, Block, Rows
+from ..search.nearest cimport Search
+from .rejection cimport Sampler
 
 
-cdef struct Batch:
+cdef struct SampleBlock:
     # BLOCK rows of the sample. A row's cost is its D^2 times its `worth`, so that all the costs
     # add up to 1 when the sample is new. A candidate with score s would make it offset + s slope.
     float cost[BLOCK]
@@ -27,7 +27,7 @@ cdef class Greedy:
     cdef Py_ssize_t* drawn
     cdef int sample_trials, full_trials, trials, rows_per_center
 
-    cdef Batch* batches
+    cdef SampleBlock* batches
     cdef double* distances  # of the sample's rows, while it is being made
     cdef Py_ssize_t capacity, size, task_batches, valid_until
     cdef double cost_left

@@ -8,18 +8,18 @@ from libc.math cimport INFINITY, log
 from libc.string cimport memcpy
 
 from ..core.distances cimport center_at
-from ..search.nearest cimport Search
-from ..data.rows cimport BLOCK, Block
-from .rejection cimport Proposal, Sampler
 from ..core.simd cimport (
-    LANES, at_most, bits_of, choose, less, vm, load, lowest_bit, maximum, minimum, mul_add, mul_sub,
-    pieces, splat, store, sum_lanes, vf,
+    LANES, at_most, bits_of, ceil_div, choose, less, load, lowest_bit, maximum, minimum, mul_add,
+    mul_sub, splat, store, sum_lanes, vf, vm,
 )
 from ..core.team cimport TASK_CYCLES, Task
+from ..data.rows cimport BLOCK, Block
+from ..search.nearest cimport Search
 from ..tiles.microkernels cimport TILE_PANELS
+from .rejection cimport Proposal, Sampler
 
 cdef enum:
-    LEAST_SAMPLE = 1024
+    MIN_SAMPLE = 1024
 
 cdef double RENEWAL = 0.35  # a sample is replaced once its cost has fallen to this share
 cdef double GROWTH = 1.5  # a sample is sized for this many times the centres that there are
@@ -35,7 +35,7 @@ cdef class Greedy:
     """The steps and the sample. A subclass scores candidates for one kind of storage."""
 
     cdef Py_ssize_t sample_size(self, Py_ssize_t n_centers) noexcept nogil:
-        return max(self.rows_per_center * n_centers, <Py_ssize_t>LEAST_SAMPLE)
+        return max(self.rows_per_center * n_centers, <Py_ssize_t>MIN_SAMPLE)
 
     cdef int prepare(
         self, Sampler sampler, Search candidates, trials, int rows_per_center
@@ -46,15 +46,15 @@ cdef class Greedy:
         if trials is None:
             self.full_trials = (self.sample_trials + 3) // 2 | 1
         self.capacity = min(2 * self.sample_size(sampler.k), self.rows.n)
-        cdef Py_ssize_t n_batches = pieces(self.capacity, BLOCK)
-        self.batches = <Batch*>self.rows.arena.take(n_batches * sizeof(Batch))
+        cdef Py_ssize_t n_batches = ceil_div(self.capacity, BLOCK)
+        self.batches = <SampleBlock*>self.rows.arena.take(n_batches * sizeof(SampleBlock))
         self.distances = <double*>self.rows.arena.take(n_batches * BLOCK * sizeof(double))
         self.drawn = <Py_ssize_t*>self.rows.arena.take(candidates.capacity * sizeof(Py_ssize_t))
         self.task_batches = 1 + <Py_ssize_t>(
             TASK_CYCLES / (4 * BLOCK * candidates.capacity * (0.05 + sampler.pair_cycles))
         )
         self.gains = <float*>self.rows.arena.take(
-            pieces(n_batches, self.task_batches) * candidates.capacity * sizeof(float)
+            ceil_div(n_batches, self.task_batches) * candidates.capacity * sizeof(float)
         )
         self.gain_lanes = <vf*>self.rows.arena.take(
             self.rows.team.size * (candidates.capacity + 4) * sizeof(vf)
@@ -73,7 +73,7 @@ cdef class Greedy:
         """Make a new sample. Returns 0 once every D^2 is zero."""
         cdef Py_ssize_t i, n = self.rows.n
         self.valid_until = min(
-            max(<Py_ssize_t>(GROWTH * self.sampler.chosen), LEAST_SAMPLE // self.rows_per_center),
+            max(<Py_ssize_t>(GROWTH * self.sampler.chosen), MIN_SAMPLE // self.rows_per_center),
             self.sampler.k,
         )
         cdef Py_ssize_t wanted = self.sample_size(self.valid_until)
@@ -87,7 +87,7 @@ cdef class Greedy:
             self.trials, self.valid_until = self.full_trials, self.sampler.k
             self.sampler.load_chosen()
             self.rows.team.run(
-                <Task>self.all_rows_task, <void*>self, pieces(n, BLOCK),
+                <Task>self.all_rows_task, <void*>self, ceil_div(n, BLOCK),
                 n * self.sampler.search.row_cycles(self.sampler.chosen),
             )
             for i in range(n):
@@ -111,8 +111,8 @@ cdef class Greedy:
         if self.size == 0:
             return 0
 
-        cdef Batch* batch
-        for i in range(pieces(self.size, BLOCK) * BLOCK):
+        cdef SampleBlock* batch
+        for i in range(ceil_div(self.size, BLOCK) * BLOCK):
             batch = self.batches + <size_t>i // BLOCK
             mass = batch.worth[<size_t>i % BLOCK] / total if i < self.size else 0
             batch.cost[<size_t>i % BLOCK] = mass
@@ -130,7 +130,7 @@ cdef class Greedy:
         )
 
     cdef void add_row(self, Py_ssize_t index, double distance, double mass) noexcept nogil:
-        cdef Batch* batch = self.batches + <size_t>self.size // BLOCK
+        cdef SampleBlock* batch = self.batches + <size_t>self.size // BLOCK
         batch.index[<size_t>self.size % BLOCK] = index
         batch.worth[<size_t>self.size % BLOCK] = mass
         self.distances[self.size] = distance
@@ -156,8 +156,8 @@ cdef class Greedy:
     cdef void gain_task(self, Py_ssize_t task, int thread) noexcept nogil:
         """Charge the last winner to some batches, and add up what each candidate would gain."""
         cdef vf* gains = self.gain_lanes + thread * (self.candidates.capacity + 4)
-        cdef Py_ssize_t number, n_batches = pieces(self.size, BLOCK)
-        cdef Batch* batch
+        cdef Py_ssize_t number, n_batches = ceil_div(self.size, BLOCK)
+        cdef SampleBlock* batch
         cdef vf* scores
         cdef vf room[TILE_PANELS]
         cdef vf slope[TILE_PANELS]
@@ -207,7 +207,7 @@ cdef class Greedy:
             self.rows.convert(self.drawn + c, 1, <char*>center_at(&self.candidates.centers, c))
         self.load_candidates()
 
-        cdef Py_ssize_t task, n_tasks = pieces(pieces(self.size, BLOCK), self.task_batches)
+        cdef Py_ssize_t task, n_tasks = ceil_div(ceil_div(self.size, BLOCK), self.task_batches)
         self.rows.team.run(
             <Task>self.gain_task, <void*>self, n_tasks,
             self.size * count * self.candidates.pair_cycles,
@@ -224,7 +224,7 @@ cdef class Greedy:
 
 
 cdef void sharpen(
-    Greedy greedy, const Batch* batch, int first, vf* scores, int thread
+    Greedy greedy, const SampleBlock* batch, int first, vf* scores, int thread
 ) noexcept nogil:
     """Turn the scores of a panel's coarse rows into costs: their slope is 1, their offset 0."""
     cdef vm coarse = less(splat(-INFINITY), load(&batch.reach[first]))

@@ -3,12 +3,12 @@
 cimport cython
 from libc.string cimport memset
 
-from .greedy cimport Batch, Greedy
-from ..search.nearest cimport Search
+from ..core.simd cimport LANES, ceil_div, vf
 from ..data.rows cimport BLOCK
-from .rejection cimport Sampler
-from ..core.simd cimport LANES, pieces, vf
+from ..search.nearest cimport Search
 from ..tiles.microkernels cimport TILE_PANELS
+from .greedy cimport Greedy, SampleBlock
+from .rejection cimport Sampler
 
 
 @cython.final
@@ -26,9 +26,9 @@ cdef class RowGreedy(Greedy):
         )
 
     cdef int pack(self) except -1 nogil:
-        cdef Batch* batch
+        cdef SampleBlock* batch
         cdef Py_ssize_t number, r
-        for number in range(pieces(self.size, BLOCK)):
+        for number in range(ceil_div(self.size, BLOCK)):
             batch = self.batches + number
             batch.coarse = 0
             for r in range(BLOCK):
@@ -38,7 +38,7 @@ cdef class RowGreedy(Greedy):
     cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
         cdef int r, c, height = TILE_PANELS * LANES
         cdef float* scores = self.scores + thread * self.candidates.capacity * height
-        cdef const Batch* rows = self.batches + batch
+        cdef const SampleBlock* rows = self.batches + batch
         cdef const double* distances
         cdef Py_ssize_t first = batch * BLOCK + tile
         memset(scores, 0, (self.trials + 1) * height * sizeof(float))

@@ -4,19 +4,19 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memcpy
 
-from ..search.tiled cimport TileSearch
-from ..tiles.packing cimport FLOATS, Panel
-from .greedy cimport Batch, Greedy
-from ..tiles.error_bounds cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
-from ..data.rows cimport BLOCK, Block
-from ..tiles.scoring cimport score_centers
-from .rejection cimport Sampler
 from ..core.simd cimport (
-    HALF, INTEGER_TILES, LANES, at_most, bits_of, choose, first_bits, less, load, load_d, minimum,
-    narrow, padded, pieces, splat, splat_d, store, sum_lanes, vd, vf, vm,
+    HALF, INTEGER_TILES, LANES, at_most, bits_of, ceil_div, choose, first_bits, less, load, load_d,
+    minimum, narrow, round_up, splat, splat_d, store, sum_lanes, vd, vf, vm,
 )
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.tiled cimport TiledSearch
+from ..tiles.error_bounds cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
 from ..tiles.microkernels cimport TILE_PANELS
+from ..tiles.packing cimport FLOATS, Panel
+from ..tiles.scoring cimport score_centers
+from .greedy cimport Greedy, SampleBlock
+from .rejection cimport Sampler
 
 cdef enum:
     # The packed sample is kept if it fits either of these.
@@ -24,33 +24,33 @@ cdef enum:
     KEPT_ROWS_PER_CENTER = 48
 
 cdef float COARSE = 0.05  # a row is scored precisely if rounding could hide this share of its D^2
-cdef double MOST_BLUR = 0.01  # a tier gives way to a finer one if it could hide this share of all
+cdef double MAX_BLUR = 0.01  # a tier gives way to a finer one if it could hide this share of all
 
 
 @cython.final
 cdef class TileGreedy(Greedy):
     """`candidates` has a row for each trial and one more. Scores start at `bits` bits."""
 
-    cdef TileSearch tiles
+    cdef TiledSearch tiles
     cdef const Tier* tier
     cdef char* panels  # the packed sample; NULL if it is packed again at each step
     cdef vf* scores  # [thread][candidate][panel]
     cdef Py_ssize_t thread_vectors
 
     def __init__(self, Sampler sampler not None, candidates, trials, int rows_per_center, int bits):
-        self.tiles = TileSearch(
+        self.tiles = TiledSearch(
             sampler.rows, candidates, bits if INTEGER_TILES != 0 else 32
         )
         self.prepare(sampler, self.tiles, trials, rows_per_center)
         self.tier = &self.tiles.tiers[<int>self.tiles.coarsest]
-        cdef Py_ssize_t size = padded(
+        cdef Py_ssize_t size = round_up(
             self.capacity, BLOCK
         ) // LANES * self.tiles.tiers[0].panel_bytes
         if size <= max(
             <Py_ssize_t>SPARE_BYTES, KEPT_ROWS_PER_CENTER * sampler.k * self.rows.row_bytes
         ):
             self.panels = <char*>self.rows.arena.take(size)
-        self.thread_vectors = TILE_PANELS * padded(self.tiles.capacity, LANES)
+        self.thread_vectors = TILE_PANELS * round_up(self.tiles.capacity, LANES)
         self.scores = <vf*>self.rows.arena.take(
             self.rows.team.size * self.thread_vectors * sizeof(vf)
         )
@@ -59,21 +59,21 @@ cdef class TileGreedy(Greedy):
         return panel_at(self.tier, self.panels, row // LANES)
 
     cdef int pack(self) except -1 nogil:
-        cdef Py_ssize_t number, n_batches = pieces(self.size, BLOCK)
+        cdef Py_ssize_t number, n_batches = ceil_div(self.size, BLOCK)
         cdef double blur = 0
         self.rows.team.run(
             <Task>self.pack_task, <void*>self, n_batches, self.size * 2 * self.rows.read_cycles
         )
         for number in range(n_batches):
             blur += self.batches[number].blur
-        if self.tier.precision != FLOATS and not blur <= MOST_BLUR:
+        if self.tier.precision != FLOATS and not blur <= MAX_BLUR:
             self.tier -= 1
             self.tiles.coarsest = self.tier.precision
             self.pack()
         return 0
 
     cdef void pack_task(self, Py_ssize_t number, int thread) noexcept nogil:
-        cdef Batch* batch = self.batches + number
+        cdef SampleBlock* batch = self.batches + number
         cdef const Tier* tier = self.tier
         cdef const Panel* panel
         cdef Block block
@@ -115,7 +115,7 @@ cdef class TileGreedy(Greedy):
         Greedy.load_candidates(self)
         cdef Panel* panel
         cdef Py_ssize_t p
-        for p in range(pieces(self.trials + 1, LANES)):
+        for p in range(ceil_div(self.trials + 1, LANES)):
             panel = panel_at(self.tier, self.tier.panels, p)
             panel.base = choose(
                 less(panel.base, splat(FAR_SCORE)), panel.norm * splat(0.5), panel.base

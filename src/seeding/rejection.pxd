@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport int32_t, uint64_t
 
-from ..search.nearest cimport Search
 from ..data.rows cimport Block, Rows
+from ..search.nearest cimport Search
 from .sampling cimport Masses
 
 

@@ -13,15 +13,15 @@ from libc.string cimport memcpy
 
 from ..core.distances cimport center_at
 from ..core.memory cimport address
-from ..search.nearest cimport Found, Search, rows_per_task
 from ..core.rng cimport next_bits, uniform
-from ..data.rows cimport BLOCK, Block
-from .sampling cimport SPAN, Masses
-from ..core.simd cimport padded, pieces
+from ..core.simd cimport ceil_div, round_up
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block
+from ..search.nearest cimport Found, Search, rows_per_task
+from .sampling cimport SPAN, Masses
 
 cdef enum:
-    MOST_PROPOSALS = 256 * BLOCK
+    MAX_PROPOSALS = 256 * BLOCK
     PROBED_BLOCKS = 64  # looked at to estimate the cost of a refresh
     # A refresh is weighed against the rejections until there are this many times more centres.
     # By then the bounds would be stale again.
@@ -33,7 +33,7 @@ cdef double MEMORY = 4  # acceptances that the estimate of their rate remembers
 cdef double SKIPPED_SHARE = 0.25
 # Centres that one batch should serve, at least and at most. A batch is checked in tiles, but
 # against centres chosen during it one pair at a time.
-cdef double LEAST_BATCH = 8, MOST_BATCH = 128
+cdef double MIN_BATCH = 8, MAX_BATCH = 128
 
 
 @cython.final
@@ -50,14 +50,14 @@ cdef class Sampler:
         self.indices = <Py_ssize_t*>address(indices, "lq", self.k)
         self.state = next_bits(&seed)
         cdef Py_ssize_t n = self.rows.n, d = self.rows.given_d
-        self.stale = <double*>self.rows.arena.take(padded(n, BLOCK) * sizeof(double))
-        self.seen = <int32_t*>self.rows.arena.zeros(pieces(n, BLOCK) * sizeof(int32_t))
+        self.stale = <double*>self.rows.arena.take(round_up(n, BLOCK) * sizeof(double))
+        self.seen = <int32_t*>self.rows.arena.zeros(ceil_div(n, BLOCK) * sizeof(int32_t))
         self.masses = Masses()
         self.masses.allocate(self.rows.arena, n)
         self.masses.weights = self.rows.weights
-        self.most_proposals = min(padded(n, BLOCK), <Py_ssize_t>MOST_PROPOSALS)
+        self.most_proposals = min(round_up(n, BLOCK), <Py_ssize_t>MAX_PROPOSALS)
         self.proposals = <Proposal*>self.rows.arena.take(self.most_proposals * sizeof(Proposal))
-        self.row_cycles = 12 + d * (1 if self.rows.wide else 0.5)
+        self.row_cycles = 12 + d * (1 if self.rows.is_float64 else 0.5)
         self.pair_cycles = (3 + min(d, 8 + d / 4.0)) / 32
 
     def follow(self, envelopes, Py_ssize_t first_row):
@@ -165,7 +165,7 @@ cdef class Sampler:
         return mass
 
     cdef double refresh_cycles(self) noexcept nogil:
-        cdef Py_ssize_t probe, block, n_blocks = pieces(self.rows.n, BLOCK)
+        cdef Py_ssize_t probe, block, n_blocks = ceil_div(self.rows.n, BLOCK)
         cdef Py_ssize_t n_probes = min(n_blocks, <Py_ssize_t>PROBED_BLOCKS)
         cdef double cycles = 0
         for probe in range(n_probes):
@@ -180,7 +180,7 @@ cdef class Sampler:
         cdef double cycles = self.search.row_cycles(self.chosen - 1)
         self.task_rows = rows_per_task(self.rows.n, cycles)
         self.rows.team.run(
-            <Task>self.refresh_task, <void*>self, pieces(self.rows.n, self.task_rows),
+            <Task>self.refresh_task, <void*>self, ceil_div(self.rows.n, self.task_rows),
             self.rows.n * cycles,
         )
         self.masses.accumulate()
@@ -219,7 +219,7 @@ cdef class Sampler:
         self.n_proposals = self.next_proposal = 0
         cdef double rate = min(self.expected / self.proposed, 1.0)
         cdef double cycles = PROPOSAL_CYCLES + self.row_cycles + self.chosen * self.pair_cycles
-        self.negligible = SKIPPED_SHARE * rate * self.masses.total / pieces(self.rows.n, BLOCK)
+        self.negligible = SKIPPED_SHARE * rate * self.masses.total / ceil_div(self.rows.n, BLOCK)
         # A pass runs on more threads than a batch does, hence the half.
         if (
             self.masses.total > 0 and rate < 0.5
@@ -245,7 +245,7 @@ cdef class Sampler:
         self.load_chosen()
         cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted + 2, <double>self.most_proposals)
         if count > BLOCK // 2:
-            count = padded(count, BLOCK)
+            count = round_up(count, BLOCK)
         if in_order:
             count = min(count, self.rows.n - self.next_row)
         cdef Proposal* proposals = self.proposals
@@ -258,7 +258,7 @@ cdef class Sampler:
         self.n_proposals = count
         self.next_row += count * in_order
         self.rows.team.run(
-            <Task>self.proposal_task, <void*>self, pieces(count, BLOCK),
+            <Task>self.proposal_task, <void*>self, ceil_div(count, BLOCK),
             count * (PROPOSAL_CYCLES + self.search.row_cycles(self.chosen)),
         )
 
@@ -315,7 +315,7 @@ cdef class Sampler:
                 ):
                     return proposal.index
             left = self.k - self.chosen
-            batch = max(LEAST_BATCH, min(self.chosen / 16.0, MOST_BATCH)) / per_center ** 0.5
+            batch = max(MIN_BATCH, min(self.chosen / 16.0, MAX_BATCH)) / per_center ** 0.5
             batch = min(left, batch, <double>self.chosen) * per_center
             if self.envelopes:
                 if not self.propose_in_order(batch):

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from ..core.memory cimport Arena, address
 from ..core.rng cimport next_bits, uniform
-from ..core.simd cimport HALF, load_d, pieces, prefetch, splat_d, store_d, sum_of_each, vd
+from ..core.simd cimport HALF, ceil_div, load_d, prefetch, splat_d, store_d, sum_of_each, vd
 
 cdef enum:
     BATCH = 64
@@ -23,7 +23,7 @@ cdef class Masses:
     """Finds the row at a given share of the total mass. A row without mass is never found."""
 
     cdef int allocate(self, Arena arena, Py_ssize_t n) except -1:
-        self.n, self.n_spans = n, pieces(n, SPAN)
+        self.n, self.n_spans = n, ceil_div(n, SPAN)
         self.spans = <double*>arena.take(self.n_spans * sizeof(double))
         self.before = <double*>arena.take((self.n_spans + 1) * sizeof(double))
         return 0

@@ -20,8 +20,8 @@ Every bound is strict by 4 u or more, which covers the definition's own rounding
 from libc.math cimport sqrt
 
 from ..core.distances cimport Centers
-from .packing cimport FLOATS, Panel, Precision
 from ..core.simd cimport at_most, less, maximum, minimum, mul_add, root, splat, vf, vm
+from .packing cimport FLOATS, Panel, Precision
 
 
 cdef extern from *:

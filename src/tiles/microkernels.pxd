@@ -7,11 +7,11 @@ shape must be constants at each call, so that the loops unroll and the sums stay
 
 from libc.stdint cimport int32_t
 
-from .packing cimport FLOATS, SHORTS, Panel, Precision, Record, words_of
 from ..core.simd cimport (
     GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot4, mul_sub, splat, splat_i, to_float, vf,
     vi, wrapping_add,
 )
+from .packing cimport FLOATS, SHORTS, Panel, Precision, Record, words_of
 
 cdef enum:
     TILE_PANELS = 3  # panels of rows in a tile

@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from ..core.simd cimport (
-    LANES, load, mul_add, mul_add_d, narrow, padded, prefetch, splat, splat_d, store, store_first,
+    LANES, load, mul_add, mul_add_d, narrow, prefetch, round_up, splat, splat_d, store, store_first,
     transpose, vd, vf, vi,
 )
 
@@ -86,13 +86,13 @@ cdef inline void gather_lanes(
             if j + lane < count:
                 vectors[j + lane] = square[lane]
     for lane in range(LANES):
-        prefetch(<const float*>ahead[lane] + padded(count, LANES) - 1)
+        prefetch(<const float*>ahead[lane] + round_up(count, LANES) - 1)
 
 
 @cython.final
 cdef class Frame:
     cdef Py_ssize_t d
-    cdef bint wide
+    cdef bint is_float64
     cdef double scale
     cdef char* offset  # minus the origin, times the scale
 

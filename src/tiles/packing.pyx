@@ -5,19 +5,19 @@ from libc.math cimport fabs, frexp, isfinite, ldexp
 from libc.string cimport memcpy
 
 from ..core.distances cimport value_at
-from ..data.rows cimport Rows
 from ..core.simd cimport (
-    HALF, LANES, ROW_LEVELS, as_int, column_at, column_at_d, dot2, dot4, load, load_d, load_first,
-    load_first_d, magnitude, maximum, mul_add, mul_add_d, mul_sub, narrow, padded, pieces,
-    prefetch, root, shift_left, splat, splat_d, splat_i, to_float, transpose, vd, vf, vi,
+    HALF, LANES, ROW_LEVELS, as_int, ceil_div, column_at, column_at_d, dot2, dot4, load, load_d,
+    load_first, load_first_d, magnitude, maximum, mul_add, mul_add_d, mul_sub, narrow, prefetch,
+    root, round_up, shift_left, splat, splat_d, splat_i, to_float, transpose, vd, vf, vi,
     wrapping_add,
 )
+from ..data.rows cimport Rows
 
 cdef enum:
     # The sample's extent becomes about 2^20, which leaves floats room for the squares of rows
     # 2^30 times farther out, and of gaps 2^60 times smaller.
     EXTENT_EXPONENT = 20
-    MOST_LEVELS = 4  # the origin is a median of up to 3^4 rows
+    MAX_LEVELS = 4  # the origin is a median of up to 3^4 rows
 
 
 ctypedef fused Real:
@@ -44,21 +44,21 @@ cdef void remedian(
         return
     for third in range(3):
         remedian(rows, first + third * (count // 3), count // 3, levels - 1, out + third * size)
-    if rows.wide:
+    if rows.is_float64:
         median_of_three(<double*>out, <double*>(out + size), <double*>(out + 2 * size), rows.d)
     else:
         median_of_three(<float*>out, <float*>(out + size), <float*>(out + 2 * size), rows.d)
 
 
 cdef inline vf framed(
-    const char* row, const char* offset, double scale, Py_ssize_t j, int count, bint wide
+    const char* row, const char* offset, double scale, Py_ssize_t j, int count, bint is_float64
 ) noexcept nogil:
     """Columns j to j + count of a row, each rounded once (doubles: once more, negligibly)."""
     cdef const float* x = <const float*>row + j
     cdef const double* y = <const double*>row + j
     cdef const double* o = <const double*>offset + j
     cdef vd low, high = splat_d(0)
-    if not wide:
+    if not is_float64:
         return mul_add(
             load(x) if count == LANES else load_first(x, count), splat(scale),
             load(<const float*>offset + j),
@@ -72,14 +72,14 @@ cdef inline vf framed(
 
 cdef inline vf pack_columns(
     const char* const* row, const char* offset, double scale, Py_ssize_t j, int count, int kept,
-    bint wide, vf* out,
+    bint is_float64, vf* out,
 ) noexcept nogil:
     """Transpose `count` columns, write `kept` (padded with zeros) and return their squares' sum."""
     cdef vf square[LANES]
     cdef vf even = splat(0), odd = splat(0)
     cdef int i
     for i in range(LANES):
-        square[i] = framed(row[i], offset, scale, j, count, wide)
+        square[i] = framed(row[i], offset, scale, j, count, is_float64)
     transpose(square)
     for i in range(0, kept, 2):
         out[j + i] = square[i]
@@ -91,7 +91,7 @@ cdef inline vf pack_columns(
 
 cdef inline vf pack_last_columns(
     const char* const* row, const char* offset, double scale, Py_ssize_t first, Py_ssize_t d,
-    bint wide, vf* out,
+    bint is_float64, vf* out,
 ) noexcept nogil:
     """`pack_columns` for up to four, one at a time."""
     cdef vf squares = splat(0)
@@ -99,7 +99,7 @@ cdef inline vf pack_last_columns(
     for j in range(first + 1, first + 4):
         out[j] = splat(0)
     for j in range(first, d):
-        if wide:
+        if is_float64:
             out[j] = framed_doubles(
                 column_at_d(row, j), column_at_d(row + HALF, j), offset, j, scale
             )
@@ -121,30 +121,32 @@ cdef inline void prefetch_panel(
 
 cdef inline void pack_panel(
     const char* const* row, const char* const* ahead, const char* offset, double scale,
-    Py_ssize_t d, bint wide, Panel* panel,
+    Py_ssize_t d, bint is_float64, Panel* panel,
 ) noexcept nogil:
     cdef vf* out = words_of(panel)
     cdef vf norm = splat(0)
-    cdef Py_ssize_t reach, j = 0, size = 8 if wide else 4
+    cdef Py_ssize_t reach, j = 0, size = 8 if is_float64 else 4
     while j + LANES <= d:
         if ahead:
             prefetch_panel(ahead, j * size, (j + LANES) * size)
-        norm += pack_columns(row, offset, scale, j, LANES, LANES, wide, out)
+        norm += pack_columns(row, offset, scale, j, LANES, LANES, is_float64, out)
         j += LANES
     cdef int rest = d - j
     if ahead and d * size > 16:
         prefetch_panel(ahead, j * size, d * size)
         # A masked load waits for its whole vector.
-        reach = d * size if rest <= 4 else (j + (HALF if wide and rest <= HALF else LANES)) * size
+        reach = d * size if rest <= 4 else (
+            j + (HALF if is_float64 and rest <= HALF else LANES)
+        ) * size
         prefetch_panel(ahead, reach - 1, reach)
     if rest > 12:
-        norm += pack_columns(row, offset, scale, j, rest, min(16, <int>LANES), wide, out)
+        norm += pack_columns(row, offset, scale, j, rest, min(16, <int>LANES), is_float64, out)
     elif rest > 8:
-        norm += pack_columns(row, offset, scale, j, rest, min(12, <int>LANES), wide, out)
+        norm += pack_columns(row, offset, scale, j, rest, min(12, <int>LANES), is_float64, out)
     elif rest > 4:
-        norm += pack_columns(row, offset, scale, j, rest, min(8, <int>LANES), wide, out)
+        norm += pack_columns(row, offset, scale, j, rest, min(8, <int>LANES), is_float64, out)
     elif rest > 0:
-        norm += pack_last_columns(row, offset, scale, j, d, wide, out)
+        norm += pack_last_columns(row, offset, scale, j, d, is_float64, out)
     panel.norm = norm
 
 
@@ -154,10 +156,10 @@ cdef class Frame:
 
     def __cinit__(self, Rows rows not None):
         cdef int exponent, levels = 0
-        while levels < MOST_LEVELS and rows.n >> (3 * levels + 4):
+        while levels < MAX_LEVELS and rows.n >> (3 * levels + 4):
             levels += 1
-        self.d, self.wide = rows.d, rows.wide
-        self.offset = <char*>rows.arena.zeros(padded(rows.d, LANES) * sizeof(double))
+        self.d, self.is_float64 = rows.d, rows.is_float64
+        self.offset = <char*>rows.arena.zeros(round_up(rows.d, LANES) * sizeof(double))
         cdef char* medians = <char*>rows.arena.take((2 * levels + 1) * rows.row_bytes)
         remedian(rows, 0, rows.n, levels, medians)
 
@@ -168,15 +170,17 @@ cdef class Frame:
         for sample in range(levels + 1):
             row = rows.row(rows.n * sample // (levels + 1), 0)
             for j in range(rows.d):
-                middle = value_at(medians, j, rows.wide)
-                extent = max(extent, fabs(value_at(row, j, rows.wide) - middle), fabs(middle) / 64)
+                middle = value_at(medians, j, rows.is_float64)
+                extent = max(
+                    extent, fabs(value_at(row, j, rows.is_float64) - middle), fabs(middle) / 64
+                )
         frexp(extent if 0 < extent and isfinite(extent) else 1024, &exponent)
         # Within these limits the scale fits the dtype, and float64 neither overflows nor
         # underflows on distances that the frame can tell apart.
-        cdef int limit = 440 if rows.wide else 120
+        cdef int limit = 440 if rows.is_float64 else 120
         self.scale = ldexp(1, max(-limit, min(EXTENT_EXPONENT - exponent, limit)))
         for j in range(rows.d):
-            if rows.wide:
+            if rows.is_float64:
                 (<double*>self.offset)[j] = -value_at(medians, j, True) * self.scale
             else:
                 (<float*>self.offset)[j] = -value_at(medians, j, False) * self.scale
@@ -188,7 +192,7 @@ cdef class Frame:
 
         As many rows `ahead`, if any, are prefetched meanwhile.
         """
-        if self.wide:
+        if self.is_float64:
             pack_panel(row, ahead, self.offset, self.scale, self.d, True, panel)
         else:
             pack_panel(row, ahead, self.offset, self.scale, self.d, False, panel)
@@ -260,6 +264,6 @@ cdef void quantise(
     round_panel(floats, d, step, 8, 0 if are_centers else ROW_LEVELS + 1, integers)
     cdef vi offsets = splat_i(<int>(0x01010101u * (ROW_LEVELS + 1)))
     if are_centers:
-        for j in range(pieces(d, 4)):
+        for j in range(ceil_div(d, 4)):
             integers.bias = dot4(integers.bias, offsets, as_int(words_of(integers)[j]))
         integers.bias = -integers.bias

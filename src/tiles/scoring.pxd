@@ -1,6 +1,6 @@
-from .packing cimport Panel
-from .error_bounds cimport Tier
 from ..core.simd cimport vf, vi
+from .error_bounds cimport Tier
+from .packing cimport Panel
 
 
 cdef struct Ranking:

@@ -2,13 +2,13 @@
 
 from libc.math cimport INFINITY
 
-from .packing cimport BYTES, FLOATS, SHORTS, Panel, Precision
-from .error_bounds cimport Tier, panel_at
 from ..core.simd cimport (
     LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, prefetch_ragged, splat,
     splat_i, vf,
 )
+from .error_bounds cimport Tier, panel_at
 from .microkernels cimport TILE_PANELS, panel_tile
+from .packing cimport BYTES, FLOATS, SHORTS, Panel, Precision
 
 
 cdef inline void rank_tile(

@@ -4,9 +4,9 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
 from ..core.memory cimport address
-from ..data.rows cimport Rows
-from ..core.simd cimport padded, pieces
+from ..core.simd cimport ceil_div, round_up
 from ..core.team cimport Task
+from ..data.rows cimport Rows
 
 cdef enum:
     TASK_ROWS = 1 << 15
@@ -28,14 +28,14 @@ cdef class Count:
         cdef Py_ssize_t c, i, thread, k = len(sizes)
         cdef Py_ssize_t* out = <Py_ssize_t*>address(sizes, "lq", k)
         cdef bint filled
-        self.rows, self.stride = rows, padded(k, 128)
+        self.rows, self.stride = rows, round_up(k, 128)
         self.labels = <const int32_t*>address(labels, "il", rows.n)
         self.counts = <Py_ssize_t*>rows.arena.zeros(
             rows.team.size * self.stride * COPIES * sizeof(Py_ssize_t)
         )
         self.weighty = <uint8_t*>rows.arena.zeros(rows.team.size * self.stride)
         with nogil:
-            rows.team.run(<Task>self.task, <void*>self, pieces(rows.n, TASK_ROWS), rows.n)
+            rows.team.run(<Task>self.task, <void*>self, ceil_div(rows.n, TASK_ROWS), rows.n)
             for c in range(k):
                 out[c], filled = 0, False
                 for thread in range(rows.team.size):

@@ -11,24 +11,24 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..search.tiled cimport Table, TileSearch
 from ..core.distances cimport center_at, precise_distance, value_at
-from ..tiles.error_bounds cimport upper_from_square
 from ..core.memory cimport address
-from ..search.nearest cimport Found, Search
-from ..data.rows cimport BLOCK, Block, Rows
-from ..core.simd cimport LANES, padded, pieces
-from .sums cimport Sums
+from ..core.simd cimport LANES, ceil_div, round_up
 from ..core.team cimport Task
+from ..data.rows cimport BLOCK, Block, Rows
+from ..search.nearest cimport Found, Search
+from ..search.tiled cimport Table, TiledSearch
+from ..tiles.error_bounds cimport upper_from_square
+from .sums cimport Sums
 
 cdef enum:
     # Longer stretches share the loading of the centres, but those drift farther meanwhile.
-    LEAST_STRETCH = 64 * BLOCK
-    MOST_GROUPS = 64
-    MOST_ROUNDS = 50  # of quick transfers after one sweep
+    MIN_STRETCH = 64 * BLOCK
+    MAX_GROUPS = 64
+    MAX_ROUNDS = 50  # of quick transfers after one sweep
     TURNS = 4 * BLOCK  # between looks for Ctrl-C
 
-cdef double LEAST_GAIN = 1e-11  # a move must save this share, or rounding could undo it
+cdef double MIN_GAIN = 1e-11  # a move must save this share, or rounding could undo it
 
 
 cdef struct Call:
@@ -38,7 +38,7 @@ cdef struct Call:
 
 
 @cython.final
-cdef class Transfers:
+cdef class RowMoves:
     """Changes `labels`, which `sums` have followed. The search's centres end as they began."""
 
     cdef Sums sums
@@ -78,10 +78,10 @@ cdef class Transfers:
         self.search.hides_copies = False  # equal centres may have unequal masses
         # Distances crowd together as columns are added.
         self.closeness = 1 + min(0.15, 0.6 / d + 0.002) * hartigan
-        self.tiled = isinstance(self.search, TileSearch)
-        self.group_size = LANES * pieces(k, LANES * MOST_GROUPS) if self.tiled else k
-        self.n_groups = pieces(k, self.group_size)
-        self.stretch = padded(min(max(<Py_ssize_t>LEAST_STRETCH, 2 * k), self.rows.n), BLOCK)
+        self.tiled = isinstance(self.search, TiledSearch)
+        self.group_size = LANES * ceil_div(k, LANES * MAX_GROUPS) if self.tiled else k
+        self.n_groups = ceil_div(k, self.group_size)
+        self.stretch = round_up(min(max(<Py_ssize_t>MIN_STRETCH, 2 * k), self.rows.n), BLOCK)
         self.most_calls = self.rows.n // 2 + 1 if hartigan else 0
         arena = self.rows.arena
         self.means = <double*>arena.take((k + 1) * d * sizeof(double))
@@ -112,7 +112,7 @@ cdef class Transfers:
             while self.end < self.rows.n:
                 self.bound_stretch()
                 self.take_turns(<Task>self.sweep_task, self.first, self.end)
-            for _round in range(MOST_ROUNDS if self.n_moves else 0):
+            for _round in range(MAX_ROUNDS if self.n_moves else 0):
                 before = self.n_moves
                 self.take_turns(<Task>self.quick_task, 0, self.n_calls)
                 if self.n_moves == before:
@@ -144,14 +144,14 @@ cdef class Transfers:
                 self.rescale(c)
             else:
                 for j in range(self.d):
-                    mean[j] = value_at(center_at(&self.search.centers, c), j, self.rows.wide)
+                    mean[j] = value_at(center_at(&self.search.centers, c), j, self.rows.is_float64)
 
     cdef void rescale(self, Py_ssize_t cluster) noexcept nogil:
         """For unit rows, move a mean's length into its mass."""
         cdef double* mean = self.means + cluster * self.d
         cdef double length = 0
         cdef Py_ssize_t j
-        if self.rows.unit:
+        if self.rows.normalize:
             for j in range(self.d):
                 length += mean[j] * mean[j]
             length = sqrt(length)
@@ -171,7 +171,7 @@ cdef class Transfers:
             self.drift[c] = 0
             self.loosen(c)
         return self.rows.team.run(
-            <Task>self.bound_task, <void*>self, pieces(self.end - self.first, BLOCK),
+            <Task>self.bound_task, <void*>self, ceil_div(self.end - self.first, BLOCK),
             (self.end - self.first) * self.search.row_cycles(self.k),
         )
 
@@ -183,7 +183,7 @@ cdef class Transfers:
         )
         self.rows.read(&block, self.first + task * BLOCK, self.end, thread)
         if self.tiled:
-            (<TileSearch>self.search).find_with(&block, 0, True, found, &table, thread)
+            (<TiledSearch>self.search).find_with(&block, 0, True, found, &table, thread)
         else:
             self.search.find(&block, 0, True, found, thread)
             memcpy(table.lower, found.lower, sizeof(found.lower))
@@ -200,7 +200,7 @@ cdef class Transfers:
         cdef double share = mass / (mass + weight)
         if not self.hartigan:
             return square if mass else 0
-        if self.rows.unit:  # the cost is 2 (weight - mass), and mass^2 follows the law of cosines
+        if self.rows.normalize:  # the cost is 2 (weight - mass), and mass^2 follows the law of cosines
             return 2 * share * square / (1 + sqrt(max(1 - share * (1 - share) * square, 0.0)))
         return share * square
 
@@ -209,7 +209,7 @@ cdef class Transfers:
         cdef double rest = mass - weight, new_mass
         if not self.hartigan:
             return square
-        if self.rows.unit:
+        if self.rows.normalize:
             new_mass = sqrt((rest / mass) ** 2 + weight / mass * square) if mass else 0
             if rest > 0:
                 return 2 * square / (new_mass + rest / mass)
@@ -245,7 +245,7 @@ cdef class Transfers:
         if not self.rows.dense:
             return self.search.distance(index, cluster, 0)
         return precise_distance(
-            values, center_at(&self.search.centers, cluster), self.d, self.rows.wide
+            values, center_at(&self.search.centers, cluster), self.d, self.rows.is_float64
         )
 
     cdef void contest(self, Py_ssize_t index, double weight, Py_ssize_t nearest) noexcept nogil:
@@ -300,11 +300,11 @@ cdef class Transfers:
         cdef const char* values = self.rows.row(index, 0)
         cdef Py_ssize_t j, own = self.labels[index]
         cdef double* row = self.row
-        cdef bint wide = self.rows.wide
+        cdef bint is_float64 = self.rows.is_float64
         for j in range(self.d):
-            row[j] = value_at(values, j, wide)
+            row[j] = value_at(values, j, is_float64)
         if not self.joining(self.masses[rival], weight, self.mean_distance(rival)) < (
-            self.leaving(self.masses[own], weight, self.mean_distance(own)) * (1 - LEAST_GAIN)
+            self.leaving(self.masses[own], weight, self.mean_distance(own)) * (1 - MIN_GAIN)
         ):
             return rival
         self.n_moves += 1
@@ -319,7 +319,7 @@ cdef class Transfers:
         cdef char* center = <char*>center_at(&self.search.centers, cluster)
         cdef double old = self.masses[cluster], mass = old + weight
         cdef Py_ssize_t j, d = self.d
-        if self.rows.unit:  # whose mass may be less than one row's weight
+        if self.rows.normalize:  # whose mass may be less than one row's weight
             mass = max(old, weight, -weight)
             for j in range(d):
                 mean[j] = mean[j] * (old / mass) + row[j] * (weight / mass)
@@ -333,7 +333,7 @@ cdef class Transfers:
         self.masses[cluster], self.changed[cluster] = mass, self.n_moves
         self.counts[cluster] += 1 if weight > 0 else -1
         self.rescale(cluster)
-        if self.rows.wide:
+        if self.rows.is_float64:
             memcpy(center, mean, d * sizeof(double))
         else:
             for j in range(d):
@@ -342,7 +342,7 @@ cdef class Transfers:
         self.drift[cluster] = upper_from_square(
             &self.search.centers,
             precise_distance(
-                center, self.loaded + cluster * self.rows.row_bytes, d, self.rows.wide
+                center, self.loaded + cluster * self.rows.row_bytes, d, self.rows.is_float64
             ),
             self.search.scale,
         )

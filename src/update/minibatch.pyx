@@ -7,11 +7,11 @@ from libc.string cimport memset
 
 from ..core.distances cimport value_at
 from ..core.memory cimport address
-from ..search.nearest cimport Search
+from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
-from .sparsity_pattern cimport Supports, count_slots, opened_center, slot_for, supports_for
-from ..core.team cimport Task
+from ..search.nearest cimport Search
+from .sparsity_pattern cimport SparsityPattern, count_slots, opened_center, pattern_for, slot_for
 
 
 @cython.final
@@ -23,7 +23,7 @@ cdef class RunningMeans:
 
     cdef Search search
     cdef Rows rows
-    cdef Supports supports  # if not None, sums are by slot
+    cdef SparsityPattern pattern  # if not None, sums are by slot
     cdef object count_array
     cdef double* counts
     cdef double* sums
@@ -37,12 +37,12 @@ cdef class RunningMeans:
         cdef Py_ssize_t k = search.capacity
         self.search, self.rows, self.count_array = search, search.rows, counts
         self.counts = <double*>address(counts, "d", k)
-        self.supports = supports_for(search)
+        self.pattern = pattern_for(search)
         cdef Py_ssize_t size = k * self.rows.d * sizeof(double)
-        if self.supports is None:
+        if self.pattern is None:
             self.sums = <double*>self.rows.arena.zeros(size)
         else:
-            self.sums = <double*>self.supports.allocate(size)
+            self.sums = <double*>self.pattern.allocate(size)
         self.shifts = <double*>self.rows.arena.take(k * sizeof(double))
         self.has_sum = <uint8_t*>self.rows.arena.zeros(k)
         self.touched = <uint8_t*>self.rows.arena.zeros(k)
@@ -58,7 +58,7 @@ cdef class RunningMeans:
             for i in range(count):
                 label, block.index[0], block.count = replaced[i], rows[i], 1
                 self.rows.fetch(&block, 0)
-                opened_center(self.supports, self.search, label)
+                opened_center(self.pattern, self.search, label)
                 memset(self.sums + label * self.rows.d, 0, self.n_slots(label) * sizeof(double))
                 self.add_row(&block, 0, label, 1)
                 shift += self.move(label, 1)
@@ -76,8 +76,8 @@ cdef class RunningMeans:
                 <Task>self.task, <void*>self, self.rows.team.size,
                 self.rows.n * self.rows.read_cycles + min(k, self.rows.n) * self.rows.d / 2.0,
             )
-        if self.supports is not None:
-            self.supports.search.published = True
+        if self.pattern is not None:
+            self.pattern.search.published = True
         for c in range(k):
             shift += self.shifts[c]
         return shift
@@ -99,25 +99,29 @@ cdef class RunningMeans:
             self.touched[c] = False
 
     cdef inline Py_ssize_t n_slots(self, Py_ssize_t label) noexcept nogil:
-        return count_slots(self.supports, self.search, label)
+        return count_slots(self.pattern, self.search, label)
 
     cdef double move(self, Py_ssize_t label, double count) noexcept nogil:
-        cdef char* center = opened_center(self.supports, self.search, label)
+        cdef char* center = opened_center(self.pattern, self.search, label)
         cdef const double* sums = self.sums + label * self.rows.d
         cdef double shift
-        if self.rows.wide:
-            shift = move_to_mean(<double*>center, sums, count, self.n_slots(label), self.rows.unit)
+        if self.rows.is_float64:
+            shift = move_to_mean(
+                <double*>center, sums, count, self.n_slots(label), self.rows.normalize
+            )
         else:
-            shift = move_to_mean(<float*>center, sums, count, self.n_slots(label), self.rows.unit)
-        if self.supports is not None:
-            self.supports.publish(label)
+            shift = move_to_mean(
+                <float*>center, sums, count, self.n_slots(label), self.rows.normalize
+            )
+        if self.pattern is not None:
+            self.pattern.publish(label)
         return shift
 
     cdef void add_block(self, Block* block, int thread) noexcept nogil:
         cdef Py_ssize_t j, label, d = self.rows.d
         cdef const char* center
         cdef double weight
-        cdef bint wide = self.rows.wide
+        cdef bint is_float64 = self.rows.is_float64
         cdef int r
         self.rows.fetch(block, thread)
         for r in range(block.count):
@@ -127,9 +131,9 @@ cdef class RunningMeans:
             if weight == 0:
                 continue
             if not self.has_sum[label]:
-                center = opened_center(self.supports, self.search, label)
+                center = opened_center(self.pattern, self.search, label)
                 for j in range(self.n_slots(label)):
-                    self.sums[label * d + j] = value_at(center, j, wide) * self.counts[label]
+                    self.sums[label * d + j] = value_at(center, j, is_float64) * self.counts[label]
             self.has_sum[label] = self.touched[label] = True
             self.counts[label] += weight
             self.add_row(block, r, label, weight)
@@ -139,16 +143,16 @@ cdef class RunningMeans:
     ) noexcept nogil:
         cdef double* sums = self.sums + label * self.rows.d
         cdef const char* row = block.row[r]
-        cdef bint wide = self.rows.wide
+        cdef bint is_float64 = self.rows.is_float64
         cdef Entries entries
         cdef Py_ssize_t j
         if self.rows.dense:
             for j in range(self.rows.d):
-                sums[j] += weight * value_at(row, j, wide)
+                sums[j] += weight * value_at(row, j, is_float64)
             return
         entries = entries_of(<SparseRows>self.rows, block.index[r])
         for j in range(entries.count):
-            sums[slot_for(self.supports, label, entries.columns[j])] += (
+            sums[slot_for(self.pattern, label, entries.columns[j])] += (
                 weight * entry_at(&entries, j)
             )
 
@@ -159,13 +163,13 @@ ctypedef fused Real:
 
 
 cdef double move_to_mean(
-    Real* center, const double* sums, double count, Py_ssize_t d, bint unit
+    Real* center, const double* sums, double count, Py_ssize_t d, bint normalize
 ) noexcept nogil:
     cdef double shifts[8]
     cdef double length = 0
     cdef Py_ssize_t j, i
     cdef Real mean
-    if unit:  # the sum's length stands in for the count
+    if normalize:  # the sum's length stands in for the count
         for j in range(d):
             length += (sums[j] / count) ** 2
         if not length:

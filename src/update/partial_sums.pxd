@@ -1,14 +1,14 @@
 """The arithmetic on one cluster: adding a row, taking one out, and rounding the mean."""
 
 from ..core.distances cimport doubles_at, last_doubles
+from ..core.double_double cimport add_double_double, add_with_error
 from ..core.simd cimport (
-    HALF, any_nonzero, mul_add_d, pieces, prefetch, prefetch_ragged, product_error, splat_d,
+    HALF, any_nonzero, ceil_div, mul_add_d, prefetch, prefetch_ragged, product_error, splat_d,
     sum_lanes_d, vd,
 )
-from ..core.double_double cimport add_twofold, add_with_error
 
 
-cdef struct Tally:
+cdef struct PartialSum:
     # One part's share of one cluster. Its sums follow in memory: high halves, then low halves.
     Py_ssize_t count  # of rows with positive weight, at the last merge
     double weight, weight_low  # kept only for weighted rows
@@ -29,42 +29,42 @@ cdef struct Cluster:
 
 
 cdef inline void note_move(
-    Tally* tally, bint arriving, double weight, bint weighted
+    PartialSum* partial, bint arriving, double weight, bint weighted
 ) noexcept nogil:
-    tally.moved[arriving] += 1
+    partial.moved[arriving] += 1
     if weighted:
-        add_twofold(&tally.weight, &tally.weight_low, weight if arriving else -weight)
-        tally.weight_lost += 0 if arriving else weight
+        add_double_double(&partial.weight, &partial.weight_low, weight if arriving else -weight)
+        partial.weight_lost += 0 if arriving else weight
 
 
 cdef inline vd add_lanes(
-    Tally* tally, vd* high, vd* low, vd value, vd center, vd weight, bint wide, bint weighted,
-    vd distance,
+    PartialSum* partial, vd* high, vd* low, vd value, vd center, vd weight, bint is_float64,
+    bint weighted, vd distance,
 ) noexcept nogil:
     cdef vd product = value * weight
     cdef vd error = add_with_error(high, product)
     if weighted:
         error += product_error(value, weight, product)
-    if wide or weighted or any_nonzero(error):  # floats seldom round in a double's sum
+    if is_float64 or weighted or any_nonzero(error):  # floats seldom round in a double's sum
         low[0] += error
-        tally.has_lows = True
+        partial.has_lows = True
     return mul_add_d(value - center, value - center, distance)
 
 
 cdef inline void move_row(
-    Tally* tally, bint arriving, const char* row, const char* next_row, const char* center,
-    Py_ssize_t d, bint wide, double weight, bint weighted,
+    PartialSum* partial, bint arriving, const char* row, const char* next_row, const char* center,
+    Py_ssize_t d, bint is_float64, double weight, bint weighted,
 ) noexcept nogil:
-    cdef vd* high = <vd*>(tally + 1)
-    cdef vd* low = high + pieces(d, HALF)
+    cdef vd* high = <vd*>(partial + 1)
+    cdef vd* low = high + ceil_div(d, HALF)
     cdef vd factor = splat_d(weight if arriving else -weight)
     cdef vd distance = splat_d(0), other = splat_d(0)
-    cdef Py_ssize_t j = 0, size = 8 if wide else 4
+    cdef Py_ssize_t j = 0, size = 8 if is_float64 else 4
     while j + HALF < d:
         prefetch(next_row + j * size)
         distance, other = other, add_lanes(
-            tally, high, low, doubles_at(row, j, wide), doubles_at(center, j, wide), factor, wide,
-            weighted, distance,
+            partial, high, low, doubles_at(row, j, is_float64), doubles_at(center, j, is_float64),
+            factor, is_float64, weighted, distance,
         )
         high += 1
         low += 1
@@ -72,20 +72,19 @@ cdef inline void move_row(
     # A masked load waits for its whole vector.
     prefetch_ragged(next_row + j * size, (4 if d <= 4 else HALF) * size)
     distance = other + add_lanes(
-        tally, high, low, last_doubles(row, j, d - j, wide), last_doubles(center, j, d - j, wide),
-        factor,
-        wide, weighted, distance,
+        partial, high, low, last_doubles(row, j, d - j, is_float64),
+        last_doubles(center, j, d - j, is_float64), factor, is_float64, weighted, distance,
     )
-    tally.cost[arriving] += distance * splat_d(weight) if weighted else distance
-    note_move(tally, arriving, weight, weighted)
+    partial.cost[arriving] += distance * splat_d(weight) if weighted else distance
+    note_move(partial, arriving, weight, weighted)
 
 
 cdef inline void round_mean(
-    const double* mean, Py_ssize_t width, Py_ssize_t d, char* rounded, bint wide
+    const double* mean, Py_ssize_t width, Py_ssize_t d, char* rounded, bint is_float64
 ) noexcept nogil:
     cdef Py_ssize_t j
     for j in range(d):
-        if wide:
+        if is_float64:
             (<double*>rounded)[j] = mean[j] + mean[width + j]
         else:
             (<float*>rounded)[j] = mean[j] + mean[width + j]
@@ -93,15 +92,15 @@ cdef inline void round_mean(
 
 cdef inline void weigh_move(
     Cluster* cluster, const double* mean, Py_ssize_t width, Py_ssize_t d, const char* center,
-    const char* rounded, bint wide,
+    const char* rounded, bint is_float64,
 ) noexcept nogil:
     """Work out what moving from `center` to `rounded` would do."""
     cdef Py_ssize_t j
     cdef vd old, new, step, shift = splat_d(0), drop = splat_d(0)
     cdef const vd* halves = <const vd*>mean
     for j from 0 <= j < d by HALF:
-        old = last_doubles(center, j, min(d - j, <Py_ssize_t>HALF), wide)
-        new = last_doubles(rounded, j, min(d - j, <Py_ssize_t>HALF), wide)
+        old = last_doubles(center, j, min(d - j, <Py_ssize_t>HALF), is_float64)
+        new = last_doubles(rounded, j, min(d - j, <Py_ssize_t>HALF), is_float64)
         step = new - old
         shift = mul_add_d(step, step, shift)
         # |mean - old|^2 - |mean - new|^2, factored so that nothing large cancels.

@@ -4,14 +4,14 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from ..core.distances cimport value_at
+from ..core.double_double cimport add_double_double
 from ..core.simd cimport first_lane_d, prefetch, product_error, splat_d
 from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 from ..search.sparse_search cimport SparseSearch
 from ..search.sparse_tiles cimport trusted_share
-from .sums cimport Sums, tally_of
+from .partial_sums cimport PartialSum, note_move
 from .sparsity_pattern cimport opened_center, slot_for
-from .partial_sums cimport Tally, note_move
-from ..core.double_double cimport add_twofold
+from .sums cimport Sums, partial_of
 
 
 @cython.final
@@ -38,36 +38,36 @@ cdef class SparseSums(Sums):
     cdef inline void prefetch_slots(self, Py_ssize_t cluster, Py_ssize_t index) noexcept nogil:
         cdef Entries row = entries_of(<SparseRows>self.rows, index)
         cdef Py_ssize_t i
-        for i in range(row.count if cluster >= 0 and self.supports is not None else 0):
-            prefetch(self.supports.slots + cluster * self.rows.d + row.columns[i])
+        for i in range(row.count if cluster >= 0 and self.pattern is not None else 0):
+            prefetch(self.pattern.slots + cluster * self.rows.d + row.columns[i])
 
     cdef void move(
         self, Py_ssize_t part, Py_ssize_t cluster, bint arriving, Py_ssize_t index, double weight,
         int thread,
     ) noexcept nogil:
         cdef Entries row = entries_of(<SparseRows>self.rows, index)
-        cdef Tally* tally = tally_of(self, part, cluster)
-        cdef double* high = <double*>(tally + 1)
+        cdef PartialSum* partial = partial_of(self, part, cluster)
+        cdef double* high = <double*>(partial + 1)
         cdef double value, error, factor = weight if arriving else -weight
         cdef bint weighted = self.rows.weights != NULL
         cdef Py_ssize_t i, slot
-        cdef const char* center = opened_center(self.supports, self.search, cluster)
+        cdef const char* center = opened_center(self.pattern, self.search, cluster)
         cdef double dot = 0, norms = (<SparseSearch>self.search).norms[cluster]
         for i in range(row.count):
-            value, slot = entry_at(&row, i), slot_for(self.supports, cluster, row.columns[i])
+            value, slot = entry_at(&row, i), slot_for(self.pattern, cluster, row.columns[i])
             norms += value * value
-            dot += value * value_at(center, slot, self.rows.wide)
+            dot += value * value_at(center, slot, self.rows.is_float64)
             error = 0
             if weighted:
                 error = first_lane_d(
                     product_error(splat_d(value), splat_d(factor), splat_d(value * factor))
                 )
-            add_twofold(high + slot, &error, value * factor)
+            add_double_double(high + slot, &error, value * factor)
             if error:
                 high[self.width + slot] += error
-                tally.has_lows = True
+                partial.has_lows = True
         cdef double distance = norms - 2 * dot
         if not distance > trusted_share(&row) * norms:
             distance = self.search.distance(index, cluster, thread)
-        (<double*>&tally.cost[arriving])[0] += distance * weight
-        note_move(tally, arriving, weight, weighted)
+        (<double*>&partial.cost[arriving])[0] += distance * weight
+        note_move(partial, arriving, weight, weighted)

@@ -7,7 +7,7 @@ from ..search.sparse_search cimport SparseSearch
 
 
 @cython.final
-cdef class Supports:
+cdef class SparsityPattern:
     cdef SparseSearch search
     cdef Py_ssize_t d, row_bytes
     cdef Py_ssize_t* counts  # of each centre's slots; -1 until it is opened
@@ -22,34 +22,38 @@ cdef class Supports:
     cdef void spread(self, Py_ssize_t label, const double* packed, double* out) noexcept nogil
 
 
-cdef Supports supports_for(Search search)
+cdef SparsityPattern pattern_for(Search search)
 
 
-cdef inline Py_ssize_t slot_for(Supports supports, Py_ssize_t label, int32_t column) noexcept nogil:
+cdef inline Py_ssize_t slot_for(
+    SparsityPattern pattern, Py_ssize_t label, int32_t column
+) noexcept nogil:
     """In an open centre. Without supports, a column is its own slot."""
-    if supports is None:
+    if pattern is None:
         return column
-    cdef int32_t* slot = supports.slots + label * supports.d + column
+    cdef int32_t* slot = pattern.slots + label * pattern.d + column
     if not slot[0]:
-        supports.columns[label * supports.d + supports.counts[label]] = column
-        supports.counts[label] += 1
-        slot[0] = supports.counts[label]
+        pattern.columns[label * pattern.d + pattern.counts[label]] = column
+        pattern.counts[label] += 1
+        slot[0] = pattern.counts[label]
     return slot[0] - 1
 
 
-cdef inline char* packed_center(Supports supports, Py_ssize_t label) noexcept nogil:
-    return supports.values + label * supports.row_bytes
+cdef inline char* packed_center(SparsityPattern pattern, Py_ssize_t label) noexcept nogil:
+    return pattern.values + label * pattern.row_bytes
 
 
-cdef inline char* opened_center(Supports supports, Search search, Py_ssize_t label) noexcept nogil:
+cdef inline char* opened_center(
+    SparsityPattern pattern, Search search, Py_ssize_t label
+) noexcept nogil:
     """A centre by slot."""
-    if supports is None:
+    if pattern is None:
         return <char*>center_at(&search.centers, label)
-    supports.open(label)
-    return packed_center(supports, label)
+    pattern.open(label)
+    return packed_center(pattern, label)
 
 
 cdef inline Py_ssize_t count_slots(
-    Supports supports, Search search, Py_ssize_t label
+    SparsityPattern pattern, Search search, Py_ssize_t label
 ) noexcept nogil:
-    return search.rows.d if supports is None else max(supports.counts[label], 0)
+    return search.rows.d if pattern is None else max(pattern.counts[label], 0)

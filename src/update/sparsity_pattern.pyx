@@ -8,17 +8,17 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from ..search.transposed cimport chunk_at
 from ..core.distances cimport center_at
-from ..search.nearest cimport Search
 from ..core.simd cimport prefetch
+from ..search.nearest cimport Search
 from ..search.sparse_search cimport SparseSearch
+from ..search.transposed cimport chunk_at
 
 cdef enum:
     LEAD = 16  # slots ahead to prefetch
-    LEAST_RESERVED_COLUMNS = 1 << 16  # with fewer, huge pages waste little, and fill sooner
+    MIN_RESERVED_COLUMNS = 1 << 16  # with fewer, huge pages waste little, and fill sooner
 
-cdef double MOST_ENTRIES = 1  # stored values of X, for each value of the centres
+cdef double MAX_ENTRIES = 1  # stored values of X, for each value of the centres
 
 
 ctypedef fused Real:
@@ -27,12 +27,12 @@ ctypedef fused Real:
 
 
 cdef void gather_values(
-    Supports supports, Py_ssize_t label, const Real* center, Real* packed
+    SparsityPattern pattern, Py_ssize_t label, const Real* center, Real* packed
 ) noexcept nogil:
     cdef Py_ssize_t j
-    for j in range(supports.d):
+    for j in range(pattern.d):
         if center[j] != 0:
-            packed[slot_for(supports, label, j)] = center[j]
+            packed[slot_for(pattern, label, j)] = center[j]
 
 
 cdef void scatter_values(
@@ -44,28 +44,30 @@ cdef void scatter_values(
         out[columns[i] * step] = packed[i]
 
 
-cdef void write_center(Supports supports, Py_ssize_t label, const Real* packed) noexcept nogil:
-    cdef const int32_t* columns = supports.columns + label * supports.d
-    cdef Py_ssize_t size, count = supports.counts[label]
-    scatter_values(packed, columns, count, <Real*>center_at(&supports.search.centers, label), 1)
-    if supports.search.columns is not None:
-        size = supports.search.columns.chunk_centers
+cdef void write_center(
+    SparsityPattern pattern, Py_ssize_t label, const Real* packed
+) noexcept nogil:
+    cdef const int32_t* columns = pattern.columns + label * pattern.d
+    cdef Py_ssize_t size, count = pattern.counts[label]
+    scatter_values(packed, columns, count, <Real*>center_at(&pattern.search.centers, label), 1)
+    if pattern.search.columns is not None:
+        size = pattern.search.columns.chunk_centers
         scatter_values(
             packed, columns, count,
-            <Real*>chunk_at(supports.search.columns, label // size) + label % size, size,
+            <Real*>chunk_at(pattern.search.columns, label // size) + label % size, size,
         )
 
 
-cdef Supports supports_for(Search search):
+cdef SparsityPattern pattern_for(Search search):
     """None for dense rows, and where a centre's rows will have filled most of its columns."""
     if not isinstance(search, SparseSearch):
         return None
     cdef double entries = search.rows.n * (<SparseSearch>search).sparse.mean_entries
-    return Supports(search) if entries < MOST_ENTRIES * search.capacity * search.rows.d else None
+    return SparsityPattern(search) if entries < MAX_ENTRIES * search.capacity * search.rows.d else None
 
 
 @cython.final
-cdef class Supports:
+cdef class SparsityPattern:
     """Different threads may work on different centres."""
 
     def __cinit__(self, SparseSearch search not None):
@@ -79,7 +81,7 @@ cdef class Supports:
 
     cdef void* allocate(self, Py_ssize_t size) except NULL:
         """Zeros for something kept by slot, of which each centre uses only the start."""
-        if self.d < LEAST_RESERVED_COLUMNS:
+        if self.d < MIN_RESERVED_COLUMNS:
             return self.search.rows.arena.zeros(size)
         return self.search.rows.arena.reserve(size)
 
@@ -89,7 +91,7 @@ cdef class Supports:
             return
         self.counts[label] = 0
         cdef const char* center = center_at(&self.search.centers, label)
-        if self.search.rows.wide:
+        if self.search.rows.is_float64:
             gather_values(self, label, <const double*>center, <double*>packed_center(self, label))
         else:
             gather_values(self, label, <const float*>center, <float*>packed_center(self, label))
@@ -104,7 +106,7 @@ cdef class Supports:
     cdef void publish(self, Py_ssize_t label) noexcept nogil:
         """Bring the loaded search up to date with a centre's packed values."""
         cdef const char* packed = packed_center(self, label)
-        if self.search.rows.wide:
+        if self.search.rows.is_float64:
             write_center(self, label, <const double*>packed)
         else:
             write_center(self, label, <const float*>packed)

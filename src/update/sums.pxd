@@ -1,17 +1,17 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from ..search.nearest cimport Search
 from ..data.rows cimport Rows
-from .sparsity_pattern cimport Supports
-from .partial_sums cimport Cluster, Tally
+from ..search.nearest cimport Search
+from .partial_sums cimport Cluster, PartialSum
+from .sparsity_pattern cimport SparsityPattern
 
 
 cdef class Sums:
     cdef readonly Search search
     cdef Rows rows
-    cdef Supports supports  # if not None, sums and means are by slot
-    cdef Py_ssize_t k, width, tally_bytes, n_parts, n_classes
-    cdef char* tallies  # [part][cluster]
+    cdef SparsityPattern pattern  # if not None, sums and means are by slot
+    cdef Py_ssize_t k, width, partial_bytes, n_parts, n_classes
+    cdef char* partials  # [part][cluster]
     cdef Cluster* clusters
     cdef char* means  # rounded to the centres' dtype
     cdef double* scratch
@@ -46,5 +46,5 @@ cdef class Sums:
     cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil
 
 
-cdef inline Tally* tally_of(Sums sums, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
-    return <Tally*>(sums.tallies + (part * sums.k + cluster) * sums.tally_bytes)
+cdef inline PartialSum* partial_of(Sums sums, Py_ssize_t part, Py_ssize_t cluster) noexcept nogil:
+    return <PartialSum*>(sums.partials + (part * sums.k + cluster) * sums.partial_bytes)

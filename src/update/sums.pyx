@@ -12,21 +12,21 @@ no sum depends on the number of threads.
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
+from ..core.double_double cimport add_double_double, add_with_error
 from ..core.memory cimport address
-from ..search.nearest cimport Search
-from ..data.rows cimport BLOCK, Block, Rows
 from ..core.simd cimport (
-    HALF, LANES, bits_of, equal_i, first_bits, lane_numbers, load_i, padded, pieces, prefetch,
-    product_error, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
+    HALF, LANES, bits_of, ceil_div, equal_i, first_bits, lane_numbers, load_i, prefetch,
+    product_error, round_up, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
-from .sparsity_pattern cimport count_slots, opened_center, supports_for
-from .partial_sums cimport Cluster, Tally, move_row, round_mean, weigh_move
 from ..core.team cimport TASK_CYCLES, Task
-from ..core.double_double cimport add_twofold, add_with_error
 from ..data.normalize cimport to_unit_or
+from ..data.rows cimport BLOCK, Block, Rows
+from ..search.nearest cimport Search
+from .partial_sums cimport Cluster, PartialSum, move_row, round_mean, weigh_move
+from .sparsity_pattern cimport count_slots, opened_center, pattern_for
 
 cdef enum:
-    MOST_PARTS = 8
+    MAX_PARTS = 8
     ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to the merge
     STRETCH = 85 * BLOCK  # rows whose moves are listed at once
     WAVE_VALUES = 1 << 24  # the most that one task adds up, which bounds Ctrl-C's delay
@@ -35,10 +35,10 @@ cdef double COLLAPSE = 2.0 ** -10  # a cost or weight at this share of its peak 
 
 
 cdef inline void transfer_block(
-    Sums sums, char* tallies, const Block* block, const int32_t* sources, const int32_t* targets,
-    Py_ssize_t d, bint wide, bint weighted,
+    Sums sums, char* partials, const Block* block, const int32_t* sources, const int32_t* targets,
+    Py_ssize_t d, bint is_float64, bint weighted,
 ) noexcept nogil:
-    cdef Py_ssize_t tally_bytes = sums.tally_bytes, row_bytes = sums.rows.row_bytes
+    cdef Py_ssize_t partial_bytes = sums.partial_bytes, row_bytes = sums.rows.row_bytes
     cdef const char* centers = sums.search.centers.data
     cdef const char* next_row
     cdef double weight = 1
@@ -51,30 +51,30 @@ cdef inline void transfer_block(
                 continue
         if sources[r] >= 0:
             move_row(
-                <Tally*>(tallies + sources[r] * tally_bytes), False, block.row[r], next_row,
-                centers + sources[r] * row_bytes, d, wide, weight, weighted,
+                <PartialSum*>(partials + sources[r] * partial_bytes), False, block.row[r], next_row,
+                centers + sources[r] * row_bytes, d, is_float64, weight, weighted,
             )
         if targets[r] >= 0:
             move_row(
-                <Tally*>(tallies + targets[r] * tally_bytes), True, block.row[r], next_row,
-                centers + targets[r] * row_bytes, d, wide, weight, weighted,
+                <PartialSum*>(partials + targets[r] * partial_bytes), True, block.row[r], next_row,
+                centers + targets[r] * row_bytes, d, is_float64, weight, weighted,
             )
 
 
 cdef inline void transfer_by_shape(
-    Sums sums, char* tallies, const Block* block, const int32_t* sources, const int32_t* targets,
+    Sums sums, char* partials, const Block* block, const int32_t* sources, const int32_t* targets,
     bint weighted,
 ) noexcept nogil:
     """Each call compiles to its own loop."""
     cdef Py_ssize_t d = sums.rows.d, few = min(max(d, 1), 4)
-    if sums.rows.wide and d <= 4:
-        transfer_block(sums, tallies, block, sources, targets, few, True, weighted)
-    elif sums.rows.wide:
-        transfer_block(sums, tallies, block, sources, targets, d, True, weighted)
+    if sums.rows.is_float64 and d <= 4:
+        transfer_block(sums, partials, block, sources, targets, few, True, weighted)
+    elif sums.rows.is_float64:
+        transfer_block(sums, partials, block, sources, targets, d, True, weighted)
     elif d <= 4:
-        transfer_block(sums, tallies, block, sources, targets, few, False, weighted)
+        transfer_block(sums, partials, block, sources, targets, few, False, weighted)
     else:
-        transfer_block(sums, tallies, block, sources, targets, d, False, weighted)
+        transfer_block(sums, partials, block, sources, targets, d, False, weighted)
 
 
 cdef inline int list_moved(
@@ -96,7 +96,7 @@ cdef inline int list_moved(
 
 
 cdef inline Py_ssize_t used_columns(Sums sums, Py_ssize_t cluster) noexcept nogil:
-    return count_slots(sums.supports, sums.search, cluster)
+    return count_slots(sums.pattern, sums.search, cluster)
 
 
 cdef class Sums:
@@ -108,23 +108,23 @@ cdef class Sums:
     def __init__(self, Search search not None, Rows copy=None):
         self.search, self.k = search, search.capacity
         self.rows = search.rows if copy is None else copy
-        self.width = padded(self.rows.d, HALF)
-        self.tally_bytes = sizeof(Tally) + 2 * self.width * sizeof(double)
-        self.supports, self.n_parts = supports_for(search), 1
+        self.width = round_up(self.rows.d, HALF)
+        self.partial_bytes = sizeof(PartialSum) + 2 * self.width * sizeof(double)
+        self.pattern, self.n_parts = pattern_for(search), 1
         while (
-            self.n_parts < MOST_PARTS and self.supports is None
+            self.n_parts < MAX_PARTS and self.pattern is None
             and 2 * self.n_parts * ROWS_PER_SUM * self.k * (self.rows.d + 32) <= self.rows.n
         ):
             self.n_parts *= 2
-        self.n_classes = min(pieces(self.rows.team.size, self.n_parts), self.k)
+        self.n_classes = min(ceil_div(self.rows.team.size, self.n_parts), self.k)
         self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
-        if self.supports is None:
-            self.tallies = <char*>self.rows.arena.take(self.n_parts * self.k * self.tally_bytes)
+        if self.pattern is None:
+            self.partials = <char*>self.rows.arena.take(self.n_parts * self.k * self.partial_bytes)
             self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
         else:
-            self.tallies = <char*>self.supports.allocate(self.k * self.tally_bytes)
-            self.means = <char*>self.supports.allocate(self.k * self.rows.row_bytes)
-        self.moved_together = padded(self.task_clusters, LANES)  # they share lines, transposed
+            self.partials = <char*>self.pattern.allocate(self.k * self.partial_bytes)
+            self.means = <char*>self.pattern.allocate(self.k * self.rows.row_bytes)
+        self.moved_together = round_up(self.task_clusters, LANES)  # they share lines, transposed
         self.clusters = <Cluster*>self.rows.arena.take(self.k * sizeof(Cluster))
         self.scratch = <double*>self.rows.arena.take(
             (self.rows.team.size + 2) * (2 * self.width + 16) * sizeof(double)
@@ -136,14 +136,14 @@ cdef class Sums:
         """Forget all rows."""
         self.labels, self.label_array = NULL, None
         self.filling = self.n_classes == 1 and self.rows.dense
-        if self.supports is not None:
-            self.supports.search.published = False
+        if self.pattern is not None:
+            self.pattern.search.published = False
         with nogil:
             if not self.filling:
                 self.commit()
             self.rows.team.run(
-                <Task>self.clear_task, <void*>self, pieces(self.k, self.task_clusters),
-                self.k * self.n_parts * self.tally_bytes / 16.0,
+                <Task>self.clear_task, <void*>self, ceil_div(self.k, self.task_clusters),
+                self.k * self.n_parts * self.partial_bytes / 16.0,
             )
 
     def follow(self, labels, changed=None):
@@ -153,7 +153,7 @@ cdef class Sums:
         0 for each BLOCK of it that has not changed since.
         """
         self.changed = <const uint8_t*>address(
-            changed if labels is self.label_array else None, "B", pieces(self.rows.n, BLOCK)
+            changed if labels is self.label_array else None, "B", ceil_div(self.rows.n, BLOCK)
         )
         self.labels, self.label_array = <const int32_t*>address(labels, "il", self.rows.n), labels
         cdef Py_ssize_t c, changes = 0, worn = 0
@@ -183,11 +183,11 @@ cdef class Sums:
             shift += max(self.clusters[c].shift, 0.0)
         with nogil:
             self.rows.team.run(
-                <Task>self.move_task, <void*>self, pieces(self.k, self.moved_together),
+                <Task>self.move_task, <void*>self, ceil_div(self.k, self.moved_together),
                 self.k * (3 + self.rows.row_bytes / 12.0),
             )
-        if self.supports is not None:
-            self.supports.search.published = True
+        if self.pattern is not None:
+            self.pattern.search.published = True
         return shift
 
     def costs(self):
@@ -214,14 +214,14 @@ cdef class Sums:
 
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil:
         cdef Py_ssize_t part, size = used_columns(self, cluster) * sizeof(double)
-        cdef Tally* tally = tally_of(self, 0, cluster)
-        if self.supports is None:
+        cdef PartialSum* partial = partial_of(self, 0, cluster)
+        if self.pattern is None:
             for part in range(self.n_parts):
-                memset(tally_of(self, part, cluster), 0, self.tally_bytes)
+                memset(partial_of(self, part, cluster), 0, self.partial_bytes)
         else:
-            memset(tally, 0, sizeof(Tally) + size)
-            memset(<double*>(tally + 1) + self.width, 0, size)
-            self.supports.close(cluster)
+            memset(partial, 0, sizeof(PartialSum) + size)
+            memset(<double*>(partial + 1) + self.width, 0, size)
+            self.pattern.close(cluster)
         memset(self.clusters + cluster, 0, sizeof(Cluster))
         self.clusters[cluster].shift = -1
 
@@ -232,11 +232,11 @@ cdef class Sums:
             cluster = self.clusters + c
             if cluster.shift >= 0:
                 memcpy(
-                    opened_center(self.supports, self.search, c), self.means + c * size,
-                    used_columns(self, c) * (8 if self.rows.wide else 4),
+                    opened_center(self.pattern, self.search, c), self.means + c * size,
+                    used_columns(self, c) * (8 if self.rows.is_float64 else 4),
                 )
-                if self.supports is not None:
-                    self.supports.publish(c)
+                if self.pattern is not None:
+                    self.pattern.publish(c)
                 cluster.cost -= cluster.drop
                 cluster.shift, cluster.drop = -1, 0
 
@@ -247,7 +247,7 @@ cdef class Sums:
 
     cdef int scan(self) except -1 nogil:
         cdef Py_ssize_t n = self.rows.n
-        cdef Py_ssize_t wave = self.n_parts * padded(1 + WAVE_VALUES // (self.rows.d + 16), BLOCK)
+        cdef Py_ssize_t wave = self.n_parts * round_up(1 + WAVE_VALUES // (self.rows.d + 16), BLOCK)
         # Most steps move a few rows in a hundred.
         cdef double share = 2 if self.filling or self.counted[0] < 0 else 0.1
         cdef double cycles = 0.5 + self.rows.read_cycles * share
@@ -261,7 +261,7 @@ cdef class Sums:
         return self.commit() if self.n_classes > 1 and not self.recounting else 0
 
     cdef Py_ssize_t part_start(self, Py_ssize_t part) noexcept nogil:
-        cdef Py_ssize_t n_blocks = pieces(self.wave_end - self.wave_first, BLOCK)
+        cdef Py_ssize_t n_blocks = ceil_div(self.wave_end - self.wave_first, BLOCK)
         return min(self.wave_first + n_blocks * part // self.n_parts * BLOCK, self.wave_end)
 
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -310,7 +310,9 @@ cdef class Sums:
     cdef int commit(self) except -1 nogil:
         """Set `counted` to the labels, or to -1 if there are none."""
         cdef Py_ssize_t n = self.rows.n
-        return self.rows.team.run(<Task>self.commit_task, <void*>self, pieces(n, STRETCH), n / 8.0)
+        return self.rows.team.run(
+            <Task>self.commit_task, <void*>self, ceil_div(n, STRETCH), n / 8.0
+        )
 
     cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t first = task * STRETCH
@@ -329,7 +331,7 @@ cdef class Sums:
         Without `offsets`, dense rows follow each other.
         """
         cdef Block block
-        cdef char* tallies = <char*>tally_of(self, part, 0)
+        cdef char* partials = <char*>partial_of(self, part, 0)
         cdef Py_ssize_t i, r
         for i from 0 <= i < count by BLOCK:
             if offsets:
@@ -339,9 +341,9 @@ cdef class Sums:
             if self.rows.weights:
                 for r in range(i + BLOCK if i else 0, min(i + 2 * BLOCK, count) if offsets else 0):
                     prefetch(self.rows.weights + base + offsets[r])
-                transfer_by_shape(self, tallies, &block, sources + i, targets + i, True)
+                transfer_by_shape(self, partials, &block, sources + i, targets + i, True)
             else:
-                transfer_by_shape(self, tallies, &block, sources + i, targets + i, False)
+                transfer_by_shape(self, partials, &block, sources + i, targets + i, False)
 
     cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil:
         """A cluster's sum in the thread's scratch: `width` high halves, then the low ones.
@@ -350,20 +352,20 @@ cdef class Sums:
         """
         cdef Py_ssize_t part, j, n_vectors = self.width // HALF
         cdef vd* out = <vd*>(self.scratch + thread * (2 * self.width + 16))
-        cdef const Tally* tally
+        cdef const PartialSum* partial
         cdef const vd* sums
         cdef vd high, low
         weight[0] = weight[1] = 0
         for part in range(self.n_parts):
-            add_twofold(weight, weight + 1, tally_of(self, part, cluster).weight)
-            weight[1] += tally_of(self, part, cluster).weight_low
-        for j in range(pieces(used_columns(self, cluster), HALF)):
+            add_double_double(weight, weight + 1, partial_of(self, part, cluster).weight)
+            weight[1] += partial_of(self, part, cluster).weight_low
+        for j in range(ceil_div(used_columns(self, cluster), HALF)):
             high = low = splat_d(0)
             for part in range(self.n_parts):
-                tally = tally_of(self, part, cluster)
-                sums = <const vd*>(tally + 1)
+                partial = partial_of(self, part, cluster)
+                sums = <const vd*>(partial + 1)
                 low += add_with_error(&high, sums[j])
-                if tally.has_lows:
+                if partial.has_lows:
                     low += sums[n_vectors + j]
             out[j], out[n_vectors + j] = high, low
         return <double*>out
@@ -375,7 +377,7 @@ cdef class Sums:
         cdef vd* out = <vd*>self.sum_of(cluster, thread, weight)
         self.clusters[cluster].weight = weight[0] + weight[1]
         cdef vd high, low, mean, product, inverse = splat_d(1 / (weight[0] + weight[1]))
-        for j in range(pieces(used_columns(self, cluster), HALF)):
+        for j in range(ceil_div(used_columns(self, cluster), HALF)):
             high, low = out[j], out[n_vectors + j]
             mean = (high + low) * inverse
             product = mean * splat_d(weight[0])
@@ -386,60 +388,60 @@ cdef class Sums:
 
     cdef double* by_column(self, Py_ssize_t cluster, double* halves) noexcept nogil:
         """What `sum_of` or `mean_of` gave, laid out as for dense rows. For one thread."""
-        if self.supports is None:
+        if self.pattern is None:
             return halves
         cdef double* out = self.scratch + (self.rows.team.size + 1) * (2 * self.width + 16)
-        self.supports.spread(cluster, halves, out)
-        self.supports.spread(cluster, halves + self.width, out + self.width)
+        self.pattern.spread(cluster, halves, out)
+        self.pattern.spread(cluster, halves + self.width, out + self.width)
         return out
 
     cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil:
         """Round a cluster's mean into its next centre. For unit rows, that has unit length too."""
         cdef const double* mean = self.mean_of(cluster, thread)
         cdef char* rounded = self.means + cluster * self.rows.row_bytes
-        cdef const char* center = opened_center(self.supports, self.search, cluster)
+        cdef const char* center = opened_center(self.pattern, self.search, cluster)
         cdef Py_ssize_t d = used_columns(self, cluster)
         # Each call compiles to its own loop.
-        if self.rows.wide:
+        if self.rows.is_float64:
             round_mean(mean, self.width, d, rounded, True)
         else:
             round_mean(mean, self.width, d, rounded, False)
-        if self.search.rows.unit:
-            to_unit_or(rounded, center, d, self.rows.wide)
-        if self.rows.wide:
+        if self.search.rows.normalize:
+            to_unit_or(rounded, center, d, self.rows.is_float64)
+        if self.rows.is_float64:
             weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)
         else:
             weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, False)
 
     cdef int merge(self) except -1 nogil:
         return self.rows.team.run(
-            <Task>self.merge_task, <void*>self, pieces(self.k, self.task_clusters),
+            <Task>self.merge_task, <void*>self, ceil_div(self.k, self.task_clusters),
             self.k * self.n_parts * (30 + self.width),
         )
 
     cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t c, part, changes, first = task * self.task_clusters
         cdef Cluster* cluster
-        cdef Tally* tally
+        cdef PartialSum* partial
         cdef double gained, lost, weight_lost
         for c in range(first, min(first + self.task_clusters, self.k)):
             cluster = self.clusters + c
             cluster.count = cluster.changes = 0
             gained = lost = weight_lost = 0
             for part in range(self.n_parts):
-                tally = tally_of(self, part, c)
-                if tally.moved[0] or tally.moved[1]:
-                    tally.count += tally.moved[1] - tally.moved[0]
+                partial = partial_of(self, part, c)
+                if partial.moved[0] or partial.moved[1]:
+                    partial.count += partial.moved[1] - partial.moved[0]
                     if not self.rows.weights:
-                        tally.weight = tally.count
-                    cluster.changes += tally.moved[0] + tally.moved[1]
-                    lost += sum_lanes_d(tally.cost[0])
-                    gained += sum_lanes_d(tally.cost[1])
-                    weight_lost += tally.weight_lost
-                    tally.moved[0] = tally.moved[1] = 0
-                    tally.cost[0] = tally.cost[1] = splat_d(0)
-                    tally.weight_lost = 0
-                cluster.count += tally.count
+                        partial.weight = partial.count
+                    cluster.changes += partial.moved[0] + partial.moved[1]
+                    lost += sum_lanes_d(partial.cost[0])
+                    gained += sum_lanes_d(partial.cost[1])
+                    weight_lost += partial.weight_lost
+                    partial.moved[0] = partial.moved[1] = 0
+                    partial.cost[0] = partial.cost[1] = splat_d(0)
+                    partial.weight_lost = 0
+                cluster.count += partial.count
             if cluster.changes and cluster.count == 0:
                 changes = cluster.changes
                 self.clear(c)

@@ -5,8 +5,8 @@ from libc.string cimport memcpy, memset
 from ..core.distances cimport center_at, last_doubles
 from ..core.memory cimport address
 from ..core.simd cimport HALF, load_d, load_first_d, splat_d, store_d, sum_lanes_d, vd
-from .sums cimport Sums, tally_of
-from .partial_sums cimport Tally
+from .partial_sums cimport PartialSum
+from .sums cimport Sums, partial_of
 
 
 def export_totals(Sums sums not None, totals):
@@ -28,13 +28,13 @@ def adopt_totals(Sums sums not None, totals):
     """Stand for rows elsewhere, of which `totals` are what `export_totals` would write."""
     cdef Py_ssize_t c, d = sums.rows.d
     cdef const double* line = <const double*>address(totals, "d", sums.k * (2 * d + 4))
-    cdef Tally* tally
+    cdef PartialSum* partial
     for c in range(sums.k):
         sums.clear(c)
-        tally = tally_of(sums, 0, c)
-        memcpy(tally + 1, line, d * sizeof(double))
-        memcpy(<double*>(tally + 1) + sums.width, line + d + 1, d * sizeof(double))
-        tally.weight, tally.weight_low, tally.has_lows = line[d], line[2 * d + 1], True
+        partial = partial_of(sums, 0, c)
+        memcpy(partial + 1, line, d * sizeof(double))
+        memcpy(<double*>(partial + 1) + sums.width, line + d + 1, d * sizeof(double))
+        partial.weight, partial.weight_low, partial.has_lows = line[d], line[2 * d + 1], True
         sums.clusters[c].count = <Py_ssize_t>line[2 * d + 2]
         sums.clusters[c].cost = line[2 * d + 3]
         if sums.clusters[c].count:
@@ -64,7 +64,7 @@ def mean_variance(Sums sums not None):
             for j from 0 <= j < d by HALF:  # West's (1979) running variance
                 count = min(d - j, <Py_ssize_t>HALF)
                 high = load_first_d(mean + j, count)
-                offset = high - last_doubles(center, j, count, sums.rows.wide)
+                offset = high - last_doubles(center, j, count, sums.rows.is_float64)
                 offset += load_first_d(mean + sums.width + j, count)
                 gap = high - load_d(overall + j)
                 store_d(overall + j, load_d(overall + j) + gap * splat_d(share))

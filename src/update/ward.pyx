@@ -6,18 +6,18 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
 from ..core.distances cimport Centers, center_at, precise_distance, value_at
-from ..search.nearest cimport Search
-from ..core.simd cimport pieces
-from .sums cimport Sums
+from ..core.simd cimport ceil_div
 from ..core.team cimport Task
 from ..data.normalize cimport to_unit_or
+from ..search.nearest cimport Search
+from .sums cimport Sums
 
 cdef enum:
     TASK_CENTERS = 8
 
 
 @cython.final
-cdef class Merger:
+cdef class WardMerger:
     """For the clusters that `sums` follow. No cluster is merged twice in one call."""
 
     cdef Sums sums
@@ -45,7 +45,7 @@ cdef class Merger:
             for c in range(self.k):
                 self.taken[c] = False
             self.sums.rows.team.run(
-                <Task>self.partner_task, <void*>self, pieces(self.k, TASK_CENTERS),
+                <Task>self.partner_task, <void*>self, ceil_div(self.k, TASK_CENTERS),
                 self.k * self.k * (4 + centers.d / 16.0),
             )
             while n_merged < self.k - n_left:
@@ -86,7 +86,7 @@ cdef class Merger:
         for c in range(own):
             other = self.sums.clusters[c].weight
             cost = weight * (other / (weight + other + 1e-300)) * precise_distance(
-                center_at(centers, own), center_at(centers, c), centers.d, centers.wide
+                center_at(centers, own), center_at(centers, c), centers.d, centers.is_float64
             )
             if not self.taken[c] and (cost < least or partner < 0):
                 least, partner = min(cost, 1e308), c
@@ -102,11 +102,11 @@ cdef class Merger:
         cdef double value, share = self.sums.clusters[partner].weight
         share /= share + self.sums.clusters[own].weight + 1e-300
         for j in range(centers.d):
-            value = value_at(center, j, centers.wide)
-            value += share * (value_at(center_at(centers, partner), j, centers.wide) - value)
-            if centers.wide:
+            value = value_at(center, j, centers.is_float64)
+            value += share * (value_at(center_at(centers, partner), j, centers.is_float64) - value)
+            if centers.is_float64:
                 (<double*>out)[j] = value
             else:
                 (<float*>out)[j] = value
-        if self.search.rows.unit:
-            to_unit_or(out, center, centers.d, centers.wide)
+        if self.search.rows.normalize:
+            to_unit_or(out, center, centers.d, centers.is_float64)

@@ -219,7 +219,7 @@ def test_an_xarray_of_a_dask_array_stays_lazy():
 
 def test_a_pass_for_the_total_changes_no_law(monkeypatch):
     """Each block then draws only its own share."""
-    monkeypatch.setattr("kmeanspp_fast._ops.draws.MOST_SURPLUS_BYTES", 0)
+    monkeypatch.setattr("kmeanspp_fast._ops.draws.MAX_SURPLUS_BYTES", 0)
     source = open_source(da.from_array(X, chunks=5000), WEIGHTS)
     draws = draw_by_distance(source, [Data(X[:1])], 20_000, 0)
     picked, _, places = draws.finish()

@@ -286,7 +286,7 @@ def test_dropping_empty_columns_changes_nothing(options, monkeypatch):
     if "init" in options:
         options = {"init": X[1:6].toarray() + 50 * (np.arange(3000) == 7), "max_iter": 2}
     expected = kf.kmeans(X, 5, random_state=0, **options)
-    monkeypatch.setattr("kmeanspp_fast._data.compact.LEAST_CENTER_BYTES", 0)
+    monkeypatch.setattr("kmeanspp_fast._data.compact.MIN_CENTER_BYTES", 0)
     monkeypatch.setattr("kmeanspp_fast._data.memory.Data.nbytes", 1)
     assert used_columns(Data(X), 5).sum() == 300
     result = kf.kmeans(X, 5, random_state=0, **options)

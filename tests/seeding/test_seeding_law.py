@@ -13,6 +13,7 @@ import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data.memory import Data
 from kmeanspp_fast._kernels.seeding.rejection import Sampler
+from kmeanspp_fast._ops.dispatch import make_search
 from kmeanspp_fast._seeding import pooled
 
 LEVEL = 1e-4
@@ -130,8 +131,8 @@ def test_joint_law_in_passes(case, monkeypatch):
     """The pools are so small that they often run out."""
     small_slabs(monkeypatch, 800)
     monkeypatch.setattr(pooled, "POOL_BYTES", 0)
-    monkeypatch.setattr(pooled, "LEAST_POOL_DRAWS", 0)
-    monkeypatch.setattr(pooled, "LEAST_DRAWS_PER_CENTER", 0)
+    monkeypatch.setattr(pooled, "MIN_POOL_DRAWS", 0)
+    monkeypatch.setattr(pooled, "MIN_DRAWS_PER_CENTER", 0)
     assert joint_p_value(lambda X, *rest: ours(Sliced(X), *rest), case, 2500) > LEVEL
 
 
@@ -142,7 +143,7 @@ def test_greedy_keeps_the_best_of_exact_draws():
 
 
 def passes(X, k, seed):
-    sampler = Sampler(Data(X).search(np.empty((k, X.shape[1]))), np.empty(k, np.intp), seed)
+    sampler = Sampler(make_search(Data(X), np.empty((k, X.shape[1]))), np.empty(k, np.intp), seed)
     sampler.draw_until(k)
     return sampler.n_refreshes
 

@@ -113,7 +113,7 @@ def test_deterministic_methods_ignore_the_seed(method):
 @pytest.fixture(params=["by rejection", "by passes"])
 def rounds(request, monkeypatch):
     if request.param == "by passes":
-        monkeypatch.setattr(sys.modules[candidates.__module__], "MOST_HELD_COLUMNS", 0)
+        monkeypatch.setattr(sys.modules[candidates.__module__], "MAX_HELD_COLUMNS", 0)
 
 
 @pytest.mark.usefixtures("rounds")

@@ -8,7 +8,7 @@ import pytest
 from support import run_python
 
 from kmeanspp_fast._kernels.core.team import openmp_threads
-from kmeanspp_fast._util.threads import MOST_THREADS, cpu_quota
+from kmeanspp_fast._util.threads import MAX_THREADS, cpu_quota
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 parallel = pytest.mark.skipif(openmp_threads() < 2, reason="needs OpenMP and two CPUs")
@@ -162,12 +162,12 @@ print(len(os.listdir("/proc/self/task")) - before)
     ("membership", "files", "expected"),
     [
         ("0::/", {"cpu.max": "150000 100000"}, 2),
-        ("0::/", {"cpu.max": "max 100000"}, MOST_THREADS),
+        ("0::/", {"cpu.max": "max 100000"}, MAX_THREADS),
         ("0::/a/b", {"a/cpu.max": "300000 100000", "a/b/cpu.max": "max 100000"}, 3),
         ("3:cpu,cpuacct:/docker/x", {"cpu,cpuacct/cpu.cfs_quota_us": "50000\n"}, 1),
         ("3:cpuacct,cpu:/docker/x", {"cpu,cpuacct/cpu.cfs_quota_us": "200000\n"}, 2),
-        ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "-1\n"}, MOST_THREADS),
-        ("", {}, MOST_THREADS),
+        ("3:cpu,cpuacct:/", {"cpu,cpuacct/cpu.cfs_quota_us": "-1\n"}, MAX_THREADS),
+        ("", {}, MAX_THREADS),
     ],
 )
 def test_cpu_quota(tmp_path, membership, files, expected):

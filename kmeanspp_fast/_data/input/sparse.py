@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._kernels.data.sparse_rows import has_repeats
+from ..._kernels.data.sparse_rows import has_duplicate_columns
 from ..._util.types import Array
 from .dense import check_shape
 from .dtypes import CENTER_DTYPES, as_numbers
 
-MOST_COLUMNS = 2**31 - 1
+MAX_COLUMNS = 2**31 - 1
 
 
 class Csr(NamedTuple):
@@ -37,12 +37,12 @@ def csr_from_columns(rows: list[Array], values: list[Array], n: int, dtype: np.d
 def as_csr(X: Any, name: str) -> tuple[Csr, np.dtype[Any]]:
     """The matrix, and the dtype of its centres."""
     check_shape(X.shape, name, X)
-    if X.shape[1] > MOST_COLUMNS:
-        raise ValueError(f"{name} has {X.shape[1]:,} columns, but the limit is {MOST_COLUMNS:,}")
+    if X.shape[1] > MAX_COLUMNS:
+        raise ValueError(f"{name} has {X.shape[1]:,} columns, but the limit is {MAX_COLUMNS:,}")
     _check_structure(X, name)  # SciPy's own conversions trust it
     csr = X.tocsr()
     starts, columns = _structure(csr)
-    if has_repeats(starts, columns, X.shape[1]):
+    if has_duplicate_columns(starts, columns, X.shape[1]):
         csr = type(csr)((csr.data, csr.indices, csr.indptr), csr.shape, copy=True)
         csr.sum_duplicates()
         starts, columns = _structure(csr)

@@ -13,7 +13,7 @@ from .dense import as_dense, check_shape
 from .dtypes import CENTER_DTYPES, FLOAT32, FLOAT64, MISSING_ADVICE, as_numbers, center_dtype
 from .sparse import Csr, Matrix, csr_from_columns
 
-MOST_COPIED_BYTES = 1 << 22  # a smaller pandas frame is quicker to copy than to take apart
+MAX_COPIED_BYTES = 1 << 22  # a smaller pandas frame is quicker to copy than to take apart
 ENTRY_BYTES = 12  # of a sparse matrix: a value and its column
 
 
@@ -73,7 +73,7 @@ def table_matrix(X: Any, name: str, parse_text: bool) -> tuple[Matrix, np.dtype[
     if hasattr(type(X), "iloc"):
         dtypes = set(X.dtypes)
         if len(dtypes) == 1 and (dtype := next(iter(dtypes))) in CENTER_DTYPES:
-            may_copy = X.size * dtype.itemsize <= MOST_COPIED_BYTES
+            may_copy = X.size * dtype.itemsize <= MAX_COPIED_BYTES
             with contextlib.suppress(ValueError):  # the columns do not lie in one block
                 array = X.to_numpy() if may_copy else np.asarray(X, copy=False)
                 return (as_dense(array, name),), CENTER_DTYPES[dtype]

@@ -13,7 +13,7 @@ from ..._util.types import Array
 from .columns import column_values
 from .dtypes import as_numbers
 
-LEAST_WEIGHT = 1e-280
+MIN_WEIGHT = 1e-280
 
 
 @in_default_float_mode
@@ -57,16 +57,16 @@ def unit_exponent(heaviest: float, lightest: float) -> int | None:
             "sample_weight is zero for every row: at least one weight must be positive"
         )
     exponent = math.frexp(heaviest)[1] - 1
-    if abs(exponent) <= 64 and lightest >= LEAST_WEIGHT:
+    if abs(exponent) <= 64 and lightest >= MIN_WEIGHT:
         return None
-    return max(exponent - 128 * (lightest < heaviest * LEAST_WEIGHT), -1022)
+    return max(exponent - 128 * (lightest < heaviest * MIN_WEIGHT), -1022)
 
 
 @in_default_float_mode
 def in_units(weights: Array, exponent: int | None) -> Array:
     if exponent is None:
         return weights
-    return np.asarray(np.maximum(np.ldexp(weights, -exponent), LEAST_WEIGHT) * (weights > 0))
+    return np.asarray(np.maximum(np.ldexp(weights, -exponent), MIN_WEIGHT) * (weights > 0))
 
 
 def scale_weights(weights: Array) -> tuple[Array | None, float]:

@@ -1,9 +1,9 @@
 from ..._util.types import Array
 from .rows import Rows
 
-MOST_RUN_ROWS: int
+MAX_RUN_ROWS: int
 
-class Repeats:
+class Duplicates:
     n_distinct: int
     def __init__(self, rows: Rows, run_rows: int) -> None: ...
     def describe(self, firsts: Array, counts: Array) -> None: ...

@@ -4,15 +4,15 @@ class Rows:
     n: int
     d: int
     given_d: int
-    wide: bool
+    is_float64: bool
     contiguous: bool
     def __init__(
         self,
         arrays: tuple[Array, ...],
-        wide: bool,
+        is_float64: bool,
         weights: Array | None,
         selection: Array | None,
         n_threads: int,
-        unit: bool = False,
+        normalize: bool = False,
     ) -> None: ...
     def copy(self, indices: Array, out: Array) -> None: ...

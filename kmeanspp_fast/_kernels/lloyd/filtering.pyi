@@ -1,4 +1,4 @@
 from .strategy import Strategy
 
-class Boxes(Strategy):
+class Filtering(Strategy):
     in_range: bool

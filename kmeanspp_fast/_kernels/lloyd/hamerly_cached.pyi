@@ -1,6 +1,6 @@
 from ..._util.types import Array
 from ..search.nearest import Search
-from .hamerly import OneBound
+from .hamerly import Hamerly
 
-class KeptRows(OneBound):
+class CachedHamerly(Hamerly):
     def __init__(self, search: Search, labels: Array, keep_after: float) -> None: ...

@@ -1,16 +1,16 @@
 from ..._util.types import Array
-from ..search.tiled import TileSearch
+from ..search.tiled import TiledSearch
 from .strategy import Strategy
 
 GROUP_UNIT: int
-MOST_GROUPED_TASK_ROWS: int
+MAX_GROUPED_TASK_ROWS: int
 
-class GroupBounds(Strategy):
-    search: TileSearch
+class Yinyang(Strategy):
+    search: TiledSearch
     group_size: int
     def __init__(
         self,
-        search: TileSearch,
+        search: TiledSearch,
         labels: Array,
         group_size: int,
         n_epochs: int,

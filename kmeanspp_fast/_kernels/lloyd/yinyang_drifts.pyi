@@ -1,1 +1,1 @@
-MOST_EPOCHS: int
+MAX_EPOCHS: int

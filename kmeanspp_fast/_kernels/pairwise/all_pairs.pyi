@@ -8,7 +8,7 @@ class Term(IntEnum):
     SQUARE = 1
     WITHIN = 2
 
-class Pairs:
+class AllPairs:
     def __init__(
         self,
         rows: Rows,

@@ -1,6 +1,6 @@
 from ..._util.types import Array
 from .sums import Sums
 
-class Transfers:
+class RowMoves:
     def __init__(self, sums: Sums, labels: Array, hartigan: bool) -> None: ...
     def sweep(self) -> int: ...

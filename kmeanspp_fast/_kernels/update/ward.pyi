@@ -1,6 +1,6 @@
 from ..._util.types import Array
 from .sums import Sums
 
-class Merger:
+class WardMerger:
     def __init__(self, sums: Sums) -> None: ...
     def merge(self, fewer: Array, /) -> None: ...

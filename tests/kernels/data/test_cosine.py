@@ -12,7 +12,7 @@ from support import DTYPES, assert_same_result, blobs, problems, unit_rows
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data.memory import Data
-from kmeanspp_fast._kernels.update.ward import Merger
+from kmeanspp_fast._kernels.update.ward import WardMerger
 from kmeanspp_fast._refine.lloyd import Lloyd
 
 FORMS = [np.asfortranarray, pd.DataFrame, scipy.sparse.csr_array]
@@ -121,5 +121,5 @@ def test_merged_clusters_get_centers_of_unit_length(d):
     X, fewer = np.random.default_rng(0).normal(size=(5000, d)), np.empty((32, d))
     lloyd = Lloyd(Data(X, unit=True), 40)
     lloyd.jump(unit_rows(X[:40]))
-    Merger(lloyd.sums).merge(fewer)
+    WardMerger(lloyd.sums).merge(fewer)
     np.testing.assert_allclose(np.linalg.norm(fewer, axis=1), 1, rtol=1e-14)

@@ -8,8 +8,8 @@ from support import DTYPES, KINDS
 
 import kmeanspp_fast as kf
 from kmeanspp_fast._data.memory import Data
-from kmeanspp_fast._kernels.data.duplicates import Repeats
-from kmeanspp_fast._refine.duplicates import MergedLloyd, merge_repeats
+from kmeanspp_fast._kernels.data.duplicates import Duplicates
+from kmeanspp_fast._refine.duplicates import MergedLloyd, merge_duplicates
 from kmeanspp_fast._refine.lloyd import Lloyd
 
 
@@ -24,7 +24,7 @@ def drawn_from(rows, n, rng):
 def test_each_row_stands_behind_an_equal_one(kind, dtype, d, n, run_rows, seed):
     rng = np.random.default_rng(seed)
     X = drawn_from(KINDS[kind](rng, 1 + seed, d).astype(dtype), n, rng)
-    repeats = Repeats(Data(X).rows(), run_rows)
+    repeats = Duplicates(Data(X).rows(), run_rows)
     firsts, counts = np.empty(repeats.n_distinct, np.intp), np.empty(repeats.n_distinct)
     repeats.describe(firsts, counts)
     places = np.empty(n, np.int32)
@@ -46,7 +46,7 @@ def test_merging_changes_no_result(d, dtype, far_start, unit):
     start = data.take(np.arange(20))
     if far_start:  # leaves clusters to be refilled
         start[::3] *= -1
-    ours = MergedLloyd(data, 20, merge_repeats(data)).run(start, 8, 1e-4)
+    ours = MergedLloyd(data, 20, merge_duplicates(data)).run(start, 8, 1e-4)
     plain = Lloyd(data, 20).run(start, 8, 1e-4)
     np.testing.assert_array_equal(ours.labels, plain.labels)
     np.testing.assert_array_equal(ours.sizes, plain.sizes)
@@ -57,17 +57,17 @@ def test_merging_changes_no_result(d, dtype, far_start, unit):
 def test_rows_are_merged_only_if_most_repeat():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100_000, 3))
-    assert merge_repeats(Data(X)) is None
+    assert merge_duplicates(Data(X)) is None
     X[::10] = 0
-    assert merge_repeats(Data(X)) is None
-    assert merge_repeats(Data(drawn_from(X[:5000], len(X), rng))).distinct.n < 0.4 * len(X)
+    assert merge_duplicates(Data(X)) is None
+    assert merge_duplicates(Data(drawn_from(X[:5000], len(X), rng))).distinct.n < 0.4 * len(X)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_zeros_of_either_sign_are_equal(dtype):
     tiny = np.finfo(dtype).smallest_subnormal
     X = np.array([[0.0], [-0.0], [-tiny]], dtype)
-    assert Repeats(Data(X).rows(), 3).n_distinct == 2
+    assert Duplicates(Data(X).rows(), 3).n_distinct == 2
 
 
 def test_a_fault_among_merged_rows_is_named_by_its_place_in_x():

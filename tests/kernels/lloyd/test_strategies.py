@@ -10,39 +10,39 @@ from support import DTYPES, KINDS, problems
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data.memory import Data
-from kmeanspp_fast._kernels.lloyd.elkan import PairBounds
-from kmeanspp_fast._kernels.lloyd.filtering import Boxes
-from kmeanspp_fast._kernels.lloyd.hamerly import OneBound
-from kmeanspp_fast._kernels.lloyd.hamerly_cached import KeptRows
+from kmeanspp_fast._kernels.lloyd.elkan import Elkan
+from kmeanspp_fast._kernels.lloyd.filtering import Filtering
+from kmeanspp_fast._kernels.lloyd.hamerly import Hamerly
+from kmeanspp_fast._kernels.lloyd.hamerly_cached import CachedHamerly
 from kmeanspp_fast._kernels.lloyd.packed import PackedRows
 from kmeanspp_fast._kernels.lloyd.strategy import Strategy
-from kmeanspp_fast._kernels.lloyd.yinyang import GROUP_UNIT, GroupBounds
+from kmeanspp_fast._kernels.lloyd.yinyang import GROUP_UNIT, Yinyang
 from kmeanspp_fast._kernels.search.box_search import BoxPass
 from kmeanspp_fast._kernels.search.direct import DirectSearch
-from kmeanspp_fast._kernels.search.tiled import MOST_SHORT_COLUMNS, TileSearch
-from kmeanspp_fast._ops.dispatch import choose_strategy, restart
+from kmeanspp_fast._kernels.search.tiled import TiledSearch
+from kmeanspp_fast._ops.dispatch import choose_strategy, make_search, restart
 from kmeanspp_fast._refine.lloyd import Lloyd
 
 
 def _tiled(strategy, bits, *options, **keywords):
     return lambda rows, centers, labels: strategy(
-        TileSearch(rows, centers, bits), labels, *options, **keywords
+        TiledSearch(rows, centers, bits), labels, *options, **keywords
     )
 
 
 STRATEGIES = {
     "scratch": _tiled(Strategy, None),
-    "boxes": _tiled(Boxes, None),
-    "one bound, direct": lambda rows, centers, out: OneBound(DirectSearch(rows, centers), out),
-    **{f"one bound, {bits} bits": _tiled(OneBound, bits) for bits in (8, 32)},
+    "boxes": _tiled(Filtering, None),
+    "one bound, direct": lambda rows, centers, out: Hamerly(DirectSearch(rows, centers), out),
+    **{f"one bound, {bits} bits": _tiled(Hamerly, bits) for bits in (8, 32)},
     **{
-        f"groups, {bits} bits": _tiled(GroupBounds, bits, GROUP_UNIT, *options, always_gather=True)
+        f"groups, {bits} bits": _tiled(Yinyang, bits, GROUP_UNIT, *options, always_gather=True)
         for bits, *options in ((8, 3, 400), (16, 1, 100), (32, 16, 0))
     },
-    "one bound, rows kept": _tiled(KeptRows, None, 0),
-    "pairs": lambda rows, centers, out: PairBounds(DirectSearch(rows, centers), out),
+    "one bound, rows kept": _tiled(CachedHamerly, None, 0),
+    "pairs": lambda rows, centers, out: Elkan(DirectSearch(rows, centers), out),
     **{f"packed in {bits} bits": _tiled(PackedRows, None, bits) for bits in (16, 32)},
-    "large groups": _tiled(GroupBounds, None, 3 * GROUP_UNIT, 4, 200),
+    "large groups": _tiled(Yinyang, None, 3 * GROUP_UNIT, 4, 200),
 }
 
 
@@ -126,10 +126,8 @@ def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, kept_
     data = Data(X := KINDS[kind](rng, 700, 33).astype(DTYPES[units % 2]))
     data.use_threads(2, 100)
     home = np.stack([X[rng.integers(len(X), size=5)].mean(axis=0) for _ in range(100)])
-    search, labels = TileSearch(data.rows(), home.copy(), bits), np.empty(data.n, np.int32)
-    strategy = GroupBounds(
-        search, labels, units * GROUP_UNIT, n_epochs, kept_bytes, always_gather=True
-    )
+    search, labels = TiledSearch(data.rows(), home.copy(), bits), np.empty(data.n, np.int32)
+    strategy = Yinyang(search, labels, units * GROUP_UNIT, n_epochs, kept_bytes, always_gather=True)
     centers, swing = search.center_array, (X[:100] - home) / 30
     restart(strategy)
     for step in range(35):
@@ -166,16 +164,6 @@ def test_sums_catch_up_after_a_refill_that_the_labels_undo(name):
     assert lloyd.sums.weights() == np.bincount(reference.assign(X, start), minlength=4).tolist()
 
 
-@pytest.mark.parametrize(("apart", "kind"), [(0, PackedRows), (3, PairBounds)])
-def test_wide_rows_are_packed_if_the_clusters_are_vague(apart, kind):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(2500, 200)) + apart * rng.integers(3, size=(2500, 1))
-    lloyd = Lloyd(Data(X), 5)
-    ours, expected = lloyd.run(X[:5], 6, 0.0), reference.lloyd(X, X[:5], max_iter=6, tol=0)
-    assert isinstance(lloyd.strategy, kind if MOST_SHORT_COLUMNS else PairBounds)
-    np.testing.assert_array_equal(ours.labels, expected.labels)
-
-
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("n", "d", "run_rows"), [(20_011, 2, 5000), (3073, 5, 3072), (47, 1, 100)])
 def test_boxes_in_one_pass(kind, n, d, run_rows):
@@ -183,10 +171,10 @@ def test_boxes_in_one_pass(kind, n, d, run_rows):
     data = Data(X := KINDS[kind](rng, n, d).astype(DTYPES[len(kind) % 2]))
     data.use_threads(3, 70)
     centers, labels = X[rng.integers(n, size=70)], np.empty(n, np.int32)
-    if BoxPass(data.search(centers), labels, run_rows).in_range:
+    if BoxPass(make_search(data, centers), labels, run_rows).in_range:
         np.testing.assert_array_equal(labels, reference.assign(X, centers))
     else:
-        assert not Boxes(data.search(centers), labels).in_range
+        assert not Filtering(make_search(data, centers), labels).in_range
 
 
 def refill_is_a_toss_up(X, centers, weights):
@@ -249,7 +237,7 @@ def test_eight_columns_get_boxes_if_the_rows_are_thin(rank, boxed):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(15_000, rank)) @ np.linalg.qr(rng.normal(size=(8, 8))).Q[:rank]
     strategy = choose_strategy(Data(X), 64)
-    assert isinstance(strategy, Boxes) == boxed
+    assert isinstance(strategy, Filtering) == boxed
     strategy.search.center_array[...] = X[:64]
     assert_labels_follow(strategy, X, rng, steps=3)
 

@@ -15,17 +15,17 @@ from kmeanspp_fast._kernels.search.direct import DirectSearch
 from kmeanspp_fast._kernels.search.nearest import Search
 from kmeanspp_fast._kernels.search.small import SmallSearch, assign_if_small
 from kmeanspp_fast._kernels.search.sparse_search import SparseSearch
-from kmeanspp_fast._kernels.search.tiled import TileSearch
+from kmeanspp_fast._kernels.search.tiled import TiledSearch
 from kmeanspp_fast._ops.passes import all_distances
 
 SEARCHES = {
     "plain": Search,
     "small": SmallSearch,
     "direct": DirectSearch,
-    "adaptive": TileSearch,
-    "floats": lambda rows, centers: TileSearch(rows, centers, 32),
-    "shorts": lambda rows, centers: TileSearch(rows, centers, 16),
-    "bytes": lambda rows, centers: TileSearch(rows, centers, 8),
+    "adaptive": TiledSearch,
+    "floats": lambda rows, centers: TiledSearch(rows, centers, 32),
+    "shorts": lambda rows, centers: TiledSearch(rows, centers, 16),
+    "bytes": lambda rows, centers: TiledSearch(rows, centers, 8),
 }
 
 

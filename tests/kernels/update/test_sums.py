@@ -8,7 +8,7 @@ import scipy.sparse
 from support import DTYPES
 
 from kmeanspp_fast._data.memory import Data
-from kmeanspp_fast._ops.dispatch import make_sums
+from kmeanspp_fast._ops.dispatch import make_search, make_sums
 
 
 def exact_mean(X, weights):
@@ -23,7 +23,7 @@ def centers_after(X, weights, labellings, k, sparse):
     if sparse:
         X = scipy.sparse.csr_array(np.hstack([X, np.zeros((len(X), 200), X.dtype)]))
     data = Data(X, weights)
-    search = data.search(centers := np.zeros((k, data.d), data.dtype))
+    search = make_search(data, centers := np.zeros((k, data.d), data.dtype))
     sums = make_sums(search)
     for labels in labellings:
         search.reload()
