@@ -6,6 +6,7 @@ from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
 from ..core.memory cimport type_code
+from ..core.real cimport Real
 from ..core.simd cimport prefetch
 
 cdef enum:
@@ -35,10 +36,6 @@ ctypedef fused Stored:
     uint32_t
     int64_t
     uint64_t
-
-ctypedef fused Real:
-    float
-    double
 
 
 cdef inline float from_half(uint16_t half) noexcept nogil:

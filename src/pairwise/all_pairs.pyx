@@ -11,6 +11,7 @@ from libc.string cimport memset
 
 from ..core.lanes cimport Lanes, gap_tile
 from ..core.memory cimport address
+from ..core.real cimport Real
 from ..core.simd cimport (
     HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, root, round_up, splat, store,
     store_d, sum_lanes, vf, widen,
@@ -28,11 +29,6 @@ cdef enum:
 
 cdef struct Piece:
     Py_ssize_t first, end, cluster
-
-
-ctypedef fused Real:
-    float
-    double
 
 
 cdef inline void reframe(

@@ -5,6 +5,7 @@ from libc.math cimport fabs, frexp, isfinite, ldexp
 from libc.string cimport memcpy
 
 from ..core.distances cimport value_at
+from ..core.real cimport Real
 from ..core.simd cimport (
     HALF, LANES, ROW_LEVELS, as_int, ceil_div, column_at, column_at_d, dot2, dot4, load, load_d,
     load_first, load_first_d, magnitude, maximum, mul_add, mul_add_d, mul_sub, narrow, prefetch,
@@ -18,11 +19,6 @@ cdef enum:
     # 2^30 times farther out, and of gaps 2^60 times smaller.
     EXTENT_EXPONENT = 20
     MAX_LEVELS = 4  # the origin is a median of up to 3^4 rows
-
-
-ctypedef fused Real:
-    float
-    double
 
 
 cdef void median_of_three(Real* a, const Real* b, const Real* c, Py_ssize_t d) noexcept nogil:

@@ -7,6 +7,7 @@ from libc.string cimport memset
 
 from ..core.distances cimport value_at
 from ..core.memory cimport address
+from ..core.real cimport Real
 from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
@@ -155,11 +156,6 @@ cdef class RunningMeans:
             sums[slot_for(self.pattern, label, entries.columns[j])] += (
                 weight * entry_at(&entries, j)
             )
-
-
-ctypedef fused Real:
-    float
-    double
 
 
 cdef double move_to_mean(

@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from ..core.distances cimport center_at
+from ..core.real cimport Real
 from ..core.simd cimport prefetch
 from ..search.nearest cimport Search
 from ..search.sparse_search cimport SparseSearch
@@ -19,11 +20,6 @@ cdef enum:
     MIN_RESERVED_COLUMNS = 1 << 16  # with fewer, huge pages waste little, and fill sooner
 
 cdef double MAX_ENTRIES = 1  # stored values of X, for each value of the centres
-
-
-ctypedef fused Real:
-    float
-    double
 
 
 cdef void gather_values(
