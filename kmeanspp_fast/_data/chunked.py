@@ -35,7 +35,7 @@ class Chunked(Source):
     def __init__(
         self, X: MatrixLike, shape: tuple[int, ...], unit: bool, first_row: MatrixLike = None
     ) -> None:
-        """A table has no one dtype, and gives its `first_row` instead."""
+        """A table gives its `first_row`, from which its dtype and its width are read."""
         check_shape(shape, "X", X)
         self.source, self.unit = X, unit
         self.schema = X if first_row is None else first_row

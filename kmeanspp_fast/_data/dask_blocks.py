@@ -39,7 +39,7 @@ class Blocks(Chunked):
             blocks = X.to_delayed()
             sizes = dask.compute(*map(dask.delayed(len), blocks))
             first_row = X.partitions[int(np.argmax(sizes))].head(min(max(sizes), 1))
-            super().__init__(X, (sum(sizes), len(X.columns)), unit, first_row)
+            super().__init__(X, (sum(sizes), 1), unit, first_row)
         else:
             array = _with_known_chunks(X)
             super().__init__(X, array.shape, unit)

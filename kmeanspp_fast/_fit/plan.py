@@ -93,14 +93,15 @@ def best_start(
     """Seed from `origin` and refine on `rows`, as often as the plan says."""
     n_runs = plan.n_init if plan.n_init == 1 or is_random(plan.init) else 1
     origin.progress = plan.progress
-    start = method(origin, k, seed)
-    refiner = make_refiner(rows, k, plan.algorithm)
+    refiner: Refiner | None = None
     best: Fit | None = None
     for run in range(n_runs):
-        if run:
-            if plan.stopped:
-                break
-            start = method(origin, k, later_seed(seed, run))
+        if run and plan.stopped:
+            break
+        start = method(origin, k, later_seed(seed, run))
+        refiner = refiner or make_refiner(rows, k, plan.algorithm)
+        refiner.centers[...] = start
+        start = refiner.centers  # frees the seeds, which may be as large as X
         if plan.log:
             plan.log("Initialization complete")
         fit = refine(refiner, start, plan, plan.watch(stage, True))

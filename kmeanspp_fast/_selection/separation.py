@@ -14,12 +14,15 @@ import numpy as np
 from .._data.input.dtypes import FLOAT64
 from .._data.memory import Data, rows_like
 from .._ops.passes import all_distances, nearest
+from .._util.options import fixed_generator
 from .._util.types import Array
 from .resolution import Resolution
 
-# What a valley adds to the score, by its depth in standard errors. The deepest of many windows is
-# taken, in fits for many k, so a depth of three may still be chance.
-DEPTHS, WORTHS = (1.0, 3.1, 4.5), (-0.3, 0.0, 1.0)
+# What a valley adds to the score, by its depth in standard errors.
+DEPTHS, WORTHS = (1.0, 2.6, 3.4), (-0.3, 0.0, 1.0)
+# Many windows are tried, in fits for many k, so one such valley may still be chance. Valleys count
+# in full only as the deepest of them goes from the first of these depths to the second.
+CONVINCING_DEPTHS = (3.1, 4.5)
 CLEAR_DEPTH = 3.5
 MAX_MISSES = 12  # pairs in a row without a clear valley, after which a quick count ends
 # Windows for the valley, as shares of the way between two clusters' means; and for the peaks, as
@@ -39,7 +42,9 @@ def separation(sample: Data, centers: Array, sizes: Array, resolution: Resolutio
     `sizes` count the rows that the centres were fitted to.
     """
     depths = np.fromiter(_valley_depths(sample, centers, sizes, resolution), float)
-    return 1 + float(np.interp(depths, DEPTHS, WORTHS).sum())
+    worths = np.interp(depths, DEPTHS, WORTHS)
+    belief = np.interp(depths.max(initial=0), CONVINCING_DEPTHS, (0, 1))
+    return 1 + float(np.minimum(worths, belief * worths).sum())
 
 
 def count_clear_groups(sample: Data, centers: Array, sizes: Array, resolution: Resolution) -> int:
@@ -62,10 +67,16 @@ def _valley_depths(
     members = np.split(np.argsort(labels, kind="stable"), counts.cumsum()[:-1])
     radii = np.sqrt(np.bincount(labels, squares, k) / np.maximum(counts - 1, 1))
     # Copies of a row are no new evidence, except where rounding has made them.
-    copies = resolution.copies if resolution.steps is None else 1
+    copies = 1 if resolution.levels else resolution.copies
     pull = OWN_PULL / np.maximum(sizes / copies - 1, 1)
+    if rows.unit:  # a centre is a mean over its length, which magnifies a row's pull as much
+        pull /= np.maximum(1 - radii**2 / 2, 1 / np.sqrt(np.maximum(sizes, 1)))
     pairs, lengths = _spanning_tree(centers)
-    for pair in pairs[np.argsort(radii[pairs].sum(axis=1) / (lengths + 1e-300))].tolist():
+    for edge in np.argsort(radii[pairs].sum(axis=1) / (lengths + 1e-300)):
+        pair = pairs[edge].tolist()
+        if lengths[edge] <= resolution.least_distance:
+            yield 0.0
+            continue
         with np.errstate(all="ignore"):
             sides = _along_line(rows, centers, pair, [members[cluster] for cluster in pair], pull)
             depth = _depth(sides, copies)
@@ -73,13 +84,17 @@ def _valley_depths(
 
 
 def _smoothed(sample: Data, resolution: Resolution) -> Data:
-    """Rounded values have a valley between any two steps, so each is spread over its step."""
-    if resolution.steps is None:
+    """Rounded values have a valley between any two levels, so each is spread over its interval."""
+    if not resolution.levels:
         rows = copy.copy(sample)
         rows.dtype = FLOAT64
         return rows
-    noise = np.random.default_rng(0).random((sample.n, sample.d))[:, resolution.column_kinds] - 0.5
-    return rows_like(sample, sample.take() + noise * resolution.steps, sample.weights)
+    values = sample.take().astype(FLOAT64)
+    for column, kind, levels, lows, highs in resolution.levels:
+        nearest_level = np.searchsorted(levels[:-1] + np.diff(levels) / 2, values[:, column])
+        shares = fixed_generator(kind).random(sample.n)
+        values[:, column] += (lows - levels)[nearest_level] + shares * (highs - lows)[nearest_level]
+    return rows_like(sample, values, sample.weights)
 
 
 def _spanning_tree(centers: Array) -> tuple[Array, Array]:
@@ -117,6 +132,8 @@ def _along_line(
     in_line = (squares[:, 2:] - squares[:, :1] + (0.5 - places)[:, None] * slopes >= 0).all(axis=1)
     is_first = np.arange(len(both)) < len(sides[0])
     shifts = squares[:, :2] * pull[pair] / (2 * length)
+    if rows.unit:  # only the part of a row that is at right angles to its centre turns that centre
+        shifts *= 1 - squares[:, :2] / 4
     places += np.where(is_first, shifts[:, 0], -shifts[:, 1])
     weights = rows.weights_of(both)
     return [(places[kept], weights[kept]) for kept in (in_line & is_first, in_line & ~is_first)]

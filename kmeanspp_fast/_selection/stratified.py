@@ -14,6 +14,7 @@ from .._data.memory import Data
 from .._data.source import Source
 from .._ops.draws import Picked, join, pick
 from .._ops.passes import label
+from .._util.options import later_seed
 from .._util.types import Array
 
 # The rows that each cluster gets before the rest are shared by weight: this many, if they take at
@@ -82,7 +83,7 @@ def _candidates(
     chunk: Data, labels: Array | None, centers: Array, limits: Array, seed: int, copy: bool
 ) -> list[tuple[Picked, Array, Array]]:
     labels = label(chunk, centers) if labels is None else labels
-    keys = np.random.default_rng([seed, chunk.first_row]).random(chunk.n)
+    keys = np.random.default_rng([later_seed(seed, -4), chunk.first_row]).random(chunk.n)
     if chunk.weights is not None:
         with np.errstate(divide="ignore"):
             keys /= chunk.weights

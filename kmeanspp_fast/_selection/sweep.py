@@ -37,6 +37,7 @@ MIN_JUDGED = 500  # rows that a sample gets from a source in passes, however wid
 SEPARATION_ROWS, SEPARATION_VALUES = 50_000, 1 << 21
 # Copies of a few rows are that many clusters, unless those rows themselves form separate groups.
 SEPARATION_OF_COPIES = 1.5
+MAX_DOUBT = 0.2  # of the highest separation: how far below it another may still be the right one
 
 
 @in_default_float_mode
@@ -133,6 +134,20 @@ def _edge(k: int, ks: list[int], criterion: str, scores: dict[str, float]) -> st
     return "smallest" if k == ks[0] and (k > 2 or (k == 2 and prefers_one)) else None
 
 
+def _highest(scores: Array) -> int:
+    return int(np.where(np.isnan(scores), -math.inf, scores).argmax())
+
+
+def _most_separate(ks: Array, separations: Array, calinski_harabasz: Array) -> int:
+    """Shallow valleys make the separation noisy, so a smooth score decides its close calls."""
+    best = _highest(separations)
+    doubt = min(ks[best] - separations[best], MAX_DOUBT * separations[best])
+    is_close = (separations >= separations[best] - doubt) & (separations > 1)
+    if is_close.sum() < 2 or not np.isfinite(calinski_harabasz[is_close]).all():
+        return best
+    return _highest(np.where(is_close, calinski_harabasz, np.nan))
+
+
 class _Judge:
     """Scores fits, and keeps them without their labels."""
 
@@ -197,9 +212,10 @@ class _Judge:
     def best_k(self) -> int:
         table = self.table()
         ks = table["k"]
+        if self.criterion == "separation":
+            return int(ks[_most_separate(ks, table["separation"], table["calinski_harabasz"])])
         if self.criterion != "elbow":
-            scores = SCORES[self.criterion] * table[self.criterion]
-            return int(ks[np.where(np.isnan(scores), -math.inf, scores).argmax()])
+            return int(ks[_highest(SCORES[self.criterion] * table[self.criterion])])
         n_distinct = count_distinct(self.source, 2 * int(ks[-1]))
         return int(
             ks[

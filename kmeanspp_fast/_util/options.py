@@ -78,6 +78,11 @@ def later_seed(seed: int, number: int) -> int:
     return (seed + number * 0xD1B54A32D192ED03) % SEEDS
 
 
+def fixed_generator(number: int = 0) -> np.random.Generator:
+    """For choices that need no seed. A small one might be the very seed that made the user's data."""
+    return np.random.default_rng(later_seed(number, -5))
+
+
 def is_cosine(metric: Any) -> bool:
     check_choice(metric, "metric", ("euclidean", "cosine"))
     return bool(metric == "cosine")

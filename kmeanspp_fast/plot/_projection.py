@@ -4,6 +4,7 @@ import numpy as np
 
 from .._data.input.tables import feature_names
 from .._data.memory import Data, as_floats
+from .._util.options import fixed_generator
 from .._util.types import Array, MatrixLike
 
 MAX_POINTS, MAX_VALUES, MIN_POINTS = 30_000, 1 << 23, 100
@@ -13,7 +14,7 @@ SPARE_DIRECTIONS, POWER_STEPS = 10, 6  # of the search for principal components
 
 def shown_rows(data: Data, labels: Array | None) -> Array:
     """All rows, or a random share of them with more from small clusters; in random order."""
-    rng = np.random.default_rng(0)
+    rng = fixed_generator()
     most = MAX_POINTS if data.is_sparse else min(MAX_POINTS, MAX_VALUES // data.d + MIN_POINTS)
     chances = np.array(most / data.n)
     if labels is not None:
@@ -47,7 +48,7 @@ class Plane:
             ]
         self.points = self.project(values)
         if data.d == 1:
-            self.points[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(rows))
+            self.points[:, 1] = fixed_generator().uniform(-1, 1, len(rows))
 
     def project(self, rows: MatrixLike) -> Array:
         return np.asarray(rows @ self.directions - self.origin @ self.directions)
@@ -59,7 +60,7 @@ def _principal_directions(values: MatrixLike, mean: Array) -> tuple[Array, Array
         values, mean = values - mean, np.zeros_like(mean)
     stored = values if isinstance(values, np.ndarray) else values.data
     scale = max(stored.max(initial=0), -stored.min(initial=0)) or 1
-    basis = np.random.default_rng(0).standard_normal((len(mean), 2 + SPARE_DIRECTIONS))
+    basis = fixed_generator().standard_normal((len(mean), 2 + SPARE_DIRECTIONS))
     for _ in range(POWER_STEPS):  # centred scores add up to zero, so one side needs no centring
         basis = np.linalg.qr(values.T @ ((values @ basis - mean @ basis) / scale))[0]
     reduced = (values @ basis - mean @ basis) / scale

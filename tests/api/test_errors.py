@@ -263,3 +263,16 @@ def test_the_gaps_of_a_sparse_frame_are_missing_values_unless_they_are_zeros():
     X = pd.DataFrame({"a": pd.arrays.SparseArray([1.0, np.nan, 2.0])})
     with pytest.raises(ValueError, match=r"missing value .* at row 1, column 'a'"):
         kf.kmeans(X, 2)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["a", "b", "c"], "it is text"),
+        (list(np.ones((3, 2, 4))), r"must be a vector, but has shape \(2, 4\)"),
+        ([sp.eye_array(1, 4, format="csr")] * 3, "not a number"),
+    ],
+)
+def test_a_column_that_no_reshape_would_mend(cells, message):
+    with pytest.raises(ValueError, match=message):
+        kf.kmeans(pd.Series(cells), 2)

@@ -206,6 +206,8 @@ def test_with_query_planning():
             assert (pickle.loads(pickle.dumps(result)).labels == expected).all()
         model = kf.KMeans(5).fit(lazy)
         assert (model.transform(lazy).compute() == model.transform(X)).all()
+        assert kf.silhouette_score(lazy, model.labels_) == kf.silhouette_score(X, model.predict(X))
+        assert (kf.assign(X, lazy[:3]) == kf.assign(X, X[:3])).all()
         print(kf.choose_k(lazy, [2], effort="fast").best)
     """
     assert "3,000 x 4 into 2" in run_python(script, DASK_ARRAY__QUERY_PLANNING="True")
@@ -227,3 +229,9 @@ def test_a_pass_for_the_total_changes_no_law(monkeypatch):
     expected = 20_000 * masses.reshape(8, -1).sum(axis=1) / masses.sum()
     found = np.bincount(picked.indices[places] // 5000, minlength=8)
     assert (np.abs(found - expected) <= 4 * np.sqrt(expected)).all()
+
+
+def test_a_series_of_vectors():
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_pandas(pd.Series(list(X[:900])), npartitions=3)
+    np.testing.assert_array_equal(kf.assign(lazy, X[:5]), kf.assign(X[:900], X[:5]))

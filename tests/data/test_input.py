@@ -99,6 +99,8 @@ FORMS = {
     "Polars Decimal": (lambda X: pl.DataFrame(X).cast(pl.Decimal(9, 2)), "f8"),
     "object array of vectors": (lambda X: pd.Series(list(X)).to_numpy(), "f8"),
     "pandas vectors": (lambda X: pd.Series(list(X.astype("f4")), np.arange(len(X))[::-1]), "f4"),
+    "pandas rows of one": (lambda X: pd.Series(list(X[:, None])), "f8"),
+    "object column of vectors": (lambda X: pd.DataFrame({"v": list(X)}).to_numpy(), "f8"),
     "pandas lists": (lambda X: pd.Series(X.tolist()), "f8"),
     "pandas Arrow vectors": (
         lambda X: arrow_vectors(X).to_pandas(types_mapper=pd.ArrowDtype),

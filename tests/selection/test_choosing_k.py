@@ -13,6 +13,8 @@ from support import blobs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
+from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._selection.resolution import find_resolution
 
 CRITERIA = ["silhouette", "calinski_harabasz", "davies_bouldin", "bic", "separation", "elbow"]
 
@@ -219,6 +221,10 @@ NO_CLUSTERS = {
     "skewed": lambda rng: rng.lognormal(size=(2000, 3)),
     "rounded": lambda rng: rng.standard_normal((1000, 2)).round(),
     "a questionnaire": lambda rng: rng.integers(1, 6, (1000, 6)),
+    "whole numbers": lambda rng: rng.integers(10, size=(1000, 2)),
+    "one column of many rows": lambda rng: rng.random((70_000, 1)),
+    "yes or no": lambda rng: rng.integers(2, size=(2000, 8)),
+    "logarithms of counts": lambda rng: np.log1p(rng.poisson(3, (2000, 2))),
     "repeated rows": lambda rng: rng.standard_normal((100, 2)).repeat(20, axis=0),
     "equal rows": lambda rng: np.ones((50, 3)),
     "one row": lambda rng: np.ones((1, 3)),
@@ -324,3 +330,30 @@ def test_the_elbow_sees_two_blobs_from_a_range_that_starts_at_two():
 def test_an_endless_range_is_refused_at_once(ks):
     with pytest.raises(ValueError, match=r"n_clusters"):
         kf.choose_k(blobs(), ks)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.random.default_rng(0).standard_normal((500, 200)),
+        scipy.sparse.random_array((600, 5000), density=0.004, rng=0),
+    ],
+)
+def test_random_directions_are_one_cluster(X):
+    assert (
+        kf.choose_k(X, range(1, 9), metric="cosine", effort="standard", random_state=0).best_k == 1
+    )
+
+
+def test_the_rounding_of_unit_rows_makes_no_clusters():
+    lengths = np.random.default_rng(0).integers(1, 20, (300, 1))
+    X = lengths * np.array([[1.0, 2, 0], [0, 1, 3], [5, 0, 1]])[np.arange(300) % 3]
+    assert kf.choose_k(X, metric="cosine", random_state=0).best_k == 3
+    assert len(kf.xmeans(X, 10, metric="cosine", random_state=0).centers) == 3
+
+
+@pytest.mark.parametrize("others", [three_groups()[:, :1] % 2, three_groups(0.5)])
+def test_a_column_of_a_few_distant_levels_is_not_taken_for_rounding(others):
+    X = np.column_stack([np.repeat([0, 10, 20], 300), others])
+    assert kf.choose_k(X, random_state=0).best_k == 3
+    assert find_resolution(Data(X)).least_variance == 0

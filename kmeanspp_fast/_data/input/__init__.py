@@ -27,7 +27,13 @@ def as_matrix(
             return matrix, len(matrix[0]), sum(part.shape[1] for part in matrix), dtype
         if is_column(X):
             values = column_values(X, name)
-            check_shape(values.shape, name, X)
+            if values.ndim > 2:
+                raise ValueError(
+                    f"each row of {name} must be a vector, but has shape {values.shape[1:]}: "
+                    "flatten them first"
+                )
+            if values.dtype.kind in "biuf":
+                check_shape(values.shape, name, X)
             X = values
     array = as_dense(X, name, parse_text)
     n_rows, n_columns = array.shape

@@ -12,8 +12,10 @@ from .dtypes import CENTER_DTYPES, MISSING_ADVICE, as_numbers
 
 def as_dense(X: MatrixLike, name: str, parse_text: bool = False) -> Array:
     array = X if type(X) is np.ndarray else _unwrap(X, name)
-    if array.ndim == 1 and holds_vectors(array):
-        array = stack_vectors(array, name)
+    if array.dtype.kind == "O" and array.shape[1:] in ((), (1,)) and holds_vectors(array.ravel()):
+        array = stack_vectors(array.ravel(), name)
+    if array.ndim == 1 and array.dtype.kind not in "biuf":  # no reshape would make numbers of text
+        as_numbers(array[:, None], name, parse_text=parse_text)
     if array.ndim != 2 or not array.size:
         check_shape(array.shape, name, X)
     if array.dtype in CENTER_DTYPES and array.flags.aligned:
@@ -43,8 +45,12 @@ def check_shape(shape: tuple[int, ...], name: str, X: MatrixLike) -> None:
         )
     if len(shape) == 2:
         return
-    # Polars has a `reshape` with other arguments, and no `ndim`.
-    array = name if hasattr(X, "reshape") and hasattr(X, "ndim") else f"np.asarray({name})"
+    if hasattr(X, "reshape") and hasattr(X, "ndim"):  # Polars' `reshape` takes other arguments
+        array = name
+    elif hasattr(X, "__dlpack__") and not hasattr(X, "__array__"):
+        array = f"np.from_dlpack({name})"
+    else:
+        array = f"np.asarray({name})"
     if len(shape) == 1:
         raise ValueError(
             f"{name} must be 2-D, but is 1-D with shape {shape}. Reshape your data: "
@@ -60,13 +66,15 @@ def holds_vectors(cells: Array) -> bool:
     if cells.dtype.kind != "O":
         return False
     first = next((cell for cell in cells if cell is not None and not _is_missing(cell)), None)
-    return first is not None and np.ndim(first) == 1
+    return first is not None and not hasattr(first, "nnz") and np.ndim(first) >= 1
 
 
 def stack_vectors(cells: Any, subject: str) -> Array:
-    """A matrix from one vector a row."""
+    """A matrix from one vector a row. A model that was given one input returns a row of one."""
     try:
-        return np.array(list(cells))
+        stacked = np.array(list(cells))
+        is_rows = isinstance(cells, np.ndarray) and stacked.ndim == 3 and stacked.shape[1] == 1
+        return stacked[:, 0] if is_rows else stacked
     except ValueError:
         for row, cell in enumerate(cells):
             if cell is None or _is_missing(cell):
@@ -92,6 +100,8 @@ def _unwrap(X: MatrixLike, name: str) -> Array:
         )
     if isinstance(X, list | tuple):
         return stack_vectors(X, name)
+    if hasattr(X, "__dask_graph__") and not hasattr(X, "__array__"):  # with query planning
+        X = X.compute()
     if hasattr(X, "detach"):  # a PyTorch tensor; NumPy has no bfloat16
         X = X.detach().float() if str(X.dtype).endswith("bfloat16") else X.detach()
     if hasattr(X, "filled") and np.ndim(X) == 2 and np.ma.is_masked(X):

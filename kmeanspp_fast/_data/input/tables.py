@@ -49,8 +49,8 @@ def check_column_order(X: Any, centers: Any, name: str) -> None:
 
 
 def is_lazy_table(X: Any) -> bool:
-    """Whether this is a Dask DataFrame."""
-    return hasattr(type(X), "to_dask_array") and hasattr(type(X), "itertuples")
+    """Whether this is a Dask DataFrame or Series."""
+    return hasattr(type(X), "to_dask_array")
 
 
 def table_columns(X: Any) -> list[Any]:
