@@ -36,7 +36,11 @@ def test_kernels():
 def test_show_config_reports_a_forced_variant(variant):
     shown = run_python("import kmeanspp_fast as kf; kf.show_config()", KMEANSPP_FAST_ISA=variant)
     assert f"instruction set: {variant} (" in shown
-    assert "OpenMP: " in shown
+
+
+@pytest.mark.skipif(not os.environ.get("CI"), reason="a local build may do without OpenMP")
+def test_openmp_is_built_in():
+    assert "OpenMP: yes" in run_python("import kmeanspp_fast as kf; kf.show_config()")
 
 
 def test_an_unknown_variant_is_refused_with_the_choices():

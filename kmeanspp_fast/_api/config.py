@@ -8,9 +8,9 @@ from .._util.threads import thread_count
 
 def show_config() -> None:
     """Print the instruction set in use, whether OpenMP is built in, and the default threads."""
-    from .. import __version__
+    from importlib.metadata import version  # which takes longer to import than this package
 
-    print(f"kmeanspp_fast {__version__}")
+    print(f"kmeanspp_fast {version('kmeanspp_fast')}")
     available = ", ".join(_kernels.available_variants())
     print(f"instruction set: {_kernels.VARIANT} (available: {available})")
     print(f"OpenMP: {'yes' if openmp_threads() else 'no (built without it)'}")

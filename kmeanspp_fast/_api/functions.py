@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
-from .._data.memory import Data, adopt_centers
+from .._data.centers import adopt_centers
+from .._data.memory import Data
+from .._data.metrics import COSINE, EUCLIDEAN, metric_named
 from .._data.opening import open_source
-from .._data.source import NO_CLUSTER, Source
+from .._data.source import NO_CLUSTER
 from .._fit.coreset import importance_sample
-from .._fit.efforts import fit
-from .._fit.plan import Fit, Plan, make_plan
+from .._fit.plan import make_plan
+from .._fit.setup import fit_with_progress, prepare, warn_if_few
 from .._kernels.search.small import assign_if_small
 from .._ops.distinct import check_underflow, count_distinct, count_distinct_after
 from .._ops.passes import NO_DISTANCE, check_values, labels_of, nearest
@@ -20,14 +22,11 @@ from .._util.float_mode import in_default_float_mode
 from .._util.options import (
     check_choice,
     check_count,
-    check_n_clusters,
     check_tolerance,
-    is_cosine,
     seed_from,
-    warn,
 )
-from .._util.progress import ProgressOption, open_progress
-from .._util.result import Clustering, FewDistinctRowsWarning
+from .._util.progress import ProgressOption
+from .._util.result import Clustering
 from .._util.types import Array, MatrixLike, RandomState
 
 
@@ -79,7 +78,8 @@ def kmeans_plusplus(
     """
     if not callable(metric):
         check_choice(metric, "metric", ("euclidean", "cosine", "manhattan"))
-    data, k = prepare(X, n_clusters, sample_weight, n_threads, metric == "cosine")
+    reading = COSINE if metric == "cosine" else EUCLIDEAN
+    data, k = prepare(X, n_clusters, sample_weight, n_threads, reading)
     if n_local_trials is not None:
         n_local_trials = check_trials(n_local_trials, data)
     n_rows = data.n if data.is_kept is None else len(data.is_kept)
@@ -91,12 +91,12 @@ def kmeans_plusplus(
     seed = seed_from(random_state)
     if metric in ("euclidean", "cosine"):
         centers, indices, found = any_plusplus(data, k, seed, n_local_trials)
-    elif not isinstance(data, Data):
+    elif not (rows := data.in_memory):
         raise ValueError(f"metric={metric!r} needs X in memory or in a memory map: load it first")
     elif callable(metric):
-        centers, indices, found = called_plusplus(data, k, seed, n_local_trials, metric)
+        centers, indices, found = called_plusplus(rows, k, seed, n_local_trials, metric)
     else:
-        centers, indices, found = manhattan_plusplus(data, k, seed, n_local_trials)
+        centers, indices, found = manhattan_plusplus(rows, k, seed, n_local_trials)
     warn_if_few(found, k)
     return centers, data.places_in_x(indices)
 
@@ -144,11 +144,11 @@ def init_centers(
     if not check_tolerance(factor, "oversampling_factor"):
         raise ValueError("oversampling_factor must be above 0")
     n_rounds = ROUNDS if n_rounds is None else check_count(n_rounds, "n_rounds", most=1 << 30)
-    source, k = prepare(X, n_clusters, sample_weight, n_threads, is_cosine(metric))
+    source, k = prepare(X, n_clusters, sample_weight, n_threads, metric_named(metric))
     seed = seed_from(random_state)
     if method == "k-means||":
         centers = parallel(source, k, seed, factor, n_rounds)
-    elif needs_memory(method) and not isinstance(source, Data):
+    elif needs_memory(method) and not source.in_memory:
         centers = METHODS[method](importance_sample(source, k, seed), k, seed)
     else:
         if method in PARTIAL_READERS:
@@ -220,7 +220,7 @@ def kmeans(
         If there are fewer distinct rows than clusters. Some clusters are then empty.
     """
     plan = make_plan(init, n_init, max_iter, tol, effort, algorithm)
-    source, k = prepare(X, n_clusters, sample_weight, n_threads, is_cosine(metric))
+    source, k = prepare(X, n_clusters, sample_weight, n_threads, metric_named(metric))
     result, _, n_filled = fit_with_progress(source, k, plan, seed_from(random_state), progress)
     if n_filled < k:
         warn_if_few(count_distinct_after(source, result, n_filled), k)
@@ -281,49 +281,9 @@ def assign(
 def _assign(
     X: MatrixLike, centers: MatrixLike, return_distances: bool, metric: str, n_threads: int | None
 ) -> Array | tuple[Array, Array]:
-    source = open_source(X, None, is_cosine(metric))
+    source = open_source(X, None, metric_named(metric))
     centers = adopt_centers(source, centers)
     source.use_threads(n_threads, len(centers))
     if return_distances:
         return source.per_row(nearest, (NO_CLUSTER, NO_DISTANCE), centers)
     return labels_of(source, centers)  # type: ignore[no-any-return]
-
-
-def prepare(
-    X: MatrixLike, n_clusters: int, sample_weight: Any, n_threads: int | None, unit: bool = False
-) -> tuple[Source, int]:
-    return ready(open_source(X, sample_weight, unit), n_clusters, n_threads)
-
-
-def ready[Rows: Source](source: Rows, n_clusters: int, n_threads: int | None) -> tuple[Rows, int]:
-    """The rows to fit, with their threads, and the checked number of clusters."""
-    k = check_n_clusters(n_clusters, source.n)
-    source.use_threads(n_threads, 4 * k)  # a fit makes several passes
-    rows = source.without_zero_rows()
-    if rows.n < k:
-        raise ValueError(
-            f"X has too few rows for n_clusters={k}: only {rows.n} are not zero, and "
-            "metric='cosine' leaves out the rest"
-        )
-    return rows, k
-
-
-def fit_with_progress(source: Source, k: int, plan: Plan, seed: int, option: ProgressOption) -> Fit:
-    """`fit`, with a label for every row of X."""
-    if option is False or not (progress := open_progress(option)):
-        done = fit(source, k, plan, seed)
-    else:
-        with progress:
-            done = fit(source, k, plan._replace(progress=progress), seed)
-    if source.is_kept is None:
-        return done
-    return done.with_fields(labels=source.spread(done.result.labels))
-
-
-def warn_if_few(n_distinct: int, k: int) -> None:
-    if n_distinct < k:
-        warn(
-            f"X has only {n_distinct} distinct rows with positive weight, fewer than "
-            f"n_clusters={k}, so {k - n_distinct} of the centers are of no use",
-            FewDistinctRowsWarning,
-        )

@@ -9,20 +9,27 @@ from .._util.types import Array, MatrixLike
 from .input import as_matrix
 from .input.dense import check_shape
 from .memory import Data
+from .metrics import Metric
 from .source import Source
+
+
+class Chunk(Data):
+    """Some consecutive rows of a larger source, which are in memory for one task of one pass."""
+
+    earlier: Any = None  # the pass's summary so far, where the chunks take turns
 
 
 class Reading(NamedTuple):
     """How each chunk is to be read."""
 
     dtype: np.dtype[Any]
-    unit: bool
+    metric: Metric
     n_threads: int | None
     n_centers: int
 
-    def chunk(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Data:
+    def chunk(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Chunk:
         """The weights are in the source's unit, and may all be zero."""
-        data = Data(rows, unit=self.unit)
+        data = Chunk(rows, metric=self.metric)
         data.dtype, data.weights, data.first_row = self.dtype, weights, first_row
         data.use_threads(self.n_threads, self.n_centers)
         return data
@@ -33,11 +40,11 @@ class Chunked(Source):
     n_centers = 1
 
     def __init__(
-        self, X: MatrixLike, shape: tuple[int, ...], unit: bool, first_row: MatrixLike = None
+        self, X: MatrixLike, shape: tuple[int, ...], metric: Metric, first_row: MatrixLike = None
     ) -> None:
         """A table gives its `first_row`, from which its dtype and its width are read."""
         check_shape(shape, "X", X)
-        self.source, self.unit = X, unit
+        self.given, self.metric = X, metric
         self.schema = X if first_row is None else first_row
         self.n, self.d = map(int, shape)
         if first_row is None:
@@ -51,7 +58,7 @@ class Chunked(Source):
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.dtype, self.unit, self.chunk_threads, self.n_centers)
+        return Reading(self.dtype, self.metric, self.chunk_threads, self.n_centers)
 
 
 def merge_present[Summary](

@@ -12,21 +12,20 @@ from .._kernels.data.sparse_rows import mark_columns
 from .._util.types import Array
 from .input.sparse import Csr
 from .memory import Data
-from .source import Source
 
 MIN_CENTER_BYTES = 1 << 20  # smaller centres cost less than renumbering the columns
 MAX_USED_SHARE = 0.9  # of the columns
 
 
-def used_columns(source: Source, k: int) -> Array | None:
+def used_columns(data: Data, k: int) -> Array | None:
     """Whether each column is used; or None, unless dropping the others pays."""
-    if not isinstance(source, Data) or not source.is_sparse or source.uncompacted:
+    if not data.is_sparse or data.uncompacted:
         return None
-    if k * source.d * source.dtype.itemsize <= max(source.nbytes, MIN_CENTER_BYTES):
+    if k * data.d * data.dtype.itemsize <= max(data.nbytes, MIN_CENTER_BYTES):
         return None
-    is_used = np.zeros(source.d, bool)
-    mark_columns(source.matrix[1], is_used)
-    return is_used if 0 < np.count_nonzero(is_used) <= MAX_USED_SHARE * source.d else None
+    is_used = np.zeros(data.d, bool)
+    mark_columns(data.matrix[1], is_used)
+    return is_used if 0 < np.count_nonzero(is_used) <= MAX_USED_SHARE * data.d else None
 
 
 def compact(data: Data, used: Array) -> Data:
@@ -37,7 +36,7 @@ def compact(data: Data, used: Array) -> Data:
     numbers[used] = np.arange(len(used))
     narrow = copy.copy(data)
     narrow.matrix = matrix._replace(columns=numbers[matrix.columns], d=len(used))
-    narrow.d, narrow.uncompacted, narrow.memo, narrow.schema = len(used), data, None, None
+    narrow.d, narrow.uncompacted, narrow.cache, narrow.schema = len(used), data, None, None
     return narrow
 
 

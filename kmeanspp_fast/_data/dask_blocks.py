@@ -28,21 +28,22 @@ from .input.weights import (
     unit_exponent,
 )
 from .memory import Data
+from .metrics import Metric
 from .source import ZeroRowError
 
 FAN_IN = 8  # summaries that one task merges: fewer tasks, against more memory for each
 
 
 class Blocks(Chunked):
-    def __init__(self, X: MatrixLike, sample_weight: Any, unit: bool) -> None:
+    def __init__(self, X: MatrixLike, sample_weight: Any, metric: Metric) -> None:
         if is_lazy_table(X):
             blocks = X.to_delayed()
             sizes = dask.compute(*map(dask.delayed(len), blocks))
             first_row = X.partitions[int(np.argmax(sizes))].head(min(max(sizes), 1))
-            super().__init__(X, (sum(sizes), 1), unit, first_row)
+            super().__init__(X, (sum(sizes), 1), metric, first_row)
         else:
             array = _with_known_chunks(X)
-            super().__init__(X, array.shape, unit)
+            super().__init__(X, array.shape, metric)
             blocks, sizes = _to_delayed(array.rechunk({1: -1})), array.chunks[0]
         starts = np.cumsum([0, *sizes]).tolist()
         kept = [number for number, size in enumerate(sizes) if size]

@@ -1,4 +1,4 @@
-"""Checked input in memory, and the kernels that suit it."""
+"""Rows in memory: all of X, or a selection of its rows."""
 
 import contextlib
 import copy
@@ -15,11 +15,11 @@ from .._kernels.data.sparse_rows import SparseRows, find_scales
 from .._kernels.search.nearest import Search
 from .._util.types import Array, MatrixLike
 from .input import as_matrix
-from .input.dtypes import FLOAT32, FLOAT64
 from .input.sparse import Csr, Matrix
-from .input.tables import check_column_order, feature_names, is_lazy_table
+from .input.tables import feature_names, is_lazy_table
 from .input.values import check_finite, raise_for_size
 from .input.weights import as_weights, scale_weights
+from .metrics import EUCLIDEAN, Metric
 from .source import Source, ZeroRowError
 
 # Sparse rows with this share of their values stored are filled in, a block at a time.
@@ -36,26 +36,32 @@ class Data(Source):
     scales: Array | None = None  # what gives each sparse row unit length
     has_directions = False  # whether every row is known to have one
     uncompacted: Data | None = None  # the same rows with their empty columns, if those are dropped
-    # For a chunk of a larger source:
-    first_row = 0
-    earlier: Any = None  # the pass's summary so far, where chunks take turns
-    memo: dict[str, Any] | None = None  # notes that last from pass to pass, where they can
+    cache: dict[str, Any] | None = None  # what lasts from pass to pass, where anything can
+    first_row = 0  # its number in X, which differs from 0 in a chunk
 
     def __init__(
         self,
         X: MatrixLike,
         sample_weight: Any = None,
         name: str = "X",
-        unit: bool = False,
+        metric: Metric = EUCLIDEAN,
         parse_text: bool = False,
     ) -> None:
         if type(X) is not np.ndarray and is_lazy_table(X):
             X = X.compute()
-        self.source = self.schema = X
-        self.unit = unit
+        self.given = self.schema = X
+        self.metric = metric
         self.matrix, self.n, self.d, self.dtype = as_matrix(X, name, parse_text)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
+
+    @property
+    def unit(self) -> bool:
+        return self.metric.normalize
+
+    @property
+    def in_memory(self) -> Data:
+        return self
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         Source.use_threads(self, n_threads, n_centers)
@@ -80,7 +86,7 @@ class Data(Source):
 
     def _select(self, indices: Array) -> Data:
         part = copy.copy(self)
-        part.n, part.memo, part.progress, part.is_kept = len(indices), None, None, None
+        part.n, part.cache, part.progress, part.is_kept = len(indices), None, None, None
         part.selection = indices if self.selection is None else self.selection[indices]
         return part
 
@@ -89,8 +95,8 @@ class Data(Source):
         if isinstance(self.matrix, Csr):
             scales = self._unit_scales(self.matrix)
             return np.asarray((scales if self.selection is None else scales[self.selection]) != 0)
-        found, wide = np.empty(self.n, bool), self.dtype.itemsize == 8
-        Directions(Rows(self.matrix, wide, None, self.selection, self.n_threads), found)
+        found, is_float64 = np.empty(self.n, bool), self.dtype.itemsize == 8
+        Directions(Rows(self.matrix, is_float64, None, self.selection, self.n_threads), found)
         return found
 
     def without_zero_rows(self) -> Data:
@@ -104,7 +110,7 @@ class Data(Source):
 
     def directed_rows(self) -> Data | None:
         """The rows that the metric can use, with their weights as they are, or else None."""
-        if not self.unit or self.has_directions:
+        if not self.metric.normalize or self.has_directions:
             return self
         is_kept = self.find_directions()
         if is_kept.all():
@@ -113,7 +119,7 @@ class Data(Source):
         if not is_kept.any():
             return None
         part = self._select(np.flatnonzero(is_kept))
-        part.has_directions, part.is_kept, part.memo = True, is_kept, self.memo
+        part.has_directions, part.is_kept, part.cache = True, is_kept, self.cache
         part.weights = None if self.weights is None else self.weights[is_kept]
         return part
 
@@ -149,13 +155,20 @@ class Data(Source):
 
     def rows(self) -> Rows:
         """A new reader. The scratch memory of the kernels that use it is freed with it."""
-        matrix, wide = self.matrix, self.dtype.itemsize == 8
+        matrix, is_float64 = self.matrix, self.dtype.itemsize == 8
         if not isinstance(matrix, Csr):
-            return Rows(matrix, wide, self.weights, self.selection, self.n_threads, self.unit)
+            return Rows(
+                matrix,
+                is_float64,
+                self.weights,
+                self.selection,
+                self.n_threads,
+                self.metric.normalize,
+            )
         rows = SparseRows(
-            matrix.starts, matrix.columns, matrix.values, self.d, not self.is_sparse, wide,
+            matrix.starts, matrix.columns, matrix.values, self.d, not self.is_sparse, is_float64,
             self.weights, self.selection, self.n_threads,
-            self._unit_scales(matrix) if self.unit else None,
+            self._unit_scales(matrix) if self.metric.normalize else None,
         )  # fmt: skip
         rows.given_d = self.given_d
         return rows
@@ -172,14 +185,14 @@ class Data(Source):
     def scan[Summary](
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
-        if self.memo is None:
-            self.memo = {}
+        if self.cache is None:
+            self.cache = {}
         return task(self, *args)
 
     def per_row(
         self, task: Callable[..., tuple[Array, ...]], blanks: tuple[Array, ...], *args: Any
     ) -> tuple[Any, ...]:
-        if not self.unit:
+        if not self.metric.normalize:
             return task(self, *args)
         if not self.is_sparse:  # a look for rows of zeros would be a second pass, and they are rare
             with contextlib.suppress(ZeroRowError):
@@ -190,7 +203,7 @@ class Data(Source):
         return outputs if part is self else tuple(map(part.spread, outputs, blanks, strict=True))
 
     def forget(self) -> None:
-        self.memo = None
+        self.cache = None
 
     def present_rows(self) -> Array:
         """The indices of the rows with positive weight."""
@@ -206,6 +219,24 @@ class Data(Source):
         self.rows().copy(chosen, out)
         return out
 
+    def as_floats(self) -> MatrixLike:
+        """The rows for other code to read: a float array, or a CSR matrix."""
+        matrix = self.matrix
+        if isinstance(matrix, Csr):
+            from scipy import sparse
+
+            # A caller who passed one of SciPy's older matrix classes expects that kind back.
+            is_matrix = sparse.issparse(self.given) and not isinstance(self.given, sparse.sparray)
+            container = sparse.csr_matrix if is_matrix else sparse.csr_array
+            shape = len(matrix.starts) - 1, self.d
+            X = container((matrix.values, matrix.columns, matrix.starts), shape, self.dtype, True)
+            return X if self.selection is None else X[self.selection]
+        if len(matrix) > 1 or matrix[0].dtype != self.dtype or self.selection is not None:
+            return self.take()
+        view = matrix[0].view()
+        view.flags.writeable = False
+        return view
+
     def check(self, search: Search, total: float = 0.0, centers: Array | None = None) -> None:
         """Raise if a pass has met a value that is not finite, or has summed to one.
 
@@ -213,14 +244,14 @@ class Data(Source):
         """
         if search.finite and math.isfinite(total):
             return
-        if self.unit and not (self.has_directions or self.find_directions().all()):
+        if self.metric.normalize and not (self.has_directions or self.find_directions().all()):
             raise ZeroRowError
         if self.uncompacted:  # whose columns have the user's numbers
             self.uncompacted._raise_for_values(None)
         self._raise_for_values(centers)
 
     def _raise_for_values(self, centers: Array | None) -> None:
-        names = feature_names(self.source)
+        names = feature_names(self.given)
         suspects: dict[str, Matrix] = {"X": self.matrix}
         check_finite(self.matrix, "X", names, self.first_row)
         if centers is not None:
@@ -231,59 +262,6 @@ class Data(Source):
 
 def rows_like(source: Source, rows: Array, weights: Array | None = None) -> Data:
     """Rows that came out of a source, as data with its metric and threads."""
-    data = Data(rows, weights, unit=source.unit)
+    data = Data(rows, weights, metric=source.metric)
     data.n_threads = source.n_threads
     return data
-
-
-def to_unit(centers: Array, name: str) -> Array:
-    """Centres from the user, scaled to unit length."""
-    scaled = Data(centers, unit=True).take()
-    if not np.isfinite(scaled[:, 0]).all():  # a fault spoils its whole row
-        check_finite((centers,), name)
-        raise ValueError(
-            f"row {np.isnan(scaled[:, 0]).argmax()} of {name} is zero, and so has no direction "
-            "for metric='cosine'"
-        )
-    return scaled
-
-
-def adopt_centers(source: Source, centers: MatrixLike) -> Array:
-    """Centres that kernels can read. Rows are read as float64 if the centres need it."""
-    if not (
-        type(centers) is np.ndarray
-        and centers.dtype is source.dtype
-        and centers.ndim == 2
-        and centers.size
-        and centers.flags.c_contiguous
-        and centers.flags.aligned
-    ):
-        check_column_order(source.schema, centers, "centers")
-        centers = Data(centers, name="centers").take()
-        if source.dtype is FLOAT32 and centers.dtype == FLOAT64:
-            with np.errstate(all="ignore"):
-                if (centers.astype(FLOAT32) != centers).any():
-                    source.dtype = FLOAT64
-        centers = centers.astype(source.dtype, copy=False)
-    if centers.shape[1] != source.d:
-        raise ValueError(f"X has {source.d} columns, but the centers have {centers.shape[1]}")
-    return to_unit(centers, "centers") if source.unit else centers
-
-
-def as_floats(data: Data) -> MatrixLike:
-    """The rows for other code to read: a float array, or a CSR matrix."""
-    matrix = data.matrix
-    if isinstance(matrix, Csr):
-        from scipy import sparse
-
-        # A caller who passed one of SciPy's older matrix classes expects that kind back.
-        is_matrix = sparse.issparse(data.source) and not isinstance(data.source, sparse.sparray)
-        container = sparse.csr_matrix if is_matrix else sparse.csr_array
-        shape = len(matrix.starts) - 1, data.d
-        X = container((matrix.values, matrix.columns, matrix.starts), shape, data.dtype, True)
-        return X if data.selection is None else X[data.selection]
-    if len(matrix) > 1 or matrix[0].dtype != data.dtype or data.selection is not None:
-        return data.take()
-    view = matrix[0].view()
-    view.flags.writeable = False
-    return view

@@ -11,6 +11,7 @@ from .input.dense import is_sliceable
 from .input.dtypes import is_read_in_place
 from .input.tables import is_lazy_table
 from .memory import Data
+from .metrics import EUCLIDEAN, Metric
 from .slabs import Slabs
 from .source import Source
 
@@ -18,7 +19,7 @@ MAX_LOADED_BYTES = 32 << 20  # a smaller source is read whole, once
 
 
 def open_source(
-    X: MatrixLike, sample_weight: Any = None, unit: bool = False, parse_text: bool = False
+    X: MatrixLike, sample_weight: Any = None, metric: Metric = EUCLIDEAN, parse_text: bool = False
 ) -> Source:
     if type(X) is not np.ndarray:
         dask_array = sys.modules.get("dask.array")  # loaded already, if X is from Dask
@@ -27,10 +28,10 @@ def open_source(
         if is_lazy_table(X) or (dask_array and isinstance(X, dask_array.Array)):
             from .dask_blocks import Blocks
 
-            return Blocks(X, sample_weight, unit)
+            return Blocks(X, sample_weight, metric)
         if _needs_reading(X) and math.prod(X.shape) * X.dtype.itemsize > MAX_LOADED_BYTES:
-            return Slabs(X, sample_weight, unit)
-    return Data(X, sample_weight, unit=unit, parse_text=parse_text)
+            return Slabs(X, sample_weight, metric)
+    return Data(X, sample_weight, metric=metric, parse_text=parse_text)
 
 
 def _needs_reading(X: MatrixLike) -> bool:

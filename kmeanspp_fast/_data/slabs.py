@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._util.types import Array, MatrixLike
-from .chunked import Chunked, merge_present
+from .chunked import Chunk, Chunked, merge_present
 from .input.weights import as_weights, scale_weights
-from .memory import Data
+from .metrics import Metric
 from .source import ZeroRowError
 
 # Larger slabs share the set-up of each, but leave the cache, and take memory for each row.
@@ -18,18 +18,18 @@ MAX_SLAB_BYTES = 64 << 20  # what a slab may grow to, so that no stored chunk is
 
 
 class Slabs(Chunked):
-    def __init__(self, X: MatrixLike, sample_weight: Any, unit: bool) -> None:
-        super().__init__(X, tuple(X.shape), unit)
+    def __init__(self, X: MatrixLike, sample_weight: Any, metric: Metric) -> None:
+        super().__init__(X, tuple(X.shape), metric)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
         self.starts = _slab_starts(X, self.d * X.dtype.itemsize)
         self.forget()
 
-    def _read(self, first: int, end: int) -> Data:
-        rows = self.source[first:end]
+    def _read(self, first: int, end: int) -> Chunk:
+        rows = self.given[first:end]
         if tuple(np.shape(rows)) != (end - first, self.d):
             raise ValueError(
-                f"X has shape {self.source.shape}, but X[{first}:{end}] has shape {np.shape(rows)}"
+                f"X has shape {self.given.shape}, but X[{first}:{end}] has shape {np.shape(rows)}"
             )
         weights = None if self.weights is None else self.weights[first:end]
         return self.reading.chunk(rows, weights, first)
@@ -41,9 +41,9 @@ class Slabs(Chunked):
         self, task: Callable[..., Summary], merge: Callable[[Summary, Summary], Summary], *args: Any
     ) -> Summary:
         summary: Summary | None = None
-        for (first, end), memo in zip(self._spans(), self.memos, strict=True):
+        for (first, end), cache in zip(self._spans(), self.caches, strict=True):
             chunk = self._read(first, end)
-            chunk.memo, chunk.earlier = memo, summary
+            chunk.cache, chunk.earlier = cache, summary
             own = task(rows, *args) if (rows := chunk.directed_rows()) else None
             del chunk, rows  # before the next is read
             summary = merge_present(merge, summary, own)
@@ -65,12 +65,12 @@ class Slabs(Chunked):
         return np.concatenate([self._read(index, index + 1).take() for index in indices.tolist()])
 
     def recall(self, name: str) -> Array | None:
-        if not all(name in memo for memo in self.memos):
+        if not all(name in cache for cache in self.caches):
             return None
-        return np.concatenate([memo[name] for memo in self.memos])
+        return np.concatenate([cache[name] for cache in self.caches])
 
     def forget(self) -> None:
-        self.memos: list[dict[str, Any]] = [{} for _ in self._spans()]
+        self.caches: list[dict[str, Any]] = [{} for _ in self._spans()]
 
 
 def _slab_starts(X: MatrixLike, row_bytes: int) -> list[int]:

@@ -1,13 +1,17 @@
 """What algorithms ask of their input, whether it is in memory or is read a chunk at a time."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from .._util.progress import Progress
 from .._util.threads import thread_count
 from .._util.types import Array, MatrixLike
+from .metrics import Metric
+
+if TYPE_CHECKING:
+    from .memory import Data
 
 NO_CLUSTER = np.array([-1], np.int32)  # the label of a row that the metric cannot use
 
@@ -20,20 +24,29 @@ class ZeroRowError(ValueError):
 
 
 class Source:
-    """n rows of d columns, with weights. `Data` is the one chunk that is in memory."""
+    """n rows of d columns, with weights. Algorithms pass over them by `scan` and `per_row`."""
 
-    source: MatrixLike  # as the user gave it
+    given: MatrixLike  # X as the user gave it
     schema: MatrixLike  # the same; for a lazy table, its first row in memory
     n: int
     d: int
     dtype: np.dtype[Any]  # of the centres, which rows are read as
-    unit = False  # whether rows are read scaled to length 1, for the cosine metric
+    metric: Metric
     weights: Array | None = None  # None when they are all equal, or remote
-    weight_unit = 1.0  # what a weight of 1 stands for
+    weight_unit = 1.0  # the user's weight that a weight of 1 here stands for
     n_threads = 1
     progress: Progress | None = None  # for seeding to count on
     n_remote_blocks = 0  # which can be reached only by a pass, and are read side by side
     is_kept: Array | None = None  # which of X's rows these are, if its rows of zeros are left out
+
+    @property
+    def in_memory(self) -> Data | None:
+        """This source, if any of its rows can be read at any time; None if it takes a pass."""
+        return None
+
+    def as_floats(self) -> MatrixLike:
+        """The rows for the user's own code to read."""
+        return self.given
 
     @property
     def is_remote(self) -> bool:
@@ -82,8 +95,8 @@ class Source:
         raise NotImplementedError
 
     def recall(self, name: str) -> Array | None:
-        """An array that every chunk has in its memo, joined; None if memos do not last."""
+        """An array that every chunk has in its cache, joined; None if caches do not last."""
         return None
 
     def forget(self) -> None:
-        """Empty the chunks' memos."""
+        """Empty the chunks' caches."""

@@ -20,12 +20,12 @@ from .._seeding.kmeans_plusplus import plusplus
 from .._util.options import later_seed
 from .._util.types import Array
 
-# A sample costs about k / size of the inertia. This one is for sources that are read in passes.
+# Fitting a sample raises the inertia by about k / size. These sizes suit sources read in passes.
 ROWS_PER_CENTER, MIN_ROWS_PER_CENTER, MIN_ROWS = 1024, 32, 1 << 15
 MAX_BYTES, MAX_SHARE = 24 << 20, 0.25
 PILOT_ROWS_PER_CENTER, MIN_PILOT = 16, 256
 ORDINARY = 0.97  # the quantile of D^2 above which a row counts as far
-# Shares of the sample: that D^2 decides among ordinary rows, and that clusters get equally.
+# The share of the sample that is drawn by D^2, and the share that is spread equally over clusters.
 FAR_SHARE, CLUSTER_SHARE = 0.25, 0.15
 MAX_EXCESS = 3  # far rows may make a chunk's sample this many times its share, at most
 
@@ -49,11 +49,11 @@ def importance_sample(
 def plain_sample(source: Source, k: int, size: int, seed: int) -> tuple[Data, float]:
     """Rows drawn by weight alone, and the source's total weight."""
     seed = later_seed(seed, -2)
-    if isinstance(source, Data) and source.weights is None and k <= size <= source.n:
+    if (data := source.in_memory) and data.weights is None and k <= size <= source.n:
         # One from each of `size` equal runs.
         starts = np.arange(size + 1) * source.n // size
         steps = np.random.default_rng(seed).random(size) * np.diff(starts)
-        sample = source.subset(starts[:-1] + steps.astype(np.intp))
+        sample = data.subset(starts[:-1] + steps.astype(np.intp))
         sample.weight_unit *= source.n / size
         return sample, source.n
     picked, places, total_weight = draw_by_weight(source, size, seed)
@@ -70,13 +70,13 @@ def resample(
     seed: int,
     known: tuple[Array, Array] | None = None,
 ) -> Data:
-    """By importance. The labels and distances for the rough centres, if `known`, save a pass."""
+    """A sample by importance. `known` labels and distances for the rough centres save a pass."""
     seen = nearest(pilot, rough)[1]
     seen = np.minimum(seen, np.partition(seen, place := int(ORDINARY * len(seen)))[place])
     ordinary = float(np.average(seen, weights=pilot.weights))
     pieces = source.scan(
         _thin_chunk, operator.add, rough, known, size / total_weight, ordinary,
-        size / source.n, later_seed(seed, -3), not isinstance(source, Data),
+        size / source.n, later_seed(seed, -3),
     )  # fmt: skip
     sample = join(pieces)
     del pieces
@@ -84,7 +84,7 @@ def resample(
 
 
 def _standing_for(source: Source, picked: Picked, weights: Array, k: int) -> Data:
-    """In the user's unit of weight, and with at least k rows."""
+    """The picked rows as data in the user's unit of weight, repeated if there are under k."""
     if len(picked) < k:
         repeats = np.arange(k) % len(picked)
         picked, weights = picked.select(repeats), (weights / np.bincount(repeats))[repeats]
@@ -101,7 +101,6 @@ def _thin_chunk(
     ordinary: float,
     share: float,
     seed: int,
-    copy: bool,
 ) -> list[Picked]:
     labels, masses = known or nearest(chunk, rough)
     quota = CLUSTER_SHARE * share * chunk.n / len(rough)
@@ -122,12 +121,12 @@ def _thin_chunk(
         masses *= slope
         rates += masses
     kept = indices[: thin(rates, later_seed(seed, chunk.first_row), indices)]
-    picked = pick(chunk, kept, copy)
+    picked = pick(chunk, kept)
     return [Picked(picked.indices, picked.weights / -np.expm1(-rates[kept]), picked.rows)]
 
 
 def _slope_for(masses: Array, count: int) -> float:
-    """A slope that keeps about `count` of the rows with most mass, and as many of the rest."""
+    """A sampling rate per unit of mass that keeps the `count` heaviest rows, and as many others."""
     masses.partition(len(masses) - count)
     rest, least = float(masses[:-count].sum()), float(masses[-count])
     return 1 / max(rest / count, least, 1e-300)

@@ -17,23 +17,23 @@ STARTS, MAX_RESTARTED_CLUSTERS, MAX_RESTARTED_ROWS = 10, 32, 100_000
 
 
 def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
+    data = source.in_memory
     # A function for `init` must see X as it is.
-    if callable(plan.init) or (is_used := used_columns(source, k)) is None:
+    if not data or callable(plan.init) or (is_used := used_columns(data, k)) is None:
         return _fit(source, k, plan, seed)
-    assert isinstance(source, Data)
     if is_array(plan.init):
         start = given_centers(plan.init, source, k)
         is_used |= start.any(axis=0)
         plan = plan._replace(init=start.compress(is_used, axis=1))
         del start
     used = is_used.nonzero()[0]
-    done = _fit(compact(source, used), k, plan, seed)
+    done = _fit(compact(data, used), k, plan, seed)
     return done.with_fields(centers=widen(done.result.centers, used, source.d))
 
 
 def _fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     method = seeding_method(plan.init, source)
-    rows = source if isinstance(source, Data) else None
+    rows = source.in_memory
     if rows is None and plan.algorithm != "lloyd":
         raise ValueError(
             f"algorithm={plan.algorithm!r} moves one row at a time, so X must be in memory or in "

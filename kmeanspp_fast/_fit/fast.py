@@ -15,13 +15,15 @@ from .._util.types import Array
 from .coreset import importance_sample, plain_sample, resample
 from .plan import Fit, Plan, best_start, make_refiner, refine
 
-# A sample costs about k / size of the inertia, and pays only if it leaves most rows out.
+# Fitting a sample raises the inertia by about k / size, so it needs so many rows for each centre.
 MIN_ROWS_PER_CENTER, MAX_ROWS_PER_CENTER, MIN_ROWS = 128, 512, 2048
-FREE_SHARE, MAX_SHARE = 1 / 20, 0.3  # the first takes about as long as labelling all rows
+# Fitting the first of these shares of the rows takes about as long as labelling them all. A sample
+# larger than the second saves too little.
+FREE_SHARE, MAX_SHARE = 1 / 20, 0.3
 MAX_STEPS = 25
 MIN_FALL = 2e-3  # a step that lowers the inertia by less is the last; on a sample, by half this
-# Greedy seeding takes time with the square of k. Beyond a few centres, it is cut down to this.
-FEW_CENTERS, TRIALS, JUDGES_PER_CENTER = 64, 3, 4
+# Greedy seeding's time grows as k squared, so beyond a few centres it makes fewer trials.
+FEW_CENTERS, TRIALS, SCORED_ROWS_PER_CENTER = 64, 3, 4
 # A plain sample will not do if its estimate of the inertia has a larger relative error than this,
 # which means that a few far rows hold much of it. The sample is then drawn again, by importance.
 MAX_SAMPLING_ERROR = 0.035
@@ -33,8 +35,9 @@ FEW_COLUMNS, PATIENT_STEPS, PATIENT_FALL = 3, 100, 1e-4
 def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     free_size = int(FREE_SHARE * source.n)
     size = max(min(free_size, MAX_ROWS_PER_CENTER * k), MIN_ROWS_PER_CENTER * k, MIN_ROWS)
-    if isinstance(source, Data) and size >= MAX_SHARE * source.n:
-        method, plan = _seeding(plan.init, source), _hurried(plan, MIN_FALL)
+    data = source.in_memory
+    if data and size >= MAX_SHARE * source.n:
+        method, plan = _seeding(plan.init, data), _hurried(plan, MIN_FALL)
         return best_start(method, source, source, k, plan, seed, plan.algorithm)
 
     given_starts: dict[int, Array] = {}  # from the user, by seed
@@ -52,9 +55,9 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
             steps = _hurried(plan, MIN_FALL / 2)
         return best_start(method, sample, sample, k, steps, seed, "sample").result
 
-    if isinstance(source, Data):
+    if data:
         larger = max(min(HEAVY_TAIL_GROWTH * size, free_size), size)
-        fit = _fit_in_memory(source, k, plan, seed, (size, larger), fit_sample)
+        fit = _fit_in_memory(data, k, plan, seed, (size, larger), fit_sample)
     else:
         sample = importance_sample(source, k, seed, size, MIN_ROWS_PER_CENTER)
         fit = _label_all(source, fit_sample(sample, source.d <= FEW_COLUMNS), plan)
@@ -116,7 +119,7 @@ def _seeding(init: Any, rows: Data) -> Method:
 
 def _cheap_plusplus(data: Data, k: int, seed: int) -> Array:
     return plusplus(
-        data, k, seed, None if k <= FEW_CENTERS else TRIALS, rows_per_center=JUDGES_PER_CENTER
+        data, k, seed, None if k <= FEW_CENTERS else TRIALS, rows_per_center=SCORED_ROWS_PER_CENTER
     )[0]
 
 

@@ -19,7 +19,7 @@ from .._seeding import is_array, seeding_method
 from .._util.options import later_seed
 from .._util.types import Array
 
-DRAWS_AT_ONCE = 1 << 15  # or an eighth of the rows, so that a weighted draw's pass is shared
+DRAWS_AT_ONCE = 1 << 15  # rows for many batches, since a weighted draw passes over all weights
 ROWS_PER_RELOCATION = 10  # per centre
 SAMPLED_ROWS_PER_CENTER = 32  # in the first look for empty clusters
 
@@ -58,7 +58,7 @@ class Stepper:
         return inertia, shift
 
     def _relocate(self, seed: int) -> float:
-        """Put centres that take in little on random rows, at most half as many as there are."""
+        """Move centres that win few rows onto random rows of the batch, using at most half of it."""
         counts = self.stream.counts
         starved = np.flatnonzero(counts < self.starved_share * counts.max())
         if not len(starved):
@@ -73,7 +73,7 @@ class Stepper:
 
 
 def start(data: Data, k: int, init: Any, n_init: int, size: int, seed: int) -> Stream:
-    """The best of several seedings, each on `size` random rows, judged on as many others."""
+    """The best of several seedings. Each uses `size` random rows, and is scored on others."""
     method = seeding_method(init, data)
     if is_array(init):
         return Stream(method(data, k, seed), np.zeros(k))

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-from .._data.memory import Data
 from .._data.source import Source
 from .._refine.chunked import ChunkedLloyd
 from .._refine.duplicates import MergedLloyd, merge_duplicates
@@ -34,7 +33,7 @@ class Plan(NamedTuple):
         return bool(self.progress and self.progress.stopped)
 
     def watch(self, stage: str, seeds: bool = False) -> Watch:
-        """Reports a run's steps; and its start, if that is from `seeds`."""
+        """A function that reports each step of a run, and its start too if that is new `seeds`."""
         progress = self.progress
         if progress is None:
             return None
@@ -71,13 +70,13 @@ def make_plan(
 
 
 def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
-    if not isinstance(source, Data):
+    if not (data := source.in_memory):
         return ChunkedLloyd(source, k)
     if algorithm == "lloyd":
-        merged = merge_duplicates(source)
-        return MergedLloyd(source, k, merged) if merged else Lloyd(source, k)
-    source.forget()  # frees any merged rows
-    return RowByRowRefiner(source, k, algorithm == "hartigan")
+        merged = merge_duplicates(data)
+        return MergedLloyd(data, k, merged) if merged else Lloyd(data, k)
+    data.forget()  # frees any merged rows
+    return RowByRowRefiner(data, k, algorithm == "hartigan")
 
 
 def refine(refiner: Refiner, start: Any, plan: Plan, watch: Watch) -> Fit:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.chunked import Chunk
 from .._data.memory import Data, rows_like
 from .._data.source import Source, ZeroRowError
 from .._kernels.seeding.sampling import draw
@@ -22,7 +23,7 @@ DRAW_BYTES = 40  # that go with each row drawn
 
 @dataclass(frozen=True)
 class Picked:
-    """Distinct rows of a source, in order. `rows` are left where the source is in memory."""
+    """Some distinct rows of a source, in order. Their values are copied only out of chunks."""
 
     indices: Array
     weights: Array
@@ -38,13 +39,13 @@ class Picked:
     def as_data(self, source: Source, weights: Array) -> Data:
         if self.rows is not None:
             return rows_like(source, self.rows, weights)
-        assert isinstance(source, Data)
-        return source.subset(self.indices, weights)
+        assert source.in_memory
+        return source.in_memory.subset(self.indices, weights)
 
 
-def pick(chunk: Data, indices: Array, copy: bool) -> Picked:
-    """A `copy` leaves its chunk, and so is numbered as in X."""
-    if not copy:
+def pick(chunk: Data, indices: Array) -> Picked:
+    """A chunk is gone after its task, so its rows are copied, and numbered as in X."""
+    if not isinstance(chunk, Chunk):
         return Picked(indices, chunk.weights_of(indices), None)
     places = chunk.first_row + chunk.places_in_x(indices)
     return Picked(places, chunk.weights_of(indices), chunk.take(indices))
@@ -59,7 +60,7 @@ def join(pieces: list[Picked]) -> Picked:
     )
 
 
-class Piece(NamedTuple):
+class ChunkDraws(NamedTuple):
     picked: Picked
     distances: Array  # one for each row picked
     places: Array  # one for each draw: its row among those picked
@@ -67,16 +68,17 @@ class Piece(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """Draws in proportion to mass, where the total is known only after the pass.
+    """Draws in proportion to mass, where the total mass is known only after the pass.
 
-    Each row gets arrivals at a rate of its mass, and those before time `size` / total are kept.
-    In order of time they are independent draws, and their number is Poisson with mean `size`. A
-    chunk knows a lower bound for the total, and so a time after which no arrival matters.
+    Each row is given a Poisson process whose rate is its mass, and the events before the time
+    `size` / total are kept. In order of time they are independent draws, and their number is
+    Poisson with mean `size`. A chunk knows a lower bound for the total, and so a time after which
+    it need make no events.
     """
 
     size: float
     total: float
-    pieces: list[Piece]
+    pieces: list[ChunkDraws]
 
     def merge(self, later: Draws) -> Draws:
         both = Draws(self.size, self.total + later.total, self.pieces + later.pieces)
@@ -91,7 +93,9 @@ class Draws(NamedTuple):
             early = times < -math.log(self.total)
             if early.any():
                 kept, places = np.unique(places[early], return_inverse=True)
-                pieces.append(Piece(picked.select(kept), distances[kept], places, times[early]))
+                pieces.append(
+                    ChunkDraws(picked.select(kept), distances[kept], places, times[early])
+                )
         return Draws(self.size, self.total, pieces)
 
     def finish(self) -> tuple[Picked, Array, Array] | None:
@@ -114,8 +118,7 @@ def _draw(source: Source, batches: list[Data] | None, size: float, seed: int) ->
     block_bytes = size * (source.d * source.dtype.itemsize + DRAW_BYTES)
     if (source.n_remote_blocks - 1) * block_bytes > MAX_SURPLUS_BYTES:
         total = source.scan(_total_mass, operator.add, batches)
-    copy = not isinstance(source, Data)
-    return source.scan(_arrivals, Draws.merge, batches, size, seed, copy, total)
+    return source.scan(_arrivals, Draws.merge, batches, size, seed, total)
 
 
 def _masses(chunk: Data, batches: list[Data] | None) -> tuple[Array, Array]:
@@ -131,26 +134,30 @@ def _total_mass(chunk: Data, batches: list[Data] | None) -> float:
 
 
 def _arrivals(
-    chunk: Data, batches: list[Data] | None, size: float, seed: int, copy: bool, total: float
+    chunk: Data, batches: list[Data] | None, size: float, seed: int, total: float
 ) -> Draws:
     """A chunk's share of the draws. `total` is the mass of all chunks, or 0 if that is unknown."""
     distances, masses = _masses(chunk, batches)
     own = float(masses.sum())
     if not own:
         return Draws(size, own, [])
-    least_total = max(total, own + (chunk.earlier.total if chunk.earlier else 0))
+    earlier = chunk.earlier if isinstance(chunk, Chunk) else None
+    least_total = max(total, own + (earlier.total if earlier else 0))
     rng = np.random.default_rng([seed, chunk.first_row])
     drawn = np.empty(rng.poisson(size * (own / least_total)), np.intp)
     draw(masses, int(rng.integers(1 << 63)), drawn)
     indices, places = np.unique(drawn, return_inverse=True)
     times = -rng.standard_exponential(len(drawn)) - math.log(least_total)
-    return Draws(size, own, [Piece(pick(chunk, indices, copy), distances[indices], places, times)])
+    return Draws(size, own, [ChunkDraws(pick(chunk, indices), distances[indices], places, times)])
 
 
 def cover(chunk: Data, batches: list[Data]) -> tuple[Array, Array]:
-    """Labels and distances for the rows of all batches as centres. Batches are only ever added."""
-    memo = {} if chunk.memo is None else chunk.memo
-    done, labels, distances = memo.get("cover", (0, None, None))
+    """Each row's nearest centre among the batches' rows, and the squared distance to it.
+
+    Callers only ever add batches, so a chunk with a cache is compared with the new ones alone.
+    """
+    cache = {} if chunk.cache is None else chunk.cache
+    done, labels, distances = cache.get("cover", (0, None, None))
     if done < len(batches):
         centers = np.concatenate([batch.take() for batch in batches[done:]])
         new_labels, new_distances = nearest(chunk, centers)
@@ -160,7 +167,7 @@ def cover(chunk: Data, batches: list[Data]) -> tuple[Array, Array]:
             np.minimum(distances, new_distances, out=distances)
         else:
             labels, distances = new_labels, new_distances
-        memo["cover"] = len(batches), labels, distances
+        cache["cover"] = len(batches), labels, distances
     return labels, distances
 
 
@@ -171,10 +178,10 @@ def draw_by_distance(source: Source, batches: list[Data], size: float, seed: int
 
 def draw_by_weight(source: Source, size: int, seed: int) -> tuple[Picked, Array, float]:
     """About `size` draws: the rows, the draws as places among them, and the total weight."""
-    if isinstance(source, Data):
+    if data := source.in_memory:
         indices, places = np.unique(draw_indices(source, size, seed), return_inverse=True)
         total = source.n if source.weights is None else float(source.weights.sum())
-        return pick(source, indices, False), places, total
+        return pick(data, indices), places, total
     draws = _draw(source, None, max(size, SURE_DRAWS), seed)
     if not (drawn := draws.finish()):
         raise ZeroRowError

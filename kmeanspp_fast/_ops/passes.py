@@ -64,8 +64,6 @@ def weigh_labels(data: Data, labels: Array, k: int) -> Array:
 
 def labels_of(source: Source, centers: Array) -> Any:
     """`label` for any source. Those of a Dask array are lazy."""
-    if isinstance(source, Data) and not source.unit:
-        return label(source, centers)
     return source.per_row(_labels_alone, (NO_CLUSTER,), centers)[0]
 
 
@@ -86,7 +84,7 @@ def _cost(chunk: Data, centers: Array) -> float:
 
 
 def check_values(source: Source) -> None:
-    """For calls that would otherwise not pass over all of X."""
+    """Raise for NaN, infinity or overflow. It serves calls that do not read all of X anyway."""
     source.scan(_check_chunk, operator.add)
 
 
@@ -141,5 +139,5 @@ def means_of(data: Data, labels: Array, k: int) -> tuple[Array, Sums]:
 
 
 def overall_mean(data: Data) -> tuple[Array, Sums]:
-    """As a matrix of one row."""
+    """The mean of all the rows, as a matrix of one row, and its sums."""
     return means_of(data, np.zeros(data.n, INT32), 1)

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.memory import Data, adopt_centers
+from .._data.centers import adopt_centers
+from .._data.memory import Data
 from .._ops.passes import label
 from .._util.result import Clustering
 from .._util.types import Array
 
 # Takes some rows, a number of clusters and the split's number; returns a fit and its costs.
-type Fit = Callable[[Data, int, int], tuple[Clustering, list[float]]]
+type SplitFit = Callable[[Data, int, int], tuple[Clustering, list[float]]]
 
 
 class Tree(NamedTuple):
@@ -26,13 +27,13 @@ class Tree(NamedTuple):
     children: Array
 
 
-def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Array, float, int]:
+def grow(data: Data, k: int, by_size: bool, fit: SplitFit) -> tuple[Tree, Array, Array, float, int]:
     """The tree, its leaves' centres, the labels, the inertia and the number of leaves.
 
     Each split takes the leaf with the most cost, or with the most rows. If the rows run out, the
     last centre is repeated.
     """
-    pairs = np.empty((k - 1, 2, data.d), data.dtype)
+    split_centers = np.empty((k - 1, 2, data.d), data.dtype)
     children: list[list[int]] = []
     members: dict[tuple[int, int], tuple[Array, float]] = {}  # by leaf: a split and a side
     queue: list[tuple[float, int, int]] = []
@@ -47,13 +48,13 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
             members[len(children), side] = own, cost
             if cost > 0 and len(own) > 1:  # `max_iter` may leave a lone row off its centre
                 heapq.heappush(queue, (-len(own) if by_size else -cost, len(children), side))
-        pairs[len(children)] = result.centers
+        split_centers[len(children)] = result.centers
         children.append([-1, -1])
         return True
 
     if k == 1 or not split(np.arange(data.n), data):
         whole, _ = fit(data, 1, 0)
-        tree = Tree(pairs[:0], np.empty((0, 2), np.intp))
+        tree = Tree(split_centers[:0], np.empty((0, 2), np.intp))
         return tree, whole.centers.repeat(k, axis=0), whole.labels, whole.inertia, 1
     while queue and len(members) < k:
         _, parent, side = heapq.heappop(queue)
@@ -70,13 +71,13 @@ def grow(data: Data, k: int, by_size: bool, fit: Fit) -> tuple[Tree, Array, Arra
         if (parent, side) in members:
             children[parent][side] = ~len(centers)
             labels[members[parent, side][0]] = len(centers)
-            centers.append(pairs[parent][side])
+            centers.append(split_centers[parent][side])
         else:
             pending += [(children[parent][side], 1), (children[parent][side], 0)]
     inertia = sum(cost for _, cost in members.values())
     centers += centers[-1:] * (k - len(centers))
     return (
-        Tree(pairs[: len(children)], np.array(children)),
+        Tree(split_centers[: len(children)], np.array(children)),
         np.array(centers),
         labels,
         inertia,
@@ -88,7 +89,9 @@ def descend(data: Data, tree: Tree, first_center: Array) -> tuple[Array]:
     """Each row's leaf."""
     if not len(tree.centers):
         return (label(data, adopt_centers(data, first_center)),)
-    pairs = adopt_centers(data, tree.centers.reshape(-1, data.d)).reshape(tree.centers.shape)
+    split_centers = adopt_centers(data, tree.centers.reshape(-1, data.d)).reshape(
+        tree.centers.shape
+    )
     labels = np.empty(data.n, np.int32)
     pending = [(0, np.arange(data.n))]
     while pending:
@@ -96,7 +99,7 @@ def descend(data: Data, tree: Tree, first_center: Array) -> tuple[Array]:
         if node < 0:
             labels[rows] = ~node
         elif len(rows):
-            sides = _by_side(rows, label(data.subset(rows) if node else data, pairs[node]))
+            sides = _by_side(rows, label(data.subset(rows) if node else data, split_centers[node]))
             pending += zip(tree.children[node].tolist(), sides, strict=True)
     return (labels,)
 

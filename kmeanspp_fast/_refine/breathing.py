@@ -1,8 +1,9 @@
 """After Fritzke (2020), *Breathing K-Means*: add centres where the cost is high, then take as many
 away where they are of least use.
 
-Here they are taken away by merging the cheapest pairs, which needs no pass over the rows, and a
-breath takes only a few steps. The two sets of centres each keep their bounds from round to round.
+Here centres are removed by merging the pairs that add the least cost, which needs no pass over the
+rows, and only a few Lloyd steps follow each change. The larger and the smaller set of centres each
+keep their own bounds from round to round.
 """
 
 import math
@@ -16,20 +17,21 @@ from .._util.types import Array
 from .duplicates import merge_duplicates
 from .lloyd import Lloyd, Watch
 
-DEPTH, MIN_DEPTH = 0.2, 3  # centres that a breath adds: a share of k, and at least
-STEPS, MIN_FALL = 3, 1e-3  # of Lloyd after each half of a breath
+DEPTH, MIN_DEPTH = 0.2, 3  # a round adds this share of k centres, and at least so many
+STEPS, MIN_FALL = 3, 1e-3  # limits on the Lloyd steps after adding or removing centres
 # The search ends after this many rounds in a row that gain less than this share.
 PATIENCE, MIN_GAIN, MAX_ROUNDS = 5, 5e-4, 200
 # With few rows and centres, rounds are quick, and local minima differ by several per cent.
 LONG_PATIENCE, FEW_ROWS, FEW_CENTERS = 25, 2000, 40
-# In the logarithms of the costs, so that rounds try different clusters. It grows while they fail.
+# Noise on the logarithms of the clusters' costs, so that rounds split different clusters. It grows
+# while rounds fail.
 JITTER = 0.2
-NUDGE = 0.01  # of a cluster's radius: how far off its twin starts
+NUDGE = 0.01  # a new centre starts this share of its cluster's radius from the old one
 LARGEST = float(np.finfo(np.float32).max)  # which a nudge must not pass
 
 
 def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array, int]:
-    """The best centres met, not yet converged, and the steps taken."""
+    """Returns the best centres found, which have not yet converged, and the steps taken."""
     k, rng = len(centers), np.random.default_rng(seed)
     depth = min(max(math.ceil(DEPTH * k), MIN_DEPTH), k)
     if repeating := merge_duplicates(data):

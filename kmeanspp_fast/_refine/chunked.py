@@ -14,16 +14,16 @@ from .._kernels.update.sums import Sums
 from .._kernels.update.totals import adopt_totals, export_totals
 from .._ops.passes import add_up, count_labels, label, labels_of, nearest
 from .._util.types import Array
-from .empty_clusters import choose_refills, farthest_rows, replace_centers
+from .empty_clusters import choose_relocations, farthest_rows, replace_centers
 from .lloyd import Refiner
 
 
 class Totals(NamedTuple):
-    lines: Array  # as `Sums.export` writes them
+    lines: Array  # one for each cluster, as `export_totals` writes them
     sizes: Array
 
     def merge(self, later: Totals) -> Totals:
-        """Twofold, so that the means round as they do in memory."""
+        """Adds in double-double arithmetic, so that the means round as they do in memory."""
         width = self.lines.shape[1] // 2 - 1
         with np.errstate(over="ignore", invalid="ignore"):
             lines = self.lines + later.lines
@@ -51,24 +51,28 @@ class ChunkedLloyd(Refiner):
         self._add_up(self.centers)
 
     def _relabel(self) -> bool:
-        """Equal sums stand for equal labels, which are not gathered."""
+        """The labels stay with their chunks, so unchanged sums are taken for unchanged labels."""
         before = self.totals.lines
         self._add_up(self.centers)
         return not np.array_equal(before[:, :-1], self.totals.lines[:, :-1])
 
-    def _add_up(self, judges: Array, filled: Array | None = None) -> None:
-        self.totals = self.source.scan(_totals, Totals.merge, judges, self.centers.copy(), filled)
+    def _add_up(self, labelling_centers: Array, filled: Array | None = None) -> None:
+        self.totals = self.source.scan(
+            _totals, Totals.merge, labelling_centers, self.centers.copy(), filled
+        )
         adopt_totals(self.sums, self.totals.lines)
         self._check(self.sums.inertia)
 
-    def _refill(self) -> float:
-        judges = self.centers.copy()
-        far = self.source.scan(_farthest, partial(_merge_far, k=len(judges)), judges)
-        taken, filled = choose_refills(self.sums, zip(far.labels, far.copies, strict=True))
+    def _relocate_empty(self) -> float:
+        labelling_centers = self.centers.copy()
+        far = self.source.scan(
+            _farthest, partial(_merge_far, k=len(labelling_centers)), labelling_centers
+        )
+        taken, filled = choose_relocations(self.sums, zip(far.labels, far.copies, strict=True))
         if not taken:
             return 0.0
         shift = replace_centers(self.centers, filled, far.rows[taken])
-        self._add_up(judges, filled)
+        self._add_up(labelling_centers, filled)
         return shift
 
     def _finish(self, inertia: float) -> tuple[Any, Array]:
@@ -84,14 +88,14 @@ class ChunkedLloyd(Refiner):
             raise ValueError("the inertia overflows float64: scale the data or the weights down")
 
 
-def _totals(chunk: Data, judges: Array, centers: Array, filled: Array | None) -> Totals:
-    """Rows go to the nearest of `judges`, but those equal to a `filled` centre go there."""
-    labels = label(chunk, judges)
+def _totals(chunk: Data, labelling_centers: Array, centers: Array, filled: Array | None) -> Totals:
+    """A row joins its nearest labelling centre, unless it equals a `filled` centre."""
+    labels = label(chunk, labelling_centers)
     if filled is not None:
         places, distances = nearest(chunk, centers[filled])
         labels = np.where(distances == 0, filled[places], labels).astype(np.int32)
-    if chunk.memo is not None:
-        chunk.memo["labels"] = chunk.spread(labels)
+    if chunk.cache is not None:
+        chunk.cache["labels"] = chunk.spread(labels)
     lines = np.empty((len(centers), 2 * chunk.d + 4))
     export_totals(add_up(chunk, centers, labels), lines)
     return Totals(lines, count_labels(chunk, labels, len(centers))[0])

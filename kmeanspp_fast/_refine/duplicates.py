@@ -14,7 +14,7 @@ from .lloyd import Lloyd
 
 MIN_ROWS = 30_000  # with fewer, looking for repeats would add noticeably to a fit
 MAX_DISTINCT_SHARE = 0.65  # with more, merging saves no time, and takes too much memory
-# A run's rows take this much of each thread's cache. Shorter runs find too few repeats.
+# Duplicates are sought within runs of rows that fit a thread's cache. Shorter runs find too few.
 RUN_BYTES, MIN_RUN_ROWS, MIN_RUNS = 1 << 20, 1024, 4
 SPARE_BYTES = 8 << 20  # distinct rows are copied if they fit this and half the room
 MAX_COPIED_ROW_BYTES = 128  # longer rows are about as quick to read where they are
@@ -40,13 +40,13 @@ class MergedLloyd(Lloyd):
 
 
 def merge_duplicates(data: Data) -> Merged | None:
-    """None where it would not pay. All the fits to the same data share one."""
+    """The distinct rows, or None if merging would not pay. Fits to the same data share them."""
     if data.n < MIN_ROWS or data.weights is not None or data.is_sparse:
         return None
-    data.memo = memo = {} if data.memo is None else data.memo
-    if "merged" not in memo:
-        memo["merged"] = _merge(data)
-    return cast("Merged | None", memo["merged"])
+    data.cache = cache = {} if data.cache is None else data.cache
+    if "merged" not in cache:
+        cache["merged"] = _merge(data)
+    return cast("Merged | None", cache["merged"])
 
 
 def _merge(data: Data) -> Merged | None:
@@ -65,7 +65,7 @@ def _merge(data: Data) -> Merged | None:
     firsts, counts = _described(repeats)
     fits = len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES
     # Scaling to unit length a second time could change a row's last bit.
-    if fits and not data.unit and _row_bytes(data) <= MAX_COPIED_ROW_BYTES:
+    if fits and not data.metric.normalize and _row_bytes(data) <= MAX_COPIED_ROW_BYTES:
         distinct = rows_like(data, data.take(firsts))
     else:
         distinct = data.subset(firsts)
@@ -84,7 +84,7 @@ def _described(repeats: Duplicates) -> tuple[Array, Array]:
 
 
 def _expected_distinct(data: Data, run_rows: int) -> float:
-    """In a run. The rows seen once and twice tell how many are unseen (Chao 1984)."""
+    """Estimate a run's distinct rows from those that a probe sees once and twice (Chao 1984)."""
     length = min(int(PROBE_SHARE * data.n), MAX_PROBED, run_rows) // STRETCHES
     starts = np.arange(1, 2 * STRETCHES, 2) * (data.n // (2 * STRETCHES))
     probe = data.subset((starts[:, None] + np.arange(length)).ravel())

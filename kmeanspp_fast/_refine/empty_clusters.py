@@ -12,19 +12,21 @@ from .._util.types import Array
 
 
 def farthest_rows(data: Data, distances: Array, k: int) -> TopRows:
-    """Each distinct row is either taken or the last of its cluster, so k of them settle it.
+    """The k distinct rows that lie farthest from their centres, leaving out any that lie on one.
 
-    Rows on their centre would only ever be the last.
+    Only k can be needed: each one either fills an empty cluster, or is skipped as the last distinct
+    row of its own cluster. This sets the distances of rows without weight to zero.
     """
     if data.weights is not None:
         distances[data.weights == 0] = 0
     return TopRows(data.rows(), distances, k)
 
 
-def choose_refills(sums: Sums, farthest: Iterable[tuple[int, int]]) -> tuple[list[int], Array]:
-    """Of rows given by their label and copies, those to take, and the empty cluster for each.
+def choose_relocations(sums: Sums, farthest: Iterable[tuple[int, int]]) -> tuple[list[int], Array]:
+    """Decide which of the farthest rows move, from each one's label and number of copies.
 
-    A cluster's last distinct row stays.
+    Returns their places in `farthest`, and the empty cluster that each one fills. A cluster's last
+    distinct row never moves.
     """
     counts = np.empty(len(sums.search.center_array), np.intp)
     sums.sizes(counts)
@@ -38,14 +40,14 @@ def choose_refills(sums: Sums, farthest: Iterable[tuple[int, int]]) -> tuple[lis
 
 
 def replace_centers(centers: Array, filled: Array, rows: Array) -> float:
-    """Returns the total squared shift."""
+    """Put the `filled` centres on these rows, and return their total squared shift."""
     with np.errstate(over="ignore"):
         shift = float(np.square(rows.astype(np.float64) - centers[filled]).sum())
     centers[filled] = rows
     return shift
 
 
-def refill(data: Data, strategy: Strategy, sums: Sums) -> float:
+def relocate_empty(data: Data, strategy: Strategy, sums: Sums) -> float:
     """Move the farthest rows, each with its copies, to the empty clusters in index order.
 
     This changes the centres and the sums but not the strategy's labels. Returns the centres' total
@@ -56,7 +58,7 @@ def refill(data: Data, strategy: Strategy, sums: Sums) -> float:
     search.inertia(labels, distances)
     farthest = farthest_rows(data, distances, len(search.center_array))
     found = farthest.found()
-    taken, filled = choose_refills(sums, [(labels[row], copies) for row, copies in found])
+    taken, filled = choose_relocations(sums, [(labels[row], copies) for row, copies in found])
     if not taken:
         return 0.0
 

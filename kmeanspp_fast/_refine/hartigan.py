@@ -49,8 +49,8 @@ class RowByRowRefiner(Lloyd):
             gain, idle = (0.0, 0) if gain > 0 else (gain, idle + 1)
             stuck = idle >= MAX_IDLE_SWEEPS
             converged, within_tol = stuck or not n_moves, False
-            if tol and not (converged or self.hartigan) and fall <= tol * (inertia + fall):
-                converged = within_tol = self._is_small(shift, tol)
+            if tol and not (converged or self.hartigan):
+                converged = within_tol = self._is_settled(inertia + fall, fall, shift, tol)
             if converged:
                 # The result gives each row its nearest centre, which moves rows that are tied. It
                 # also empties a cluster if equal rows were parted.
@@ -58,7 +58,7 @@ class RowByRowRefiner(Lloyd):
                 if stuck:  # Lloyd's steps cannot go round in circles
                     n_steps, converged = super().descend(max_iter - n_iter, 0.0, least_fall)
                     return n_iter + n_steps, converged
-                if (sums.n_empty and sums.inertia and self._refill()) or moved:
+                if (sums.n_empty and sums.inertia and self._relocate_empty()) or moved:
                     sums.move_centers()
                     self._relabel()
                     sums.move_centers()

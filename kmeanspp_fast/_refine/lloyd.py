@@ -14,7 +14,7 @@ from .._kernels.update.totals import mean_variance
 from .._ops.dispatch import choose_strategy, make_sums, restart
 from .._util.result import Clustering
 from .._util.types import Array
-from .empty_clusters import refill
+from .empty_clusters import relocate_empty
 
 # A later result must win by more than rounding, which may differ between forms of the same input.
 BETTER = 1 - 1e-10
@@ -57,14 +57,14 @@ class Refiner:
     def descend(
         self, max_iter: int, tol: float, least_fall: float, log: Log = None, watch: Watch = None
     ) -> tuple[int, bool]:
-        """Step on from labelled rows. Returns the steps taken, and whether they converged."""
-        sums, unit = self.sums, self.source.weight_unit
+        """Take steps from the current labels. Returns their number, and whether they converged."""
+        sums, unit = self.sums, self.source.weight_unit  # reports are in the user's weights
         changed, settled, n_iter = True, False, 0
         stopped = watch and watch(0, sums.inertia * unit)
         while n_iter < max_iter and not (settled or stopped):
             n_iter += 1
             before = sums.inertia
-            shift = self._refill() if sums.n_empty and before else 0.0
+            shift = self._relocate_empty() if sums.n_empty and before else 0.0
             if not (changed or shift):
                 if watch:
                     watch(n_iter, before * unit)
@@ -72,7 +72,7 @@ class Refiner:
             shift += sums.move_centers()
             changed = self._relabel()
             fall = before - sums.inertia
-            settled = fall <= tol * before and self._is_small(shift, tol)
+            settled = self._is_settled(before, fall, shift, tol)
             stopped = watch and watch(n_iter, sums.inertia * unit)
             if least_fall and max(fall, 0) < least_fall * before and not sums.n_empty:
                 stopped = True
@@ -84,7 +84,13 @@ class Refiner:
             log("Converged: no label changed (strict convergence).")
         return n_iter, settled or not changed
 
-    def _is_small(self, shift: float, tol: float) -> bool:
+    def _is_settled(self, before: float, fall: float, shift: float, tol: float) -> bool:
+        """Whether a step has both lowered the inertia and moved the centres by at most `tol`.
+
+        The shift is measured against the columns' mean variance, as in scikit-learn.
+        """
+        if fall > tol * before:
+            return False
         if self.variance is None and tol:
             self.variance = mean_variance(self.sums)
         return shift <= tol * (self.variance or 0.0)
@@ -94,10 +100,10 @@ class Refiner:
         raise NotImplementedError
 
     def _relabel(self) -> bool:
-        """The same after a move. Returns whether a row with weight changed its label."""
+        """Label the rows again after a move. Returns whether a row with weight has changed."""
         raise NotImplementedError
 
-    def _refill(self) -> float:
+    def _relocate_empty(self) -> float:
         raise NotImplementedError
 
     def _finish(self, inertia: float) -> tuple[Any, Array]:
@@ -119,7 +125,7 @@ class Lloyd(Refiner):
         self.sums = make_sums(self.search, self.strategy.labelled_rows)
 
     def jump(self, centers: Array) -> None:
-        """Take centres of which most are near the last ones, so that the bounds stay of use."""
+        """Replace the centres but keep the bounds, which pays if most centres hardly move."""
         self.centers[...] = centers
         if not self.used:
             self._begin(centers)
@@ -144,8 +150,8 @@ class Lloyd(Refiner):
         self.check(self.search, sums.inertia, suspects)
         return changed
 
-    def _refill(self) -> float:
-        return refill(self.source, self.strategy, self.sums)
+    def _relocate_empty(self) -> float:
+        return relocate_empty(self.source, self.strategy, self.sums)
 
     def _finish(self, inertia: float) -> tuple[Array, Array]:
         self.check(self.search, inertia)

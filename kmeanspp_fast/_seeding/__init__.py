@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._data.memory import Data
 from .._data.source import Source
 from .._util.options import check_choice
 from .._util.types import Array
@@ -27,8 +26,8 @@ type Method = Callable[[Any, int, int], Array]
 def any_plusplus(
     source: Source, k: int, seed: int, trials: int | None = None
 ) -> tuple[Array, Array, int]:
-    if isinstance(source, Data):
-        return plusplus(source, k, seed, trials)
+    if data := source.in_memory:
+        return plusplus(data, k, seed, trials)
     return pooled_plusplus(source, k, seed, trials)
 
 

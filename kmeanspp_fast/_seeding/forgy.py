@@ -13,8 +13,8 @@ BLOCK_ROWS = 1 << 20  # bounds memory, and Ctrl-C's delay
 
 def forgy(source: Source, k: int, seed: int) -> Array:
     """Rows drawn without replacement, in proportion to weight."""
-    if isinstance(source, Data):
-        indices = forgy_indices(source, k, seed)
+    if data := source.in_memory:
+        indices = forgy_indices(data, k, seed)
         return source.take(indices if len(indices) == k else np.resize(indices, k))
     rows, _ = source.scan(_chunk_leaders, partial(_leaders, k=k), k, seed)
     return np.resize(rows, (k, source.d))

@@ -15,7 +15,7 @@ from .forgy import forgy_indices
 
 # A larger pool lasts for more centres between passes, but is measured against each.
 POOL_SHARE, MIN_POOL_VALUES, MIN_POOL = 1 / 32, 8192, 64
-PROBED_ROWS = 2048  # in the pool, to find its floor
+PROBED_ROWS = 2048  # that are looked at to find the least distance that the pool takes in
 
 
 def furthest_first(data: Data, k: int, seed: int) -> Array:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._data.centers import centers_for
 from .._data.input.tables import check_column_order
 from .._data.input.values import check_finite, raise_for_size
-from .._data.memory import Data, as_floats, to_unit
+from .._data.memory import Data
 from .._data.source import Source
 from .._util.float_mode import in_default_float_mode
 from .._util.types import Array, MatrixLike
@@ -30,7 +31,7 @@ def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
         check_finite(given.matrix, "init")
         check_finite((centers,), f"init, in the data's dtype {data.dtype},")
         raise_for_size({"init": given.matrix}, None)
-    return to_unit(centers, "init") if data.unit else centers
+    return centers_for(data.metric, centers, "init")
 
 
 def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: int) -> Array:
@@ -39,5 +40,5 @@ def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: 
     A source that is not in memory is passed as it came.
     """
     random_state = np.random.RandomState(divmod(seed, 1 << 32))
-    X = as_floats(data) if isinstance(data, Data) else data.source
+    X = data.as_floats()
     return given_centers(in_default_float_mode(init)(X, k, random_state=random_state), data, k)

@@ -1,4 +1,9 @@
-"""Anomalous patterns, or intelligent k-means: Mirkin (2005), *Clustering for Data Mining*."""
+"""Intelligent k-means: Mirkin (2005), *Clustering for Data Mining*.
+
+It peels clusters off the data one at a time. Each starts at the remaining row that is farthest from
+the overall mean, and takes the rows that are nearer to it than to that mean. Mirkin calls such a
+cluster an anomalous pattern.
+"""
 
 import numpy as np
 
@@ -14,7 +19,7 @@ MAX_STEPS = 100
 
 
 def intelligent(data: Data, k: int, seed: int) -> Array:
-    """The centres of the k heaviest patterns, heaviest first. The furthest rows fill any gap."""
+    """The centres of the k patterns with most weight. If there are fewer, far rows are added."""
     origin = overall_mean(data)[0]
     left = data.present_rows()
     reach = nearest(data, origin)[1][left]

@@ -19,7 +19,8 @@ from .kmeans_plusplus import plusplus
 
 OVERSAMPLING, ROUNDS = 2.0, 5
 MAX_STEPS, TOLERANCE = 100, 1e-4  # of Lloyd on the candidates
-# Beside the passes, clustering the candidates again is cheap: once for this many rows a centre.
+# Clustering the candidates is cheap beside a pass over X, so it is repeated and the best is kept.
+# It runs once more for each so many rows that X has for a centre.
 ROWS_PER_START, MAX_STARTS = 1000, 6
 MAX_HELD_COLUMNS = 4096  # wider rows are mostly sparse, and are made dense a round at a time
 
@@ -49,13 +50,13 @@ def candidates(source: Source, k: int, seed: int, size: float, n_rounds: int) ->
     More are drawn until there are k distinct candidates, or no more rows.
     """
     size = min(size, 8 * source.n)
-    if isinstance(source, Data) and source.d <= MAX_HELD_COLUMNS:
-        return _by_rejection(source, k, seed, size, n_rounds)
+    if (data := source.in_memory) and data.d <= MAX_HELD_COLUMNS:
+        return _by_rejection(data, k, seed, size, n_rounds)
     return _by_passes(source, k, seed, size, n_rounds)
 
 
 def _by_rejection(data: Data, k: int, seed: int, size: float, n_rounds: int) -> Data:
-    """Rounds need no pass of their own where any row is at hand, and all candidates fit."""
+    """Draw each round by rejection sampling, which needs no pass but must reach any row."""
     most = min(int(n_rounds * size + 10 * math.sqrt(n_rounds * size)) + 10, data.n)
     centers = np.empty((min(most + k, data.n), data.d), data.dtype)
     indices, search = np.empty(len(centers), np.intp), make_search(data, centers)
@@ -76,8 +77,9 @@ def _by_rejection(data: Data, k: int, seed: int, size: float, n_rounds: int) -> 
 
 
 def _by_passes(source: Source, k: int, seed: int, size: float, n_rounds: int) -> Data:
+    """Draw each round in a pass, for rows in chunks or too wide to hold all the candidates."""
     first = one_row(source, seed)
-    if isinstance(source, Data):
+    if source.in_memory:
         first = Picked(first.indices, first.weights, None)
     pieces, batches, number = [first], [first.as_data(source, np.ones(1))], 0
     while number < n_rounds or count_distinct(_as_data(source, pieces), k) < k:

@@ -22,8 +22,8 @@ MAX_TRIALS, MAX_TRIAL_BYTES = 1 << 16, 256 << 20  # a step holds all its trials 
 MIN_SHORT_COLUMNS, MIN_BYTE_COLUMNS = 7, 24
 MIN_INTEGER_CENTERS = 64
 PROBED_ROWS = 32
-# Greedy candidates are scored on a sample, of which each serves about one centre's share. Fewer
-# rows make its estimate noisier, and the seeds worse.
+# Greedy candidates are scored on a sample with this many rows for each centre. Fewer rows make the
+# scores noisier, and the seeds worse.
 ROWS_PER_CENTER = 16
 TICKS = 50  # of a progress bar
 

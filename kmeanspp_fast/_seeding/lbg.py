@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .._data.memory import Data, to_unit
+from .._data.centers import centers_for
+from .._data.memory import Data
 from .._ops.passes import overall_mean
 from .._refine.lloyd import Lloyd
 from .._util.types import Array
@@ -28,7 +29,7 @@ def lbg(data: Data, k: int, seed: int) -> Array:
             start[parents] = np.nan_to_num(start[parents] - nudges)
         del lloyd, result
         lloyd = Lloyd(data, len(start))
-        start = to_unit(start, "centers") if data.unit else start
+        start = centers_for(data.metric, start, "centers")
         result = lloyd.run(start, MAX_STEPS, 0.0, least_fall=MIN_FALL)
         centers = result.centers
     return centers

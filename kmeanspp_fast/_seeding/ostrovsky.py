@@ -22,7 +22,9 @@ def ostrovsky(data: Data, k: int, seed: int) -> Array:
     if np.random.default_rng(seed).random() < 0.5:
         mean, sums = overall_mean(data)
         masses = nearest(data, mean)[1]
-        if data.unit:  # the centre is the mean over its length, which shifts every squared distance
+        if (
+            data.metric.normalize
+        ):  # the centre is the mean over its length, which shifts every squared distance
             length = 1 - sums.costs()[0] / (2 * sums.weights()[0])
             masses = length * masses + (1 - length) ** 2
         if data.weights is not None:

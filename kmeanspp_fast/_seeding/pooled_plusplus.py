@@ -20,7 +20,7 @@ from .kmeans_plusplus import choose_drawer
 # A larger pool lasts for more centres, but takes memory, and on Dask also traffic.
 POOL_BYTES, MAX_POOL_DRAWS = 32 << 20, 1 << 18
 MIN_DRAWS_PER_CENTER, MIN_POOL_DRAWS, DRAWS_PER_TRIAL = 16, 1024, 4
-JUDGES = 4  # one proposal in this many is set aside to score greedy candidates on
+SCORED_EVERY = 4  # one proposal in this many is set aside to score greedy candidates on
 
 
 def pooled_plusplus(
@@ -49,13 +49,13 @@ def pooled_plusplus(
         picked, envelopes, places = drawn
         assert picked.rows is not None
         # The proposals must not depend on the choices made, so others do the scoring.
-        n_judges = len(places) // JUDGES + 1 if trials != 1 else 0
-        weights, judged = np.full(len(places), float(not n_judges)), envelopes[places[:n_judges]]
-        weights[:n_judges] = judged.min(initial=np.inf) / judged
+        n_scored = len(places) // SCORED_EVERY + 1 if trials != 1 else 0
+        weights, scored = np.full(len(places), float(not n_scored)), envelopes[places[:n_scored]]
+        weights[:n_scored] = scored.min(initial=np.inf) / scored
         pool = rows_like(source, picked.rows).subset(places, weights)
         chosen = np.empty(k, np.intp)
         sampler = Sampler(make_search(pool, centers), chosen, seed, found)
-        sampler.follow(envelopes[places], n_judges)
+        sampler.follow(envelopes[places], n_scored)
         before, found = found, choose_drawer(pool, sampler, k, trials).draw_until(k)
         indices[before:found] = picked.indices[places[chosen[before:found]]]
         if source.progress:

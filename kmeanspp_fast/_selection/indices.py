@@ -62,8 +62,8 @@ class Description(NamedTuple):
 
 def describe(source: Source, centers: Array, resolution: Resolution) -> Description:
     """The clusters that these centres make."""
-    if isinstance(source, Data):
-        sums = add_up(source, centers.copy(), label(source, centers))
+    if data := source.in_memory:
+        sums = add_up(data, centers.copy(), label(data, centers))
     else:
         (refiner := ChunkedLloyd(source, len(centers))).run(centers, 0, 0.0)
         sums = refiner.sums

@@ -58,7 +58,7 @@ def find_resolution(data: Data) -> Resolution:
     size = min(len(present), MAX_PROBED_ROWS, max(most, MIN_PROBED_ROWS))
     probe = data.subset(np.sort(rng.choice(present, size, replace=False)))
     tolerance = ROUNDING_UNITS * float(np.finfo(data.dtype).eps)
-    least_distance = tolerance if data.unit else 0.0  # scaling to unit length rounds
+    least_distance = tolerance if data.metric.normalize else 0.0  # scaling to unit length rounds
     # Equal rows, or equal columns, are found by a random sum or distance that only they share.
     if data.is_sparse and isinstance(data.matrix, Csr) and size * data.d > MAX_PROBED_VALUES:
         point = rng.random((1, data.d)) * np.abs(data.matrix.values).max(initial=0) / data.d

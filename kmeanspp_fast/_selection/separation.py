@@ -69,7 +69,9 @@ def _valley_depths(
     # Copies of a row are no new evidence, except where rounding has made them.
     copies = 1 if resolution.levels else resolution.copies
     pull = OWN_PULL / np.maximum(sizes / copies - 1, 1)
-    if rows.unit:  # a centre is a mean over its length, which magnifies a row's pull as much
+    if (
+        rows.metric.normalize
+    ):  # a centre is a mean over its length, which magnifies a row's pull as much
         pull /= np.maximum(1 - radii**2 / 2, 1 / np.sqrt(np.maximum(sizes, 1)))
     pairs, lengths = _spanning_tree(centers)
     for edge in np.argsort(radii[pairs].sum(axis=1) / (lengths + 1e-300)):
@@ -132,7 +134,9 @@ def _along_line(
     in_line = (squares[:, 2:] - squares[:, :1] + (0.5 - places)[:, None] * slopes >= 0).all(axis=1)
     is_first = np.arange(len(both)) < len(sides[0])
     shifts = squares[:, :2] * pull[pair] / (2 * length)
-    if rows.unit:  # only the part of a row that is at right angles to its centre turns that centre
+    if (
+        rows.metric.normalize
+    ):  # only the part of a row that is at right angles to its centre turns that centre
         shifts *= 1 - squares[:, :2] / 4
     places += np.where(is_first, shifts[:, 0], -shifts[:, 1])
     weights = rows.weights_of(both)

@@ -7,11 +7,12 @@ import numpy as np
 
 from .._data.input.columns import column_values
 from .._data.memory import Data
+from .._data.metrics import metric_named
 from .._kernels.pairwise.all_pairs import Term
 from .._ops.all_pairs import cluster_means
 from .._ops.passes import check_values
 from .._util.float_mode import in_default_float_mode
-from .._util.options import check_count, is_cosine, seed_from
+from .._util.options import check_count, seed_from
 from .._util.types import Array, MatrixLike, RandomState
 from .stratified import sample_by_labels
 
@@ -49,7 +50,7 @@ def silhouette_score(
     random_state, n_threads
         As in `kmeans`.
     """
-    data = Data(X, sample_weight, unit=is_cosine(metric))
+    data = Data(X, sample_weight, metric=metric_named(metric))
     data.use_threads(n_threads, data.n)
     labels, seed = as_labels(labels, data.n), seed_from(random_state)
     size = data.n if sample_size is None else check_count(sample_size, "sample_size")
@@ -108,7 +109,9 @@ def silhouettes(data: Data, labels: Array, copies: Array | None = None) -> tuple
     if len(starts) < 3:
         return rows, np.full(len(rows), np.nan)
     part = data.subset(rows)
-    own, other = cluster_means(part, starts, Term.SQUARE if data.unit else Term.DISTANCE)
+    own, other = cluster_means(
+        part, starts, Term.SQUARE if data.metric.normalize else Term.DISTANCE
+    )
     # A row is not its own neighbour, though its copies are.
     weights = part.weights_of(np.arange(part.n))
     totals = np.add.reduceat(weights, starts[:-1]).repeat(np.diff(starts))

@@ -60,9 +60,7 @@ def _sample(
         quotas = counts
     with np.errstate(divide="ignore"):  # a limit that all but surely lets a whole quota through
         limits = np.where(counts > quotas, (quotas + 6 * np.sqrt(quotas) + 20) / weights, np.inf)
-    found = source.scan(
-        _candidates, operator.add, labels, centers, limits, seed, not isinstance(source, Data)
-    )
+    found = source.scan(_candidates, operator.add, labels, centers, limits, seed)
     picked = join([piece[0] for piece in found])
     labels, keys = (np.concatenate([piece[place] for piece in found]) for place in (1, 2))
 
@@ -80,7 +78,7 @@ def _sample(
 
 
 def _candidates(
-    chunk: Data, labels: Array | None, centers: Array, limits: Array, seed: int, copy: bool
+    chunk: Data, labels: Array | None, centers: Array, limits: Array, seed: int
 ) -> list[tuple[Picked, Array, Array]]:
     labels = label(chunk, centers) if labels is None else labels
     keys = np.random.default_rng([later_seed(seed, -4), chunk.first_row]).random(chunk.n)
@@ -88,4 +86,4 @@ def _candidates(
         with np.errstate(divide="ignore"):
             keys /= chunk.weights
     rows = np.flatnonzero(keys < limits[labels])
-    return [(pick(chunk, rows, copy), labels[rows], keys[rows])]
+    return [(pick(chunk, rows), labels[rows], keys[rows])]

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .._api.functions import warn_if_few
-from .._data.memory import Data
+from .._data.metrics import metric_named
 from .._data.opening import open_source
 from .._data.source import NO_CLUSTER, Source
 from .._fit.coreset import MAX_BYTES
 from .._fit.efforts import fit
 from .._fit.plan import Fit, make_plan
+from .._fit.setup import warn_if_few
 from .._ops.distinct import count_distinct, count_distinct_after
 from .._ops.draws import one_row
 from .._ops.passes import inertia_of, labels_of
 from .._util.float_mode import in_default_float_mode
-from .._util.options import check_choice, check_count, is_cosine, later_seed, seed_from, warn
+from .._util.options import check_choice, check_count, later_seed, seed_from, warn
 from .._util.progress import ProgressOption, open_progress
 from .._util.result import RangeEdgeWarning
 from .._util.types import Array, MatrixLike, RandomState
@@ -37,7 +37,6 @@ MIN_JUDGED = 500  # rows that a sample gets from a source in passes, however wid
 SEPARATION_ROWS, SEPARATION_VALUES = 50_000, 1 << 21
 # Copies of a few rows are that many clusters, unless those rows themselves form separate groups.
 SEPARATION_OF_COPIES = 1.5
-MAX_DOUBT = 0.2  # of the highest separation: how far below it another may still be the right one
 
 
 @in_default_float_mode
@@ -87,7 +86,7 @@ def choose_k(
     check_choice(criterion, "criterion", (*SCORES, "elbow"))
     plan, seed = make_plan("auto", 1, 300, 1e-4, effort, "lloyd"), seed_from(random_state)
     silhouette_rows = check_count(silhouette_rows, "silhouette_rows", 3)
-    source = open_source(X, sample_weight, is_cosine(metric)).without_zero_rows()
+    source = open_source(X, sample_weight, metric_named(metric)).without_zero_rows()
     grows = n_clusters is None and criterion == "separation"
     if n_clusters is None:
         n_clusters = [1] if grows else range(2, max(min(FIRST_MOST + 1, source.n), 3))
@@ -134,20 +133,6 @@ def _edge(k: int, ks: list[int], criterion: str, scores: dict[str, float]) -> st
     return "smallest" if k == ks[0] and (k > 2 or (k == 2 and prefers_one)) else None
 
 
-def _highest(scores: Array) -> int:
-    return int(np.where(np.isnan(scores), -math.inf, scores).argmax())
-
-
-def _most_separate(ks: Array, separations: Array, calinski_harabasz: Array) -> int:
-    """Shallow valleys make the separation noisy, so a smooth score decides its close calls."""
-    best = _highest(separations)
-    doubt = min(ks[best] - separations[best], MAX_DOUBT * separations[best])
-    is_close = (separations >= separations[best] - doubt) & (separations > 1)
-    if is_close.sum() < 2 or not np.isfinite(calinski_harabasz[is_close]).all():
-        return best
-    return _highest(np.where(is_close, calinski_harabasz, np.nan))
-
-
 class _Judge:
     """Scores fits, and keeps them without their labels."""
 
@@ -156,7 +141,7 @@ class _Judge:
     ) -> None:
         # The separation takes time in proportion to the rows, not to their square, so it gets more.
         self.sizes = size, max(size, min(SEPARATION_ROWS, SEPARATION_VALUES // source.d))
-        if not isinstance(source, Data):
+        if not source.in_memory:
             most = max(MAX_BYTES // (source.d * source.dtype.itemsize), MIN_JUDGED)
             self.sizes = min(self.sizes[0], most), min(self.sizes[1], most)
         self.source, self.criterion = source, criterion
@@ -212,10 +197,9 @@ class _Judge:
     def best_k(self) -> int:
         table = self.table()
         ks = table["k"]
-        if self.criterion == "separation":
-            return int(ks[_most_separate(ks, table["separation"], table["calinski_harabasz"])])
         if self.criterion != "elbow":
-            return int(ks[_highest(SCORES[self.criterion] * table[self.criterion])])
+            scores = SCORES[self.criterion] * table[self.criterion]
+            return int(ks[np.where(np.isnan(scores), -math.inf, scores).argmax()])
         n_distinct = count_distinct(self.source, 2 * int(ks[-1]))
         return int(
             ks[

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .._api.functions import warn_if_few
 from .._data.memory import Data
+from .._data.metrics import metric_named
+from .._fit.setup import warn_if_few
 from .._kernels.update.ward import WardMerger
 from .._ops.distinct import count_distinct_after
 from .._ops.passes import check_values
 from .._refine.lloyd import Lloyd
 from .._seeding.kmeans_plusplus import plusplus
 from .._util.float_mode import in_default_float_mode
-from .._util.options import check_count, check_n_clusters, is_cosine, later_seed, seed_from, warn
+from .._util.options import check_count, check_n_clusters, later_seed, seed_from, warn
 from .._util.progress import ProgressOption, open_progress
 from .._util.result import Clustering, RangeEdgeWarning
 from .._util.types import Array, MatrixLike, RandomState
@@ -70,7 +71,7 @@ def xmeans(
     """
     least = check_count(min_clusters, "min_clusters")
     most = check_count(max_clusters, "max_clusters", least)
-    data, seed = Data(X, sample_weight, unit=is_cosine(metric)), seed_from(random_state)
+    data, seed = Data(X, sample_weight, metric=metric_named(metric)), seed_from(random_state)
     data = data.without_zero_rows()
     check_n_clusters(least, data.n)
     present = data.present_rows()

@@ -59,7 +59,7 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
 
 
 def seed_from(random_state: RandomState) -> int:
-    """64 bits to start the kernels' generator with. A NumPy generator moves on by one draw."""
+    """A 64-bit seed for the kernels. A NumPy generator gives it, and so its state advances."""
     if random_state is None:
         return int.from_bytes(os.urandom(8))
     if isinstance(random_state, int | np.integer):
@@ -74,18 +74,13 @@ def seed_from(random_state: RandomState) -> int:
 
 
 def later_seed(seed: int, number: int) -> int:
-    """The seed of a restart. The step keeps it away from other small seeds' restarts."""
+    """Another seed, derived from this one. The large step keeps seeds 0, 1, 2 from sharing any."""
     return (seed + number * 0xD1B54A32D192ED03) % SEEDS
 
 
 def fixed_generator(number: int = 0) -> np.random.Generator:
-    """For choices that need no seed. A small one might be the very seed that made the user's data."""
+    """For choices that need no seed. A small seed might be the one that made the user's data."""
     return np.random.default_rng(later_seed(number, -5))
-
-
-def is_cosine(metric: Any) -> bool:
-    check_choice(metric, "metric", ("euclidean", "cosine"))
-    return bool(metric == "cosine")
 
 
 def missing_extra(feature: str, package: str, extra: str) -> ModuleNotFoundError:

@@ -13,16 +13,18 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._api.functions import ready
+from .._data.centers import adopt_centers
 from .._data.input.tables import column_names
-from .._data.memory import Data, adopt_centers
+from .._data.memory import Data
+from .._data.metrics import metric_named
 from .._data.opening import open_source
 from .._data.source import Source
+from .._fit.setup import ready
 from .._ops.passes import distances_of, inertia_of, labels_of
 from .._refine.lloyd import Log
 from .._seeding import is_array
 from .._util.float_mode import in_default_float_mode
-from .._util.options import check_choice, check_count, check_flag, is_cosine, seed_from, warn
+from .._util.options import check_choice, check_count, check_flag, seed_from, warn
 from .._util.pickling import PickledByPublicName
 from .._util.result import computed
 from .._util.types import Array, MatrixLike
@@ -89,7 +91,7 @@ class CentersEstimator(
     def _open(self, X: MatrixLike, sample_weight: Any, in_memory: bool) -> Any:
         """As in scikit-learn, text that spells numbers is read as numbers."""
         read = Data if in_memory else open_source
-        return read(X, sample_weight, unit=is_cosine(self.metric), parse_text=True)
+        return read(X, sample_weight, metric=metric_named(self.metric), parse_text=True)
 
     def _rows_to_fit(
         self, X: MatrixLike, sample_weight: Any, in_memory: bool

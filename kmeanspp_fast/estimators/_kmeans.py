@@ -2,8 +2,8 @@
 
 from typing import Any, Self
 
-from .._api.functions import fit_with_progress
 from .._fit.plan import make_plan
+from .._fit.setup import fit_with_progress
 from .._ops.distinct import count_distinct_after
 from .._util.float_mode import in_default_float_mode
 from .._util.options import warn

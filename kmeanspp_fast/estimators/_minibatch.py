@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.memory import Data, adopt_centers
+from .._data.centers import adopt_centers
+from .._data.memory import Data
 from .._data.source import NO_CLUSTER, ZeroRowError
 from .._fit import minibatch
 from .._kernels.update.totals import mean_variance

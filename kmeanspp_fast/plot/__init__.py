@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from .._api.functions import assign, kmeans_plusplus
-from .._data.memory import Data, adopt_centers
+from .._data.centers import adopt_centers
+from .._data.memory import Data
+from .._data.metrics import metric_named
 from .._ops.passes import check_values, nearest
 from .._selection.result import Sweep
 from .._selection.silhouette import SAMPLE_ROWS, as_labels, silhouettes
 from .._selection.stratified import sample_by_labels
 from .._util.float_mode import in_default_float_mode
-from .._util.options import check_count, is_cosine, missing_extra
+from .._util.options import check_count, missing_extra
 from .._util.result import counted
 from .._util.types import Array, MatrixLike, RandomState
 from ._projection import Plane, shown_rows
@@ -62,7 +64,7 @@ def clusters(
     _dots(ax, plane.points, _dot_area(len(rows)), c=_colours(labels[rows]))
     _mark(ax, plane.project(centers), 0)
     if data.d <= 2:
-        _draw_cells(ax, centers, "cosine" if data.unit else "euclidean")
+        _draw_cells(ax, centers, data.metric.name)
     _name_axes(ax, plane)
     shown = f", {len(rows):,} of {data.n:,} rows shown" if len(rows) < data.n else ""
     ax.set_title(counted(len(centers), "cluster") + shown)
@@ -139,7 +141,7 @@ def seeding(
     Small panels above show the same after each of the first draws. The parameters are those of
     `kmeans_plusplus`, whose published form with one trial is the default here.
     """
-    data = Data(X, sample_weight, unit=is_cosine(metric)).without_zero_rows()
+    data = Data(X, sample_weight, metric=metric_named(metric)).without_zero_rows()
     centers, _ = kmeans_plusplus(
         X, check_count(n_clusters, "n_clusters"), n_local_trials=n_local_trials,
         sample_weight=sample_weight, random_state=random_state, metric=metric,
@@ -181,11 +183,11 @@ def _unpack(X: MatrixLike, result: Any, metric: str | None) -> tuple[Data, Array
         raise TypeError(
             f"result must be a Clustering or a fitted estimator, but is a {type(result).__name__}"
         )
-    data = Data(X, unit=is_cosine(metric or getattr(result, "metric", "euclidean")))
+    data = Data(X, metric=metric_named(metric or getattr(result, "metric", "euclidean")))
     centers = adopt_centers(data, centers)
     data.use_threads(None, data.n)
     labels = as_labels(labels, data.n)
-    is_shown = (labels >= 0) & data.find_directions() if data.unit else labels >= 0
+    is_shown = (labels >= 0) & data.find_directions() if data.metric.normalize else labels >= 0
     if not is_shown.any():
         raise ValueError("no row of X is in a cluster")
     if not is_shown.all():

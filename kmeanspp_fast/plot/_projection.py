@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._data.input.tables import feature_names
-from .._data.memory import Data, as_floats
+from .._data.memory import Data
 from .._util.options import fixed_generator
 from .._util.types import Array, MatrixLike
 
@@ -30,12 +30,12 @@ class Plane:
     def __init__(self, data: Data, rows: Array) -> None:
         if data.is_sparse and data.d > 2:
             shown = data.subset(rows, np.ones(len(rows)))
-            values = as_floats(shown).astype(np.float64)
+            values = shown.as_floats().astype(np.float64)
             if data.scales is not None:
                 values.data *= data.scales[shown.selection].repeat(np.diff(values.indptr))
         else:
             values = data.take(rows).astype(np.float64, copy=False)
-        columns = data.d <= 2 and feature_names(data.source)
+        columns = data.d <= 2 and feature_names(data.given)
         columns = columns or [f"column {j}" for j in range(min(data.d, 2))]
         self.origin, self.directions = np.zeros(data.d), np.eye(data.d, 2)
         self.names = [str(name) for name in columns[:2]] + [""] * (data.d == 1)

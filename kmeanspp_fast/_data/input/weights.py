@@ -70,7 +70,7 @@ def in_units(weights: Array, exponent: int | None) -> Array:
 
 
 def scale_weights(weights: Array) -> tuple[Array | None, float]:
-    """Safe weights, or None if all are equal; and what a weight of 1 then stands for."""
+    """Weights scaled so that they cannot overflow, or None if all are equal, and their unit."""
     heaviest, lightest = extremes(weights)
     exponent = unit_exponent(heaviest, lightest)
     if lightest == heaviest == weights.min():

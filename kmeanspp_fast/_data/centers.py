@@ -1,0 +1,47 @@
+"""Centres that come from the user, made ready for the kernels."""
+
+import numpy as np
+
+from .._util.types import Array, MatrixLike
+from .input.dtypes import FLOAT32, FLOAT64
+from .input.tables import check_column_order
+from .input.values import check_finite
+from .memory import Data
+from .metrics import Metric
+from .source import Source
+
+
+def centers_for(metric: Metric, centers: Array, name: str) -> Array:
+    """The centres as the metric reads them. `name` is what an error calls them."""
+    if not metric.normalize:
+        return centers
+    scaled = Data(centers, metric=metric).take()
+    if not np.isfinite(scaled[:, 0]).all():  # a fault spoils its whole row
+        check_finite((centers,), name)
+        raise ValueError(
+            f"row {np.isnan(scaled[:, 0]).argmax()} of {name} is zero, and so has no direction "
+            "for metric='cosine'"
+        )
+    return scaled
+
+
+def adopt_centers(source: Source, centers: MatrixLike) -> Array:
+    """Centres that kernels can read. Rows are read as float64 if the centres need it."""
+    if not (
+        type(centers) is np.ndarray
+        and centers.dtype is source.dtype
+        and centers.ndim == 2
+        and centers.size
+        and centers.flags.c_contiguous
+        and centers.flags.aligned
+    ):
+        check_column_order(source.schema, centers, "centers")
+        centers = Data(centers, name="centers").take()
+        if source.dtype is FLOAT32 and centers.dtype == FLOAT64:
+            with np.errstate(all="ignore"):
+                if (centers.astype(FLOAT32) != centers).any():
+                    source.dtype = FLOAT64
+        centers = centers.astype(source.dtype, copy=False)
+    if centers.shape[1] != source.d:
+        raise ValueError(f"X has {source.d} columns, but the centers have {centers.shape[1]}")
+    return centers_for(source.metric, centers, "centers")
