@@ -6,12 +6,12 @@ import numpy as np
 
 from .._data.memory import SPARE_SCRATCH, Data
 from .._kernels.data.rows import Rows
-from .._kernels.lloyd.elkan import MAX_PAIRED_CENTERS, Elkan
+from .._kernels.lloyd.elkan import MAX_ELKAN_CENTERS, Elkan
 from .._kernels.lloyd.filtering import Filtering
 from .._kernels.lloyd.hamerly import Hamerly
 from .._kernels.lloyd.hamerly_cached import CachedHamerly
 from .._kernels.lloyd.packed import PackedRows, packed_row_bytes
-from .._kernels.lloyd.row_cache import record_sizes
+from .._kernels.lloyd.row_cache import cached_row_sizes
 from .._kernels.lloyd.strategy import Strategy
 from .._kernels.lloyd.yinyang import GROUP_UNIT, MAX_GROUPED_TASK_ROWS, Yinyang
 from .._kernels.lloyd.yinyang_drifts import MAX_EPOCHS
@@ -66,8 +66,8 @@ MIN_SHORT_COLUMNS = 4  # with fewer, 16 bits save no memory
 REREADS, MIN_SAVED_BYTES, MIN_KEPT_COLUMNS = 1.2, 100, 5
 # The table of bounds, or a copy of the rows, may take X's own size, and this much more.
 SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
-PAIRED_CENTERS = range(4, MAX_PAIRED_CENTERS + 1)  # with fewer, one bound does about as well
-PAIR_ROW_BYTES = 4 * MAX_PAIRED_CENTERS
+PAIRED_CENTERS = range(4, MAX_ELKAN_CENTERS + 1)  # with fewer, one bound does about as well
+PAIR_ROW_BYTES = 4 * MAX_ELKAN_CENTERS
 
 
 def make_search(data: Data, centers: Array) -> Search:
@@ -125,14 +125,16 @@ def _group_bounds(data: Data, search: TiledSearch, labels: Array, row_room: floa
     float_bytes = 4 * data.d * data.n_threads / data.n
     task_rows = min(int(TASK_SHARE * row_room / float_bytes), MAX_GROUPED_TASK_ROWS)
     row_room -= task_rows * float_bytes
-    kept = max((size for size in record_sizes(search) if size <= KEPT_SHARE * row_room), default=0)
-    row_room -= kept
+    cached = max(
+        (size for size in cached_row_sizes(search) if size <= KEPT_SHARE * row_room), default=0
+    )
+    row_room -= cached
     n_past = min(MAX_EPOCHS - 1, data.n // (ROWS_PER_PAST_CENTER * k))
     n_past = min(n_past, int(PAST_SHARE * row_room / past_bytes))
     n_groups = min(max((row_room - n_past * past_bytes) // 4, 1), MAX_GROUPS)
     best_size = GROUP_SCALE * math.sqrt(k / data.d)
     size = GROUP_UNIT * max(math.ceil(k / n_groups / GROUP_UNIT), round(best_size / GROUP_UNIT))
-    return Yinyang(search, labels, size, n_past + 1, kept, task_rows)
+    return Yinyang(search, labels, size, n_past + 1, cached, task_rows)
 
 
 def _row_room(data: Data) -> int:

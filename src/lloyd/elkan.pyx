@@ -1,4 +1,7 @@
-"""For few centres and many columns: a bound on each row's gap to each centre (after Elkan 2003).
+"""A lower bound for each row and centre, for few centres and many columns.
+
+After Elkan (2003), *Using the triangle inequality to accelerate k-means*, except that the bound is
+on a difference of squared distances, called the gap.
 
 The gap of a row x with centre a to a centre c is |x - c|^2 - |x - a|^2. When a moves by s and c by
 t, it changes by 2 (x - a).(s - t) + gain, where gain = |c + t - a|^2 - |c - a|^2 - |s|^2. Only the
@@ -22,19 +25,19 @@ from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, TINY_DISTANCE, TINY_SQUA
 from .strategy cimport RowBounds
 
 cdef enum:
-    MAX_CENTERS = 16
+    MAX_CENTERS = 16  # with more, a row's bounds would outgrow one cache line
 
-MAX_PAIRED_CENTERS = MAX_CENTERS
+MAX_ELKAN_CENTERS = MAX_CENTERS
 
 
 @cython.final
 cdef class Elkan(RowBounds):
-    """All values are in the search's scale. A row's line of gaps is infinite for its own centre."""
+    """All values are in the search's scale. A row's gap to its own centre is stored as infinity."""
 
-    cdef Py_ssize_t line  # floats for each row, and for each centre in the tables
+    cdef Py_ssize_t line  # floats for each row in `gaps`, and for each centre in the next two
     cdef float* gaps
-    cdef float gains[MAX_CENTERS * MAX_CENTERS]  # at most those above
-    cdef float swings[MAX_CENTERS * MAX_CENTERS]  # at least 2 |s - t|
+    cdef float gains[MAX_CENTERS * MAX_CENTERS]  # lower bounds on gain, by [a][c]
+    cdef float swings[MAX_CENTERS * MAX_CENTERS]  # upper bounds on 2 |s - t|
     cdef double* moves
 
     def __init__(self, DirectSearch search not None, labels):
@@ -45,7 +48,7 @@ cdef class Elkan(RowBounds):
         self.gaps = <float*>self.rows.arena.take(self.rows.n * self.line * sizeof(float))
         self.moves = <double*>self.rows.arena.take(search.capacity * self.rows.d * sizeof(double))
 
-    cdef int survey(self) except -1 nogil:
+    cdef int measure_drift(self) except -1 nogil:
         cdef Py_ssize_t c, j, k = self.search.capacity, d = self.rows.d
         cdef const char* center
         for c in range(k):
@@ -57,7 +60,10 @@ cdef class Elkan(RowBounds):
         return self.rows.team.run(<Task>self.pair_task, <void*>self, k, k * k * (40 + d / 2.0))
 
     cdef void pair_task(self, Py_ssize_t own, int _thread) noexcept nogil:
-        """The tolerance covers the distances' rounding, and the factors of 16 u that of floats."""
+        """Fill in `gains` and `swings` for one centre against all the others.
+
+        `tolerance` covers the rounding of the distances, and WIDEN that of the floats.
+        """
         cdef const Centers* centers = &self.search.centers
         cdef Py_ssize_t c, d = centers.d, size = centers.row_bytes
         cdef const char* old = self.previous + own * size
@@ -74,8 +80,8 @@ cdef class Elkan(RowBounds):
             swing += tolerance * (moved + self.drift[c]) + TINY_DISTANCE
             self.swings[own * self.line + c] = 2 * WIDEN * swing
 
-    cdef int list_doubtful(self, Py_ssize_t first, int size, int32_t* doubtful) noexcept nogil:
-        """A gap must also exceed the definition's own rounding."""
+    cdef int list_violated(self, Py_ssize_t first, int size, int32_t* violated) noexcept nogil:
+        """To rule out a centre, its gap must also exceed the rounding error of the definition."""
         cdef float* gaps = self.gaps + first * self.line
         cdef float* uppers = self.upper + first
         cdef float upper, tolerance = 4 * self.search.centers.tolerance
@@ -92,7 +98,7 @@ cdef class Elkan(RowBounds):
                 gap = mul_sub(splat(uppers[r]), load(&self.swings[own * line + j]), gap)
                 store(gaps + j, gap)
                 clear &= bits_of(less(least, gap))
-            uppers[r], doubtful[count] = upper, r
+            uppers[r], violated[count] = upper, r
             count += clear != first_bits(LANES)
             gaps += line
         return count
@@ -103,7 +109,8 @@ cdef class Elkan(RowBounds):
         cdef Py_ssize_t c, r, row, k = self.search.capacity
         cdef double square, own, scale = self.search.scale, far = FAR_DISTANCE ** 2
         cdef double shrink = SHRINK - 2 * self.search.centers.tolerance
-        cdef double least = 0 if self.rows.is_float64 else 1e-24  # what underflow may have added to a sum
+        # The most that underflow may have added to a sum of floats.
+        cdef double least = 0 if self.rows.is_float64 else 1e-24
         cdef float* gaps
         (<DirectSearch>self.search).find_with(block, 0, True, &found, squares)
         for r in range(block.count):

@@ -1,4 +1,7 @@
-"""Lloyd's steps on rows that are sorted once into trees of boxes."""
+"""Lloyd's steps by the filtering algorithm (Kanungo et al. 2002), for rows of few columns.
+
+The rows are copied once, in Morton order, into the trees of search/boxes.pyx.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -18,13 +21,13 @@ from numpy import empty
 
 @cython.final
 cdef class Filtering(Strategy):
-    """Of no use unless `in_range` comes out true."""
+    """Unusable if `in_range` comes out false, when some row cannot be scaled into floats."""
 
     cdef readonly bint in_range
     cdef Forest forest
     cdef Py_ssize_t n_trees
     cdef const Keyed* sorted
-    cdef double* weights  # in that order
+    cdef double* weights  # in sorted order
     cdef object unsorted_array
 
     def __init__(self, Search search not None, labels):
@@ -40,19 +43,19 @@ cdef class Filtering(Strategy):
         self.labelled_rows = Rows(
             (columns.T[:self.rows.n],), self.rows.is_float64, weights, None, self.rows.team.size
         )
-        cdef Arena passing = Arena()
+        cdef Arena temporary = Arena()  # freed once the trees are built
         cdef MortonOrder sorter = MortonOrder(
-            self.rows, self.forest.frame, passing, search.capacity, self.rows.n, -1,
+            self.rows, self.forest.packer, temporary, search.capacity, self.rows.n, -1,
             self.forest.pair,
         )
         self.sorted = sorter.items
         with nogil:
             self.in_range = sorter.order(0, self.rows.n)
             if self.in_range:
-                self.each_tree(<Task>self.plant_task, 8)
+                self.each_tree(<Task>self.build_task, 8)
 
     def row_labels(self):
-        """Written to the array that was given at the start."""
+        """Write the labels, in the rows' order, to the array given at the start, and return it."""
         with nogil:
             self.each_tree(<Task>self.unsort_task, 3)
         return self.unsorted_array
@@ -64,13 +67,15 @@ cdef class Filtering(Strategy):
     cdef int each_tree(self, Task task, double row_cycles) except -1 nogil:
         return self.rows.team.run(task, <void*>self, self.n_trees, self.rows.n * row_cycles)
 
-    cdef void plant_task(self, Py_ssize_t tree, int thread) noexcept nogil:
+    cdef void build_task(self, Py_ssize_t tree, int thread) noexcept nogil:
         cdef Py_ssize_t first = tree * TREE_ROWS
-        self.forest.plant(tree, self.sorted + first, self.rows.n - first, thread)
+        self.forest.build_tree(tree, self.sorted + first, self.rows.n - first, thread)
         cdef const int32_t* row_of = self.forest.row_of + first
         cdef const double* weights = self.rows.weights
         cdef double* out = self.weights + first
-        cdef int r, size = self.forest.sizes[tree] if weights else 0
+        cdef int r, size = self.forest.sizes[tree]
+        if not weights:
+            return
         for r in range(size):
             prefetch(weights + row_of[min(r + BLOCK, size - 1)])
             out[r] = weights[row_of[r]]

@@ -1,7 +1,8 @@
-"""One upper and one lower bound a row (Hamerly 2010). Rows whose bounds meet start from scratch.
+"""Hamerly (2010), *Making k-means even faster*: one upper and one lower bound for each row.
 
-The lower bound falls only by the drift of centres near the row's own. A far centre c is kept out
-by the triangle inequality instead: |x - c| >= |own - c| - |x - own|.
+A row whose bounds cross is labelled from scratch. Unlike in the paper, the lower bound falls only
+by the drift of centres near the row's own. A far centre c is ruled out by the triangle inequality
+instead: |x - c| >= |own - c| - |x - own|.
 """
 
 from libc.math cimport INFINITY
@@ -19,8 +20,10 @@ from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
 from .strategy cimport RowBounds
 
 cdef enum:
-    ROWS_PER_PAIR = 40  # rows for each pair of centres that make it worth measuring the pairs
-    PROBES_PER_CENTER = 32  # rows looked at to learn what "near" is for each cluster
+    # With fewer rows for each pair of centres, measuring the pairs costs more than it saves.
+    MIN_ROWS_PER_CENTER_PAIR = 40
+    # Rows sampled to choose each cluster's radii. More give better radii, but are serial work.
+    REACH_PROBES_PER_CENTER = 32
 
 
 cdef class Hamerly(RowBounds):
@@ -32,25 +35,29 @@ cdef class Hamerly(RowBounds):
         for level in range(REACHES):
             self.near_drift[level] = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
             self.far_gap[level] = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
-        self.local = self.rows.dense and k * k * ROWS_PER_PAIR <= self.rows.n
+        self.local = self.rows.dense and k * k * MIN_ROWS_PER_CENTER_PAIR <= self.rows.n
 
-    cdef int survey(self) except -1 nogil:
-        """Work out each cluster's drifts and gaps, for a typical reach and for the longest."""
+    cdef int measure_drift(self) except -1 nogil:
+        """Fill in `near_drift` and `far_gap` for each cluster, at two radii.
+
+        A row's reach is the sum of its two bounds. The radii are the mean and the maximum of the
+        reach, over a sample of the cluster's rows.
+        """
         cdef Py_ssize_t i, own, other, k = self.search.capacity
         cdef const Centers* centers = &self.search.centers
         cdef float gap
         cdef float reach[REACHES]
         cdef int level
-        self.most_drift = 0
+        self.max_drift = 0
         for own in range(k):
-            self.most_drift = max(self.most_drift, self.drift[own])
+            self.max_drift = max(self.max_drift, self.drift[own])
         if not self.local:
             return 0
-        # For now, the tables hold the probes' total reach, their longest, and their number.
+        # Borrow the tables for the sum of the reaches, their maximum, and their number.
         for own in range(k):
             self.far_gap[0][own] = self.far_gap[1][own] = self.near_drift[0][own] = 0
-        for i in range(k * PROBES_PER_CENTER):
-            other = i * self.rows.n // (k * PROBES_PER_CENTER)
+        for i in range(k * REACH_PROBES_PER_CENTER):
+            other = i * self.rows.n // (k * REACH_PROBES_PER_CENTER)
             own, gap = self.labels[other], self.upper[other] + self.lower[other]
             if gap < INFINITY:
                 self.far_gap[0][own] += gap
@@ -77,31 +84,32 @@ cdef class Hamerly(RowBounds):
                         )
         return 0
 
-    cdef int list_doubtful(self, Py_ssize_t first, int size, int32_t* doubtful) noexcept nogil:
+    cdef int list_violated(self, Py_ssize_t first, int size, int32_t* violated) noexcept nogil:
         cdef const int32_t* labels = self.labels + first
         cdef float* uppers = self.upper + first
         cdef float* lowers = self.lower + first
         cdef int level, r = 0, count = 0, k = self.search.capacity
-        cdef vf upper, lower, loosened, most_drift = splat(self.most_drift)
+        cdef vf upper, lower, loosened, max_drift = splat(self.max_drift)
         while r + LANES <= size:
             upper = (load(uppers + r) + look_up(self.drift, labels + r, k)) * splat(WIDEN)
             lower = load(lowers + r)
-            loosened = lower - most_drift
-            for level in range(REACHES if self.local else 0):
-                loosened = maximum(loosened, minimum(
-                    lower - look_up(self.near_drift[level], labels + r, k),
-                    look_up(self.far_gap[level], labels + r, k) - upper,
-                ))
+            loosened = lower - max_drift
+            if self.local:
+                for level in range(REACHES):
+                    loosened = maximum(loosened, minimum(
+                        lower - look_up(self.near_drift[level], labels + r, k),
+                        look_up(self.far_gap[level], labels + r, k) - upper,
+                    ))
             loosened *= splat(SHRINK)
             store(uppers + r, upper)
             store(lowers + r, loosened)
             count += store_chosen(
-                doubtful + count, lane_numbers() + splat_i(r),
+                violated + count, lane_numbers() + splat_i(r),
                 bits_of(less(upper, loosened)) ^ first_bits(LANES),
             )
             r += LANES
-        while r < size:
-            doubtful[count] = r
+        while r < size:  # rows past the last whole vector are always labelled again
+            violated[count] = r
             count += 1
             r += 1
         return count

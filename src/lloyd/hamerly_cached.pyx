@@ -1,7 +1,7 @@
-"""OneBound for rows that are slow to read: each that is often in doubt is kept in 16 bits.
+"""Hamerly's algorithm (Hamerly 2010) with a 16-bit cache, for rows that are slow to read.
 
-That form is smaller to gather, and needs no packing. Only close calls go back to X; if they are
-many, the copy is dropped.
+A row is cached when its bounds are violated. The cached form is smaller to gather, and needs no
+packing. Only close calls go back to X, and if they are many, the cache is dropped.
 """
 
 cimport cython
@@ -16,13 +16,17 @@ from ..search.nearest cimport Search
 from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport Tier, in_range, lower_bound, panel_at, upper_bound
 from ..tiles.microkernels cimport TILE_PANELS
-from ..tiles.packing cimport SHORTS, SHORT_HEAD, Panel, bound_by_step, gather_lanes, head_of_shorts
+from ..tiles.packing cimport (
+    SHORTS, SHORT_HEADER_WORDS, Panel, bound_by_step, gather_lanes, head_of_shorts,
+)
 from ..tiles.scoring cimport Ranking, rank_centers
 from .hamerly cimport Hamerly
-from .row_cache cimport claim_new
-from .strategy cimport MAX_LISTED
+from .row_cache cimport mark_cached
+from .strategy cimport MAX_LISTED_ROWS
 
-cdef double MAX_CLOSE = 0.3  # of the rows in doubt: more take longer than reading X alone would
+# If a larger share of the cached rows that are scored turn out to be close calls, reading X alone
+# is quicker.
+cdef double MAX_CLOSE_SHARE = 0.3
 
 cdef object empty
 from numpy import empty
@@ -30,41 +34,41 @@ from numpy import empty
 
 @cython.final
 cdef class CachedHamerly(Hamerly):
-    """Rows are kept once each has been read again `keep_after` times, on average."""
+    """Starts caching once the average row has been read again `cache_after` times."""
 
-    cdef double keep_after  # counts down
-    cdef TiledSearch ranker  # None while no rows are kept
-    cdef Rows kept
-    cdef uint8_t* is_kept
-    cdef int* n_close  # by task, in the last step
+    cdef double cache_after  # counts down
+    cdef TiledSearch ranker  # scores cached rows; None while there is no cache
+    cdef Rows cached
+    cdef uint8_t* is_cached
+    cdef int* n_close  # close calls in the last step, by task
 
-    def __init__(self, Search search not None, labels, double keep_after):
+    def __init__(self, Search search not None, labels, double cache_after):
         Hamerly.__init__(self, search, labels)
-        self.keep_after = keep_after
+        self.cache_after = cache_after
         self.n_close = <int*>self.rows.arena.zeros(self.n_tasks * sizeof(int))
 
-    cdef int survey(self) except -1 nogil:
+    cdef int measure_drift(self) except -1 nogil:
         cdef Py_ssize_t task, n_close = 0
         for task in range(self.n_tasks):
             n_close, self.n_close[task] = n_close + self.n_close[task], 0
-        self.keep_after -= self.doubt
-        if self.keep_after <= 0:
+        self.cache_after -= self.violated_share
+        if self.cache_after <= 0:
             with gil:
-                self.start_keeping()
-        elif self.doubt and n_close > MAX_CLOSE * self.doubt * self.rows.n:
+                self.start_caching()
+        elif self.violated_share and n_close > MAX_CLOSE_SHARE * self.violated_share * self.rows.n:
             with gil:
-                self.ranker = self.kept = None
+                self.ranker = self.cached = None
         if self.ranker is not None:
             self.ranker.load_all()
-        return Hamerly.survey(self)
+        return Hamerly.measure_drift(self)
 
-    cdef int start_keeping(self) except -1:
+    cdef int start_caching(self) except -1:
         self.ranker = TiledSearch(self.rows, self.search.center_array, 16)
-        self.keep_after = INFINITY
-        cdef Py_ssize_t size = SHORT_HEAD + self.ranker.tiers[<int>SHORTS].n_words
-        kept = empty((self.rows.n + LANES, size), "f")  # gathering reads past a row's end
-        self.kept = Rows((kept,), False, None, None, 1)
-        self.is_kept = <uint8_t*>self.rows.arena.zeros(self.rows.n)
+        self.cache_after = INFINITY
+        cdef Py_ssize_t size = SHORT_HEADER_WORDS + self.ranker.tiers[<int>SHORTS].n_words
+        cached = empty((self.rows.n + LANES, size), "f")  # gathering reads past a row's end
+        self.cached = Rows((cached,), False, None, None, 1)
+        self.is_cached = <uint8_t*>self.rows.arena.zeros(self.rows.n)
         return 0
 
     cdef void relabel_rows(
@@ -73,31 +77,34 @@ cdef class CachedHamerly(Hamerly):
         cdef Block block
         cdef int i, r, n_close = 0
         if listed and self.ranker is not None:
-            self.keep_rows(first, listed, count, thread)
+            self.cache_rows(first, listed, count, thread)
             for i from 0 <= i < count by BLOCK:
-                self.kept.gather(&block, first, listed, i, count, 0)
+                self.cached.gather(&block, first, listed, i, count, 0)
                 for r from 0 <= r < block.count by TILE_PANELS * LANES:
                     n_close += self.rank_tile(&block, r, listed + i + r, listed + n_close, thread)
             self.n_close[first // self.task_rows] = count = n_close
         Hamerly.relabel_rows(self, first, size, listed, count, thread)
 
-    cdef void keep_rows(
+    cdef void cache_rows(
         self, Py_ssize_t first, const int32_t* listed, int count, int thread
     ) noexcept nogil:
-        cdef int32_t new[MAX_LISTED]
+        cdef int32_t new[MAX_LISTED_ROWS]
         cdef Block block
-        cdef int i, n_new = claim_new(self.is_kept + first, listed, count, new)
+        cdef int i, n_new = mark_cached(self.is_cached + first, listed, count, new)
         for i from 0 <= i < n_new by BLOCK:
             self.rows.gather(&block, first, new, i, n_new, thread)
             self.ranker.store_rows(
-                &self.ranker.tiers[<int>SHORTS], &block, SHORT_HEAD, 0,
-                <int32_t*>self.kept.sources.data, thread,
+                &self.ranker.tiers[<int>SHORTS], &block, SHORT_HEADER_WORDS, 0,
+                <int32_t*>self.cached.sources.data, thread,
             )
 
     cdef int rank_tile(
-        self, const Block* kept, int start, const int32_t* listed, int32_t* close, int thread
+        self, const Block* cached, int start, const int32_t* listed, int32_t* close, int thread
     ) noexcept nogil:
-        """Returns the number of rows left undecided, whose entries in `listed` go to `close`."""
+        """Label one tile of cached rows, from the block's row `start`, and set their bounds.
+
+        Copies the close calls' entries from `listed` to `close`, and returns their number.
+        """
         cdef Tier tier = self.ranker.tiers[<int>SHORTS]
         cdef Panel* rows[TILE_PANELS]
         cdef Ranking ranks[TILE_PANELS]
@@ -106,13 +113,15 @@ cdef class CachedHamerly(Hamerly):
         cdef float lowers[LANES]
         cdef vf upper, lower
         cdef Py_ssize_t row
-        cdef int p, r, lane, n_close = 0, lead = max(self.kept.lead, <int>LANES)
-        cdef int n_panels = min(ceil_div(kept.count - start, LANES), <Py_ssize_t>TILE_PANELS)
+        cdef int p, r, lane, n_close = 0, lead = max(self.cached.lead, <int>LANES)
+        cdef int n_panels = min(ceil_div(cached.count - start, LANES), <Py_ssize_t>TILE_PANELS)
         for p in range(TILE_PANELS):
             rows[p] = panel_at(&tier, self.ranker.workspaces[thread].integers, p % n_panels)
         for p in range(n_panels):
             r = start + p * LANES
-            gather_lanes(&kept.row[r], &kept.row[r + lead], self.kept.d, head_of_shorts(rows[p]))
+            gather_lanes(
+                &cached.row[r], &cached.row[r + lead], self.cached.d, head_of_shorts(rows[p])
+            )
             bound_by_step(rows[p], rows[p].step, sqrt(self.rows.d))
         rank_centers(
             &tier, <const Panel**>rows, TILE_PANELS, 0, self.search.capacity,
@@ -125,13 +134,13 @@ cdef class CachedHamerly(Hamerly):
             store_i(labels, ranks[p].place)
             store(uppers, upper)
             store(lowers, lower)
-            for lane in range(min(kept.count - r, <int>LANES)):
-                row = kept.index[r + lane]
+            for lane in range(min(cached.count - r, <int>LANES)):
+                row = cached.index[r + lane]
                 self.labels[row] = labels[lane]
                 self.upper[row], self.lower[row] = uppers[lane], lowers[lane]
             n_close += store_chosen(
                 close + n_close, load_i(listed + p * LANES),
                 ~bits_of(in_range(rows[p], ranks[p].best) & less(upper, lower))
-                & first_bits(kept.count - r),
+                & first_bits(cached.count - r),
             )
         return n_close

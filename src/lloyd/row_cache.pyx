@@ -1,4 +1,8 @@
-"""Rows packed one by one, for tiles that gather them. In integers, they can be kept for later."""
+"""A cache of quantised rows, stored one by one so that tiles can gather any subset of them.
+
+A row is packed when it is first needed. Precisions that the cache has no space for, and floats, are
+packed into the thread's scratch again on each step.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -15,16 +19,16 @@ from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport TINY_DISTANCE, Tier, in_range, packed_upper_bound, panel_at
 from ..tiles.microkernels cimport Total, score_of
 from ..tiles.packing cimport (
-    BYTES, FLOATS, RECORD_HEAD, SHORTS, Panel, Precision, Record, spread_lanes,
+    BYTES, FLOATS, ROW_HEADER_WORDS, SHORTS, Panel, Precision, RowHeader, spread_lanes,
 )
 
-cdef double PACKING_CYCLES = 0.5  # for each column
+cdef double PACKING_CYCLES = 0.5  # the cost of packing one column, which reading the cache saves
 
 
 cdef struct Center:
-    # A lane of a Panel. Its words follow, with zeros up to a whole vector.
+    # The header of a centre stored by itself. Its words follow, with zeros up to a whole vector.
     float base
-    Record head
+    RowHeader head
 
 
 cdef inline Py_ssize_t center_words(const Tier* tier) noexcept nogil:
@@ -32,9 +36,10 @@ cdef inline Py_ssize_t center_words(const Tier* tier) noexcept nogil:
 
 
 cdef inline vf bound_pairs(
-    const Tier* tier, const Record* const* rows, const Center* const* centers, Precision precision
+    const Tier* tier, const RowHeader* const* rows, const Center* const* centers,
+    Precision precision,
 ) noexcept nogil:
-    """At least the distance from each of LANES rows to a centre of its own."""
+    """An upper bound on the distance from each of LANES rows to the matching one of `centers`."""
     cdef Panel row, center
     cdef vf totals[LANES]
     cdef vi total, x, c
@@ -63,50 +68,50 @@ cdef inline vf bound_pairs(
     return choose(in_range(&row, score), bound, splat(INFINITY))
 
 
-def record_sizes(TiledSearch search not None):
-    """The bytes that keeping a row takes, in each of the search's integer precisions."""
+def cached_row_sizes(TiledSearch search not None):
+    """The bytes that caching a row takes, in each of the search's integer precisions."""
     return [
-        1 + 4 * record_words(&search.tiers[level])
+        1 + 4 * row_words(&search.tiers[level])
         for level in range(<int>SHORTS, <int>search.coarsest + 1)
     ]
 
 
 @cython.final
-cdef class Records:
-    """Rows are kept in any integer precision that takes at most `kept_bytes` for each."""
+cdef class RowCache:
+    """Caches rows in any integer precision that takes at most `cache_bytes` for each row."""
 
-    def __cinit__(self, TiledSearch search not None, Py_ssize_t task_rows, Py_ssize_t kept_bytes):
+    def __cinit__(self, TiledSearch search not None, Py_ssize_t task_rows, Py_ssize_t cache_bytes):
         cdef Py_ssize_t n = search.rows.n, n_tasks = ceil_div(n, task_rows)
         cdef int level
-        self.search, self.task_rows, self.kept_words = search, task_rows, kept_bytes // 4
-        self.scratch_words = round_up(task_rows * record_words(&search.tiers[<int>FLOATS]), 16)
+        self.search, self.task_rows, self.cache_words = search, task_rows, cache_bytes // 4
+        self.scratch_words = round_up(task_rows * row_words(&search.tiers[<int>FLOATS]), 16)
         self.scratch = <int32_t*>search.rows.arena.take(
             4 * search.rows.team.size * self.scratch_words
         )
-        self.kept = <int32_t*>search.rows.arena.take(4 * (n * self.kept_words + LANES))
-        self.is_kept = <uint8_t*>search.rows.arena.take(n_tasks * task_rows if kept_bytes else 0)
-        self.kept_levels = <uint8_t*>search.rows.arena.zeros(n_tasks)
+        self.cached = <int32_t*>search.rows.arena.take(4 * (n * self.cache_words + LANES))
+        self.is_cached = <uint8_t*>search.rows.arena.take(n_tasks * task_rows if cache_bytes else 0)
+        self.cached_levels = <uint8_t*>search.rows.arena.zeros(n_tasks)
         for level in range(search.coarsest + 1):
-            if self.keeps(level):
+            if self.caches(level):
                 self.centers[level] = <int32_t*>search.rows.arena.zeros(
                     4 * round_up(search.capacity, LANES) * center_words(&search.tiers[level])
                 )
 
-    cdef bint keeps(self, int level) noexcept nogil:
-        return level != FLOATS and record_words(&self.search.tiers[level]) <= self.kept_words
+    cdef bint caches(self, int level) noexcept nogil:
+        return level != FLOATS and row_words(&self.search.tiers[level]) <= self.cache_words
 
     cdef double cycles(self, int level) noexcept nogil:
-        """To get one row's record."""
+        """About the cost of getting one packed row at this precision."""
         cdef double reading = self.search.rows.read_cycles
-        if self.keeps(level):
+        if self.caches(level):
             return reading * 4 * self.search.tiers[level].n_words / self.search.rows.row_bytes
         return reading + PACKING_CYCLES * self.search.rows.d
 
     cdef int load_centers(self) except -1 nogil:
-        """For after the search has loaded them."""
+        """Copy the centres out of the search's panels, once the search has loaded them."""
         cdef Py_ssize_t n_panels = ceil_div(self.search.capacity, LANES)
         return self.search.rows.team.run(
-            <Task>self.center_task, <void*>self, n_panels, n_panels * (50 + 8 * self.kept_words)
+            <Task>self.center_task, <void*>self, n_panels, n_panels * (50 + 8 * self.cache_words)
         )
 
     cdef void center_task(self, Py_ssize_t panel, int _thread) noexcept nogil:
@@ -114,7 +119,7 @@ cdef class Records:
         cdef const Tier* tier
         cdef int level, lane
         for level in range(self.search.coarsest + 1):
-            if self.keeps(level):
+            if self.caches(level):
                 tier = &self.search.tiers[level]
                 for lane in range(LANES):
                     places[lane] = <char*>(
@@ -125,53 +130,53 @@ cdef class Records:
                     places,
                 )
 
-    cdef void open(self, Shelf* shelf, Py_ssize_t task, int level, int thread) noexcept nogil:
-        """What the task has kept in another precision is forgotten."""
-        shelf.first, shelf.thread = task * self.task_rows, thread
-        shelf.tier = self.search.tiers[level]
-        shelf.record_words = record_words(&shelf.tier)
-        shelf.records, shelf.is_kept = self.scratch + thread * self.scratch_words, NULL
-        if self.keeps(level):
-            shelf.records = self.kept + shelf.first * self.kept_words
-            shelf.is_kept = self.is_kept + shelf.first
-            if self.kept_levels[task] != level:
-                self.kept_levels[task] = level
-                memset(shelf.is_kept, False, self.task_rows)
+    cdef void open(self, TaskCache* cache, Py_ssize_t task, int level, int thread) noexcept nogil:
+        """Point `cache` at a task's rows, dropping any that it has cached in another precision."""
+        cache.first, cache.thread = task * self.task_rows, thread
+        cache.tier = self.search.tiers[level]
+        cache.row_words = row_words(&cache.tier)
+        cache.words, cache.is_cached = self.scratch + thread * self.scratch_words, NULL
+        if self.caches(level):
+            cache.words = self.cached + cache.first * self.cache_words
+            cache.is_cached = self.is_cached + cache.first
+            if self.cached_levels[task] != level:
+                self.cached_levels[task] = level
+                memset(cache.is_cached, False, self.task_rows)
 
-    cdef void pack(self, const Shelf* shelf, const int32_t* listed, int count) noexcept nogil:
-        """Give records to the listed rows that have none."""
-        cdef int32_t new[MAX_TASK_ROWS]
+    cdef void pack(self, const TaskCache* cache, const int32_t* listed, int count) noexcept nogil:
+        """Pack those of the listed rows that are not cached yet."""
+        cdef int32_t new[MAX_SCAN_ROWS]
         cdef Block block
         cdef int i
-        if shelf.is_kept:
-            count, listed = claim_new(shelf.is_kept, listed, count, new), new
+        if cache.is_cached:
+            count, listed = mark_cached(cache.is_cached, listed, count, new), new
         for i from 0 <= i < count by BLOCK:
-            self.search.rows.gather(&block, shelf.first, listed, i, count, shelf.thread)
+            self.search.rows.gather(&block, cache.first, listed, i, count, cache.thread)
             self.search.store_rows(
-                &shelf.tier, &block, RECORD_HEAD, shelf.first, shelf.records, shelf.thread
+                &cache.tier, &block, ROW_HEADER_WORDS, cache.first, cache.words, cache.thread
             )
 
     cdef void bound_distances(
-        self, const Shelf* shelf, const int32_t* listed, int count, const int32_t* places,
+        self, const TaskCache* cache, const int32_t* listed, int count, const int32_t* places,
         float* out,
     ) noexcept nogil:
-        """At least the distance from each listed row, which is kept, to the centre at its place.
+        """Write to `out` an upper bound on each listed row's distance to centre places[row].
 
-        `out` has room for whole vectors.
+        The rows must be cached, and `out` must have space for whole vectors.
         """
-        cdef const Record* rows[LANES]
+        cdef const RowHeader* rows[LANES]
         cdef const Center* centers[LANES]
-        cdef const int32_t* all_centers = self.centers[<int>shelf.tier.precision]
-        cdef Py_ssize_t row, size = center_words(&shelf.tier)
+        cdef const int32_t* all_centers = self.centers[<int>cache.tier.precision]
+        cdef Py_ssize_t row, size = center_words(&cache.tier)
         cdef int i, lane
         for i from 0 <= i < count by LANES:
             for lane in range(LANES):
                 row = listed[min(i + lane + LANES, count - 1)]
-                prefetch_ragged(<char*>record_of(shelf, row), 4 * size - 4)
+                prefetch_ragged(<char*>cached_row(cache, row), 4 * size - 4)
                 row = listed[min(i + lane, count - 1)]
-                rows[lane] = record_of(shelf, row)
+                rows[lane] = cached_row(cache, row)
                 centers[lane] = <Center*>(all_centers + places[row] * size)
-            if shelf.tier.precision == BYTES:
-                store(out + i, bound_pairs(&shelf.tier, rows, centers, BYTES))
+            if cache.tier.precision == BYTES:
+                store(out + i, bound_pairs(&cache.tier, rows, centers, BYTES))
             else:
-                store(out + i, bound_pairs(&shelf.tier, rows, centers, SHORTS))
+                store(out + i, bound_pairs(&cache.tier, rows, centers, SHORTS))

@@ -1,4 +1,8 @@
-"""What Lloyd's loop asks of a strategy: the exact labels, after the centres have moved."""
+"""The assignment step of Lloyd's algorithm (Lloyd 1982), as an interface.
+
+A `Strategy` updates the labels after the centres have moved. All give exactly the same labels, and
+differ only in the work that they skip. `_ops/dispatch.py` chooses among them.
+"""
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
@@ -13,9 +17,10 @@ from ..search.nearest cimport Search, rows_per_task
 from ..tiles.error_bounds cimport upper_from_square
 
 cdef enum:
-    TASK_CENTERS = 64
+    DRIFT_TASK_CENTERS = 64  # centres in a task: fewer balance the threads better, but add overhead
 
-cdef double MAX_GATHERED = 0.75  # with more in doubt, reading all rows in order is quicker
+# With a larger share of rows to label, reading all in order is quicker than gathering them.
+cdef double MAX_GATHERED_SHARE = 0.75
 
 
 cdef class Strategy:
@@ -66,46 +71,52 @@ cdef class BoundedStrategy(Strategy):
         cdef Py_ssize_t k = self.search.capacity
         self.search.load_all()
         self.rows.team.run(
-            <Task>self.drift_task, <void*>self, ceil_div(k, TASK_CENTERS),
+            <Task>self.drift_task, <void*>self, ceil_div(k, DRIFT_TASK_CENTERS),
             k * (20 + self.rows.read_cycles),
         )
         if not self.fresh:
-            self.survey()
+            self.measure_drift()
         memcpy(self.previous, self.search.centers.data, k * self.rows.row_bytes)
         return 0
 
-    cdef int survey(self) except -1 nogil:
-        """Work out what the bounds lose, from the drifts or from the `previous` centres."""
+    cdef int measure_drift(self) except -1 nogil:
+        """Work out how much to loosen the bounds, from `drift` or from the `previous` centres."""
         return 0
 
     cdef void drift_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t c, size = self.rows.row_bytes
         cdef const char* center
-        for c in range(task * TASK_CENTERS, min((task + 1) * TASK_CENTERS, self.search.capacity)):
+        cdef double square
+        for c in range(
+            task * DRIFT_TASK_CENTERS, min((task + 1) * DRIFT_TASK_CENTERS, self.search.capacity)
+        ):
             center = center_at(&self.search.centers, c)
-            self.drift[c] = upper_from_square(
-                &self.search.centers,
-                precise_distance(center, self.previous + c * size, self.rows.d, self.rows.is_float64),
-                self.search.scale,
+            square = precise_distance(
+                center, self.previous + c * size, self.rows.d, self.rows.is_float64
             )
-            if self.was_hidden[c] and not self.search.hidden[c]:  # no bound has covered it
+            self.drift[c] = upper_from_square(&self.search.centers, square, self.search.scale)
+            # Bounds ignore hidden centres, so none holds for this one.
+            if self.was_hidden[c] and not self.search.hidden[c]:
                 self.drift[c] = INFINITY
             self.was_hidden[c] = self.search.hidden[c]
 
 
 cdef class RowBounds(BoundedStrategy):
-    """The base of strategies that label a row from scratch once its bounds are in doubt."""
+    """The base of strategies that label a row from scratch when its bounds are violated.
+
+    A row's bounds are violated when they no longer prove that its centre is the nearest.
+    """
 
     cdef int attach(self, Search search, object labels) except -1:
         BoundedStrategy.attach(self, search, labels)
         cdef Py_ssize_t n = self.rows.n
         self.upper = <float*>self.rows.arena.take(round_up(n, BLOCK) * sizeof(float))
         self.task_rows = min(
-            4 * rows_per_task(n, search.row_cycles(search.capacity)), <Py_ssize_t>MAX_LISTED,
+            4 * rows_per_task(n, search.row_cycles(search.capacity)), <Py_ssize_t>MAX_LISTED_ROWS,
             round_up(ceil_div(n, 4 * self.rows.team.size), BLOCK),
         )
         self.n_tasks = ceil_div(n, self.task_rows)
-        self.n_doubtful = <int*>self.rows.arena.take(self.n_tasks * sizeof(int))
+        self.n_violated = <int*>self.rows.arena.take(self.n_tasks * sizeof(int))
         return 0
 
     cdef int step(self) except -1 nogil:
@@ -116,25 +127,29 @@ cdef class RowBounds(BoundedStrategy):
             self.rows.n * self.search.row_cycles(self.search.capacity) / 2,
         )
         for task in range(self.n_tasks):
-            total += self.n_doubtful[task]
-        self.doubt = <double>total / self.rows.n
+            total += self.n_violated[task]
+        self.violated_share = <double>total / self.rows.n
         return 0
 
     cdef void step_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef int32_t doubtful[MAX_LISTED + LANES]
+        cdef int32_t violated[MAX_LISTED_ROWS + LANES]
         cdef Py_ssize_t first = task * self.task_rows
         cdef int size = min(self.task_rows, self.rows.n - first)
-        cdef int count = 0 if self.fresh else self.list_doubtful(first, size, doubtful)
-        self.n_doubtful[task] = count
-        self.relabel_rows(first, size, NULL if self.fresh else &doubtful[0], count, thread)
+        cdef int count = 0 if self.fresh else self.list_violated(first, size, violated)
+        self.n_violated[task] = count
+        self.relabel_rows(first, size, NULL if self.fresh else &violated[0], count, thread)
 
     cdef void relabel_rows(
         self, Py_ssize_t first, int size, int32_t* listed, int count, int thread
     ) noexcept nogil:
-        """Of `size` rows, at least those listed, or all for NULL. The list may be written over."""
+        """Label at least the `count` listed rows, of the `size` from `first`; all if `listed` is
+        NULL.
+
+        It may overwrite the list.
+        """
         cdef Block block
         cdef int i
-        cdef bint reads_all = not listed or count > MAX_GATHERED * size
+        cdef bint reads_all = not listed or count > MAX_GATHERED_SHARE * size
         for i from 0 <= i < (size if reads_all else count) by BLOCK:
             if reads_all:
                 self.rows.read(&block, first + i, first + size, thread)
@@ -142,8 +157,9 @@ cdef class RowBounds(BoundedStrategy):
                 self.rows.gather(&block, first, listed, i, count, thread)
             self.relabel_block(&block, thread)
 
-    cdef int list_doubtful(self, Py_ssize_t first, int size, int32_t* doubtful) noexcept nogil:
-        """Loosen the bounds of these rows, and list those whose label may have changed."""
+    cdef int list_violated(self, Py_ssize_t first, int size, int32_t* violated) noexcept nogil:
+        """Loosen these rows' bounds, write those violated to `violated`, and return their number.
+        """
         return 0
 
     cdef void relabel_block(self, const Block* block, int thread) noexcept nogil:

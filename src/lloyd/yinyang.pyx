@@ -1,7 +1,8 @@
-"""One lower bound for each row and group of nearby centres (Yinyang: Ding et al. 2015).
+"""Yinyang k-means (Ding et al. 2015): a lower bound for each row and group of nearby centres.
 
-A row's bound for a group covers every centre in it but the row's own. This finds the rows in
-doubt, and a Visitor labels them.
+A row's bound for a group covers every centre in it but the row's own. Each step loosens the bounds
+(yinyang_drifts.pyx), lists the rows whose bounds are violated, tightens their upper bounds, and
+scans the groups that are still not ruled out (yinyang_scan.pyx).
 """
 
 cimport cython
@@ -21,41 +22,42 @@ from ..search.nearest cimport Found
 from ..search.tiled cimport Table, TiledSearch
 from ..tiles.error_bounds cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
 from ..tiles.packing cimport FLOATS
-from .row_cache cimport MAX_TASK_ROWS, Records, record_of, record_words
+from .row_cache cimport MAX_SCAN_ROWS, RowCache, cached_row, row_words
 from .strategy cimport BoundedStrategy
 from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, stamped
-from .yinyang_scan cimport Stretch, Visitor
+from .yinyang_scan cimport GroupScanner, ScanState
 
 cdef enum:
-    # More rows in a task fill more tiles, but their records should stay in the second cache.
-    TASK_BYTES = 1 << 19
+    # More rows in a task fill more tiles, but their packed form should fit the L2 cache.
+    YINYANG_TASK_BYTES = 1 << 19
 
-cdef double MAX_TASK_CYCLES = 1e8  # bounds Ctrl-C's delay
-cdef double ROW_CYCLES = 30  # what gathering adds for each row in doubt
-cdef double TIGHTENED = 0.75  # the share of its visits left once a row's own distance is known
-cdef double CHALLENGE_CYCLES = 150  # apart from reading the row and two centres
+cdef double MAX_YINYANG_TASK_CYCLES = 1e8  # longer tasks would delay Ctrl-C
+cdef double GATHER_ROW_CYCLES = 30  # the cost of gathering a row whose bounds are violated
+cdef double TIGHTENED_SHARE = 0.75  # the share of group scans left after tightening upper bounds
+# The cost of an exact recheck, apart from reading the row and two centres.
+cdef double GROUP_RECHECK_CYCLES = 150
 
 GROUP_UNIT = GATHER_SPAN * LANES  # a group's size is a multiple of this
-MAX_GROUPED_TASK_ROWS = MAX_TASK_ROWS
+MAX_GROUPED_TASK_ROWS = MAX_SCAN_ROWS
 
 
-cdef struct Doubts:
+cdef struct Violations:
     int count
-    int32_t rows[MAX_TASK_ROWS + LANES]
-    float least[MAX_TASK_ROWS]  # of every row's lower bounds
+    int32_t rows[MAX_SCAN_ROWS + LANES]
+    float least[MAX_SCAN_ROWS]  # the least of each row's lower bounds
 
 
 @cython.final
 cdef class Yinyang(BoundedStrategy):
-    """Groups are runs of `group_size` centres in the order given to TileSearch.arrange.
+    """Groups are runs of `group_size` centres, in the order given to `TiledSearch.arrange`.
 
-    GroupDrifts explains `n_epochs`, and Records `kept_bytes`.
+    `GroupDrifts` explains `n_epochs`, and `RowCache` explains `cache_bytes`.
     """
 
     cdef TiledSearch tiles
     cdef GroupDrifts drifts
-    cdef Records records
-    cdef Visitor visitor
+    cdef RowCache row_cache
+    cdef GroupScanner scanner
     cdef readonly Py_ssize_t group_size
     cdef Py_ssize_t n_groups, task_rows
     cdef float* upper
@@ -65,19 +67,19 @@ cdef class Yinyang(BoundedStrategy):
 
     def __init__(
         self, TiledSearch search not None, labels, Py_ssize_t group_size, int n_epochs,
-        Py_ssize_t kept_bytes, Py_ssize_t most_task_rows=MAX_TASK_ROWS, bint always_gather=False,
+        Py_ssize_t cache_bytes, Py_ssize_t max_task_rows=MAX_SCAN_ROWS, bint always_gather=False,
     ):
         self.attach(search, labels)
         cdef Py_ssize_t k = search.capacity, n = self.rows.n
         self.tiles, self.group_size, self.always_gather = search, group_size, always_gather
         self.task_rows = round_up(max(1, min(
-            TASK_BYTES // (4 * record_words(&search.tiers[<int>search.coarsest])),
-            <Py_ssize_t>(MAX_TASK_CYCLES / search.row_cycles(k)),
-            ceil_div(n, 4 * self.rows.team.size), <Py_ssize_t>MAX_TASK_ROWS, most_task_rows,
+            YINYANG_TASK_BYTES // (4 * row_words(&search.tiers[<int>search.coarsest])),
+            <Py_ssize_t>(MAX_YINYANG_TASK_CYCLES / search.row_cycles(k)),
+            ceil_div(n, 4 * self.rows.team.size), <Py_ssize_t>MAX_SCAN_ROWS, max_task_rows,
         )), BLOCK)
         self.drifts = GroupDrifts(search, group_size, n_epochs)
-        self.records = Records(search, self.task_rows, kept_bytes)
-        self.visitor, self.n_groups = Visitor(self.drifts), self.drifts.n_groups
+        self.row_cache = RowCache(search, self.task_rows, cache_bytes)
+        self.scanner, self.n_groups = GroupScanner(self.drifts), self.drifts.n_groups
         self.upper = <float*>self.rows.arena.take(round_up(n, BLOCK) * sizeof(float))
         self.lower = <float*>self.rows.arena.take(
             round_up(n, self.task_rows) * self.n_groups * sizeof(float)
@@ -89,18 +91,19 @@ cdef class Yinyang(BoundedStrategy):
         if self.fresh:
             self.drifts.epoch = 0
             for place in range(k):
-                self.visitor.place_of[self.tiles.order[place]] = place
+                self.scanner.place_of[self.tiles.order[place]] = place
         self.load_centers()
         return self.rows.team.run(
-            <Task>self.first_task if self.fresh else <Task>self.later_task, <void*>self,
+            <Task>self.full_task if self.fresh else <Task>self.bounded_task, <void*>self,
             ceil_div(self.rows.n, self.task_rows), self.rows.n * self.search.row_cycles(k) / 2,
         )
 
-    cdef int survey(self) except -1 nogil:
-        self.records.load_centers()
+    cdef int measure_drift(self) except -1 nogil:
+        self.row_cache.load_centers()
         return self.drifts.advance(self.previous, self.drift)
 
-    cdef void first_task(self, Py_ssize_t task, int thread) noexcept nogil:
+    cdef void full_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        """Label a task's rows from scratch, and set all their bounds."""
         cdef Block block
         cdef Found found
         cdef Table table = Table(NULL, self.task_rows, self.group_size // LANES)
@@ -120,52 +123,57 @@ cdef class Yinyang(BoundedStrategy):
         if self.fresh:
             self.levels[task] = self.tiles.next_tier(thread).precision
 
-    cdef void later_task(self, Py_ssize_t task, int thread) noexcept nogil:
+    cdef void bounded_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        """Label a task's rows by scanning only the groups that their bounds do not rule out."""
         cdef Py_ssize_t first = task * self.task_rows
-        cdef Stretch* s = self.visitor.stretch_for(thread)
-        cdef Doubts doubts
+        cdef ScanState* s = self.scanner.state_for(thread)
+        cdef Violations violations
         s.size, s.stride = min(self.task_rows, self.rows.n - first), self.task_rows
         s.labels, s.upper = self.labels + first, self.upper + first
         s.lower = self.lower + first * self.n_groups
-        self.records.open(&s.shelf, task, self.levels[task], thread)
-        cdef double visits = TIGHTENED * self.list_doubtful(s, &doubts)
-        cdef int count = doubts.count
+        self.row_cache.open(&s.cache, task, self.levels[task], thread)
+        cdef double scans = TIGHTENED_SHARE * self.list_violated(s, &violations)
+        cdef int count = violations.count
         if count == 0:
             return
-        if not (self.always_gather or self.gathering_pays(s, count, visits)):
-            self.first_task(task, thread)
+        if not (self.always_gather or self.gathering_pays(s, count, scans)):
+            self.full_task(task, thread)
             return
-        self.tighten(s, &doubts)
-        if s.shelf.is_kept and 2 * count > s.size:  # the next task will need most of its records
-            s.ahead = <char*>(s.shelf.records + s.size * self.records.kept_words)
-            s.ahead_end = s.ahead + 4 * s.size * s.shelf.record_words
-        visits = self.visitor.visit_groups(s) if doubts.count else 0
-        self.levels[task] -= self.is_too_coarse(s, count, visits)
+        self.tighten(s, &violations)
+        # The next task will probably read most of its cached rows too.
+        if s.cache.is_cached and 2 * count > s.size:
+            s.ahead = <char*>(s.cache.words + s.size * self.row_cache.cache_words)
+            s.ahead_end = s.ahead + 4 * s.size * s.cache.row_words
+        scans = self.scanner.scan_groups(s) if violations.count else 0
+        self.levels[task] -= self.is_too_coarse(s, count, scans)
 
-    cdef bint gathering_pays(self, const Stretch* s, int count, double visits) noexcept nogil:
-        cdef const Tier* tier = &s.shelf.tier
+    cdef bint gathering_pays(self, const ScanState* s, int count, double scans) noexcept nogil:
+        """Whether scanning groups for `count` rows is cheaper than labelling all from scratch."""
+        cdef const Tier* tier = &s.cache.tier
         return (
-            visits * self.visitor.cycles(tier)
-            + count * (ROW_CYCLES + self.records.cycles(tier.precision))
-        ) <= s.size * (self.records.cycles(FLOATS) + self.search.capacity * tier.pair_cycles)
+            scans * self.scanner.cycles(tier)
+            + count * (GATHER_ROW_CYCLES + self.row_cache.cycles(tier.precision))
+        ) <= s.size * (self.row_cache.cycles(FLOATS) + self.search.capacity * tier.pair_cycles)
 
-    cdef bint is_too_coarse(self, const Stretch* s, int count, double visits) noexcept nogil:
-        """Whether failed challenges have cost more than the next precision would have added."""
-        cdef const Tier* tier = &s.shelf.tier
+    cdef bint is_too_coarse(self, const ScanState* s, int count, double scans) noexcept nogil:
+        """Whether rechecks that changed nothing cost more than a finer precision would have."""
+        cdef const Tier* tier = &s.cache.tier
         if tier.precision == FLOATS or not self.tiles.adaptive:
             return False
         cdef const Tier* finer = &self.tiles.tiers[tier.precision - 1]
-        return s.n_failed * (CHALLENGE_CYCLES + 3 * self.rows.read_cycles) > (
-            visits * (self.visitor.cycles(finer) - self.visitor.cycles(tier))
-            + count * (self.records.cycles(finer.precision) - self.records.cycles(tier.precision))
+        cdef double scan_cost = self.scanner.cycles(finer) - self.scanner.cycles(tier)
+        cdef double row_cost = (
+            self.row_cache.cycles(finer.precision) - self.row_cache.cycles(tier.precision)
         )
+        cdef double recheck_cost = GROUP_RECHECK_CYCLES + 3 * self.rows.read_cycles
+        return s.n_failed * recheck_cost > scans * scan_cost + count * row_cost
 
-    cdef double list_doubtful(self, Stretch* s, Doubts* doubts) noexcept nogil:
-        """List the rows whose label may have changed. At epoch 0, stamp all bounds afresh.
+    cdef double list_violated(self, ScanState* s, Violations* violations) noexcept nogil:
+        """Loosen the bounds, and write to `violations` the rows whose label may have changed.
 
-        Returns the number of lower bounds that are in doubt.
+        At epoch 0, it stamps all bounds afresh. Returns the number of violated lower bounds.
         """
-        cdef float* least = doubts.least
+        cdef float* least = violations.least
         cdef float* upper = s.upper
         cdef float losses[EPOCHS]
         cdef float* lower
@@ -173,7 +181,7 @@ cdef class Yinyang(BoundedStrategy):
         cdef Py_ssize_t g
         cdef int r, size = s.size, count = 0
         cdef bint restamps = self.drifts.epoch == 0
-        cdef vi pairs = splat_i(0)
+        cdef vi n_violated = splat_i(0)
         for r from 0 <= r < size by LANES:
             bound = splat(INFINITY)
             if r + LANES <= size:
@@ -189,39 +197,46 @@ cdef class Yinyang(BoundedStrategy):
                 if restamps:
                     store(lower + r, stamped(bound, 0))
                 store(least + r, minimum(bound, load(least + r)))
-                pairs = choose_i(at_most(bound, load(upper + r)), pairs + splat_i(1), pairs)
+                n_violated = choose_i(
+                    at_most(bound, load(upper + r)), n_violated + splat_i(1), n_violated
+                )
         for r from 0 <= r < size by LANES:
             count += store_chosen(
-                &doubts.rows[count], lane_numbers() + splat_i(r),
+                &violations.rows[count], lane_numbers() + splat_i(r),
                 ~bits_of(less(load(upper + r), load(least + r))) & first_bits(size - r),
             )
-        doubts.count = count
-        return sum_lanes(to_float(pairs))
+        violations.count = count
+        return sum_lanes(to_float(n_violated))
 
-    cdef void tighten(self, Stretch* s, Doubts* doubts) noexcept nogil:
-        """Renew the rows' upper bounds. Those that stay in doubt get a record and a reach."""
+    cdef void tighten(self, ScanState* s, Violations* violations) noexcept nogil:
+        """Recompute the listed rows' upper bounds. Those still violated are packed for the scan."""
         cdef int i, row
-        for i in range(doubts.count):
-            s.place[doubts.rows[i]] = self.visitor.place_of[s.labels[doubts.rows[i]]]
-        if s.shelf.is_kept:
-            doubts.count = self.tighten_by_records(s, doubts.rows, doubts.count, doubts.least)
+        for i in range(violations.count):
+            s.place[violations.rows[i]] = self.scanner.place_of[s.labels[violations.rows[i]]]
+        if s.cache.is_cached:
+            violations.count = self.tighten_from_cache(
+                s, violations.rows, violations.count, violations.least
+            )
         else:
-            doubts.count = self.tighten_and_pack(s, doubts.rows, doubts.count, doubts.least)
-        for i in range(doubts.count):
-            row = doubts.rows[i]
-            if record_of(&s.shelf, row).norm <= ROW_NORM_LIMIT and s.upper[row] < FAR_DISTANCE / 2:
+            violations.count = self.tighten_and_pack(
+                s, violations.rows, violations.count, violations.least
+            )
+        for i in range(violations.count):
+            row = violations.rows[i]
+            if cached_row(&s.cache, row).norm <= ROW_NORM_LIMIT and s.upper[row] < FAR_DISTANCE / 2:
                 s.reach[row] = s.upper[row]
             else:
                 self.settle_alone(s, row)
 
-    cdef int tighten_by_records(
-        self, Stretch* s, int32_t* listed, int count, const float* least
+    cdef int tighten_from_cache(
+        self, ScanState* s, int32_t* listed, int count, const float* least
     ) noexcept nogil:
-        cdef float bounds[MAX_TASK_ROWS]
+        """Tighten from the cache. Keeps in `listed` the rows still violated, and counts them."""
+        cdef float bounds[MAX_SCAN_ROWS]
         cdef float* upper = s.upper
         cdef int i, row, left = 0
-        self.records.pack(&s.shelf, listed, count)
-        self.records.bound_distances(&s.shelf, listed, count, s.place, bounds)
+        self.row_cache.pack(&s.cache, listed, count)
+        self.row_cache.bound_distances(&s.cache, listed, count, s.place, bounds)
         for i in range(count):
             row = listed[left] = listed[i]
             upper[row] = min(bounds[i], upper[row])
@@ -229,15 +244,16 @@ cdef class Yinyang(BoundedStrategy):
         return left
 
     cdef int tighten_and_pack(
-        self, Stretch* s, int32_t* listed, int count, const float* least
+        self, ScanState* s, int32_t* listed, int count, const float* least
     ) noexcept nogil:
+        """Tighten from X. Keeps in `listed` the rows still violated, packs them and counts them."""
         cdef Block block
         cdef Centers centers = self.search.centers
         cdef float* upper = s.upper
         cdef double squares[BLOCK]
         cdef int i, r, row, left = 0, packed = 0, lead = self.rows.lead
         for i from 0 <= i < count by BLOCK:
-            self.rows.gather(&block, s.shelf.first, listed, i, count, s.shelf.thread)
+            self.rows.gather(&block, s.cache.first, listed, i, count, s.cache.thread)
             for r in range(block.count):
                 prefetch_ragged(block.row[r + lead], centers.row_bytes)
                 squares[r] = quick_distance(&centers, block.row[r], s.labels[listed[i + r]])
@@ -245,15 +261,16 @@ cdef class Yinyang(BoundedStrategy):
                 row = listed[left] = listed[i + r]
                 upper[row] = upper_from_square(&centers, squares[r], self.search.scale)
                 left += not upper[row] < least[row]
-            r = left - packed  # packed while they are in the cache, in whole panels until the end
+            # Pack them while they are in the CPU's cache, in whole panels except at the end.
+            r = left - packed
             r -= r % LANES if i + BLOCK < count else 0
-            self.records.pack(&s.shelf, listed + packed, r)
+            self.row_cache.pack(&s.cache, listed + packed, r)
             packed += r
         return left
 
-    cdef void settle_alone(self, Stretch* s, int row) noexcept nogil:
-        """Label a row that the frame cannot hold. It keeps no bounds."""
-        cdef const char* values = self.rows.row(s.shelf.first + row, s.shelf.thread)
+    cdef void settle_alone(self, ScanState* s, int row) noexcept nogil:
+        """Label exactly a row that is out of the scaled range, and give it bounds that fail."""
+        cdef const char* values = self.rows.row(s.cache.first + row, s.cache.thread)
         cdef Py_ssize_t g
         s.labels[row], s.upper[row] = self.search.compare_all(values, 0).label, INFINITY
         for g in range(self.n_groups):

@@ -1,7 +1,9 @@
-"""How far each group of centres has moved since each of the last few steps.
+"""How far each group of centres has moved since each of the last few steps, for Yinyang.
 
-A bound that knows its step loses only the group's longest move since then, which is well under
-the sum of each step's longest: centres wander, and take turns (Newling and Fleuret 2016).
+These are the "norm of sum" bounds of Newling and Fleuret (2016). A bound is stamped with the step
+at which it was set, and is loosened only by the group's longest net move since then. That is well
+under the sum of each step's longest move, because centres change direction, and a different one
+moves most in each step.
 """
 
 cimport cython
@@ -19,7 +21,7 @@ MAX_EPOCHS = EPOCHS
 
 @cython.final
 cdef class GroupDrifts:
-    """Counts steps as epochs, in rounds of `n_epochs`. All but one take a copy of the centres."""
+    """Numbers the steps modulo `n_epochs`, and stores `n_epochs` - 1 past copies of the centres."""
 
     def __cinit__(self, TiledSearch search not None, Py_ssize_t group_size, int n_epochs):
         if not 1 <= n_epochs <= EPOCHS:

@@ -1,7 +1,8 @@
-"""Taking rows in doubt to the groups of centres that their bounds cannot rule out.
+"""The group scans of Yinyang k-means (Ding et al. 2015).
 
-A visit gathers such rows into tiles, and renews their bounds for one group. Centres that the
-scores leave in play challenge for the row, and only that reads X.
+For each group of centres, the rows whose bound for it is violated are gathered into tiles and
+scored, which renews that bound. Centres that the scores cannot rule out are queued for an exact
+recheck, and only that reads X.
 """
 
 cimport cython
@@ -19,27 +20,27 @@ from ..tiles.error_bounds cimport (
     Tier, lower_bound, lower_from_square, panel_at, score_within, upper_bound, upper_from_square,
 )
 from ..tiles.microkernels cimport gathered_tile, lane_of
-from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, Record
-from .row_cache cimport MAX_TASK_ROWS, record_of
+from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, RowHeader
+from .row_cache cimport MAX_SCAN_ROWS, cached_row
 from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, pending_losses, stamped
 
 cdef enum:
-    BATCHES = 4  # which go through each stage of a visit together, and so overlap
+    SCAN_BATCHES = 4  # batches that go through each stage together, to overlap their latencies
     MAX_BATCHED_CENTERS = 256  # larger groups have no need of that, and it would take memory
-    MAX_CHALLENGES = 64  # that wait to be settled, while their rows come from memory
+    MAX_QUEUED_RECHECKS = 64  # a longer queue gives prefetches more time, but delays tighter bounds
 
-cdef double VISIT_CYCLES = 10  # what gathering adds for each row and group
-cdef double AHEAD_BYTES = 2  # prefetched in each cycle of tiles; more would stall them
+cdef double GROUP_SCAN_CYCLES = 10  # the cost of gathering one row for one group
+cdef double PREFETCH_BYTES_PER_CYCLE = 2  # prefetched in each cycle of tiles; more would stall them
 
 
 cdef inline void score_rows(
-    Stretch* s, const int32_t* listed, int count, int n_panels, Precision precision,
-    SampleBlock* batches,
+    ScanState* s, const int32_t* listed, int count, int n_panels, Precision precision,
+    ScanBatch* batches,
 ) noexcept nogil:
-    cdef const Record* rows[GATHER_HEIGHT]
+    cdef const RowHeader* rows[GATHER_HEIGHT]
     cdef const Panel* panels[GATHER_SPAN]
     cdef vf tile[GATHER_HEIGHT * GATHER_SPAN]
-    cdef SampleBlock* batch
+    cdef ScanBatch* batch
     cdef vf* least
     cdef vf score
     cdef vi places
@@ -52,7 +53,7 @@ cdef inline void score_rows(
             prefetch_bytes(s.ahead, s.pace)
             s.ahead += s.pace
         for r in range(GATHER_HEIGHT):
-            rows[r] = record_of(&s.shelf, listed[base + r])
+            rows[r] = cached_row(&s.cache, listed[base + r])
             (<float*>&batch.rows.norm)[lane + r] = rows[r].norm
             (<float*>&batch.reach)[lane + r] = s.reach[listed[base + r]]
             if precision != FLOATS:
@@ -60,8 +61,8 @@ cdef inline void score_rows(
                 (<float*>&batch.rows.radius)[lane + r] = rows[r].radius
         for p from 0 <= p < n_panels by GATHER_SPAN:
             for side in range(GATHER_SPAN):
-                panels[side] = panel_at(&s.shelf.tier, s.shelf.tier.panels, first_panel + p + side)
-            gathered_tile(rows, panels, s.shelf.tier.n_words, precision, tile)
+                panels[side] = panel_at(&s.cache.tier, s.cache.tier.panels, first_panel + p + side)
+            gathered_tile(rows, panels, s.cache.tier.n_words, precision, tile)
             for side in range(GATHER_SPAN):
                 places = lane_numbers() + splat_i(s.first_place + (p + side) * LANES)
                 for r in range(GATHER_HEIGHT):
@@ -74,52 +75,56 @@ cdef inline void score_rows(
                         s.scores[(base + r) * n_panels + p + side] = score
 
 
-cdef inline void score_visit(
-    Stretch* s, const int32_t* listed, int count, int n_panels, SampleBlock* batches
+cdef inline void score_group(
+    ScanState* s, const int32_t* listed, int count, int n_panels, ScanBatch* batches
 ) noexcept nogil:
     """Fill in the batches' rows, reach and least scores. A row's own centre scores infinity."""
-    if s.shelf.tier.precision == BYTES:
+    if s.cache.tier.precision == BYTES:
         score_rows(s, listed, count, n_panels, BYTES, batches)
-    elif s.shelf.tier.precision == SHORTS:
+    elif s.cache.tier.precision == SHORTS:
         score_rows(s, listed, count, n_panels, SHORTS, batches)
     else:
         score_rows(s, listed, count, n_panels, FLOATS, batches)
 
 
 @cython.final
-cdef class Visitor:
+cdef class GroupScanner:
     def __cinit__(self, GroupDrifts drifts not None):
         self.tiles, self.drifts, self.group_size = drifts.search, drifts, drifts.group_size
         self.place_of = <int32_t*>self.tiles.rows.arena.take(self.tiles.capacity * sizeof(int32_t))
-        self.visit_rows = LANES * (BATCHES if self.group_size <= MAX_BATCHED_CENTERS else 1)
-        self.list_size = round_up(self.visit_rows * self.group_size + MAX_CHALLENGES + LANES, 16)
-        self.thread_bytes = round_up(3 * self.list_size * sizeof(int32_t) + sizeof(Stretch), 64)
+        self.scan_rows = LANES * (SCAN_BATCHES if self.group_size <= MAX_BATCHED_CENTERS else 1)
+        self.list_size = round_up(
+            self.scan_rows * self.group_size + MAX_QUEUED_RECHECKS + LANES, 16
+        )
+        self.thread_bytes = round_up(3 * self.list_size * sizeof(int32_t) + sizeof(ScanState), 64)
         self.scratch = <char*>self.tiles.rows.arena.take(
             self.tiles.rows.team.size * self.thread_bytes
         )
 
-    cdef Stretch* stretch_for(self, int thread) noexcept nogil:
-        """With nothing to prefetch. The caller describes the rows."""
+    cdef ScanState* state_for(self, int thread) noexcept nogil:
+        """The thread's scratch, with an empty queue. The caller fills in the rows and bounds."""
         cdef int32_t* lists = <int32_t*>(self.scratch + thread * self.thread_bytes)
-        cdef Stretch* s = <Stretch*>(lists + 3 * self.list_size)
+        cdef ScanState* s = <ScanState*>(lists + 3 * self.list_size)
         s.scores = <vf*>lists
-        s.challenged, s.challengers = lists + self.list_size, lists + 2 * self.list_size
-        s.n_challenges = s.n_failed = 0
+        s.recheck_rows, s.recheck_places = lists + self.list_size, lists + 2 * self.list_size
+        s.n_rechecks = s.n_failed = 0
         s.ahead = s.ahead_end = NULL
         return s
 
     cdef double cycles(self, const Tier* tier) noexcept nogil:
-        """For one row and one group."""
-        return VISIT_CYCLES + self.group_size * tier.pair_cycles
+        """About the cost of scanning one group for one row."""
+        return GROUP_SCAN_CYCLES + self.group_size * tier.pair_cycles
 
-    cdef Py_ssize_t visit_groups(self, Stretch* s) noexcept nogil:
-        """Label the rows that have a reach, and return the number of their visits."""
-        cdef int32_t listed[MAX_TASK_ROWS + 2 * LANES]
+    cdef Py_ssize_t scan_groups(self, ScanState* s) noexcept nogil:
+        """Label the rows that have a reach. Returns how many pairs of row and group it scanned."""
+        cdef int32_t listed[MAX_SCAN_ROWS + 2 * LANES]
         cdef float losses[EPOCHS]
         cdef const float* lower
-        cdef Py_ssize_t g, visits = 0
+        cdef Py_ssize_t g, scans = 0
         cdef int r, count, size = s.size
-        s.pace = round_up(<int>(AHEAD_BYTES * GATHER_HEIGHT * self.cycles(&s.shelf.tier)), 64)
+        s.pace = round_up(
+            <int>(PREFETCH_BYTES_PER_CYCLE * GATHER_HEIGHT * self.cycles(&s.cache.tier)), 64
+        )
         for g in range(self.drifts.n_groups):
             lower, count = s.lower + g * s.stride, 0
             memcpy(losses, pending_losses(self.drifts, g), sizeof(losses))
@@ -130,30 +135,31 @@ cdef class Visitor:
                 )
             for r in range(count, round_up(count, GATHER_HEIGHT)):
                 listed[r] = listed[count - 1]
-            for r from 0 <= r < count by self.visit_rows:
-                self.visit(s, g, listed + r, min(count - r, self.visit_rows))
-            visits += count
-        self.settle_challenges(s)
-        return visits
+            for r from 0 <= r < count by self.scan_rows:
+                self.scan(s, g, listed + r, min(count - r, self.scan_rows))
+            scans += count
+        self.run_rechecks(s)
+        return scans
 
-    cdef void visit(
-        self, Stretch* s, Py_ssize_t g, const int32_t* listed, int count
+    cdef void scan(
+        self, ScanState* s, Py_ssize_t g, const int32_t* listed, int count
     ) noexcept nogil:
         """Renew a group's bound for some batches of rows; `listed` is padded to whole tiles."""
-        if s.n_challenges >= MAX_CHALLENGES:  # not during a visit, which writes over its bounds
-            self.settle_challenges(s)
+        # Only between scans, since a scan overwrites the bounds that this lowers.
+        if s.n_rechecks >= MAX_QUEUED_RECHECKS:
+            self.run_rechecks(s)
         s.first_place = g * self.group_size
         cdef int n_panels = round_up(
             min(self.group_size, self.tiles.capacity - s.first_place), GATHER_SPAN * LANES
         ) // LANES
-        cdef SampleBlock batches[BATCHES]
-        cdef SampleBlock* batch
-        if n_panels == 1:  # compiles to its own loops
-            score_visit(s, listed, count, 1, batches)
+        cdef ScanBatch batches[SCAN_BATCHES]
+        cdef ScanBatch* batch
+        if n_panels == 1:  # a constant gives this case its own compiled loops
+            score_group(s, listed, count, 1, batches)
         else:
-            score_visit(s, listed, count, n_panels, batches)
+            score_group(s, listed, count, n_panels, batches)
         cdef float* lower = s.lower + g * s.stride
-        cdef float bounds[BATCHES * LANES]
+        cdef float bounds[SCAN_BATCHES * LANES]
         cdef vf least[LANES]
         cdef vf bound
         cdef int i, lane
@@ -162,7 +168,7 @@ cdef class Visitor:
             for lane in range(LANES):
                 least[lane] = batch.least[lane]
             batch.best = minimum_of_each(least)
-            bound = lower_bound(&s.shelf.tier, &batch.rows, batch.best)
+            bound = lower_bound(&s.cache.tier, &batch.rows, batch.best)
             batch.close = bits_of(at_most(bound, batch.reach)) & first_bits(count - i)
             store(bounds + i, stamped(bound, self.drifts.epoch))
         for i in range(count):
@@ -170,17 +176,17 @@ cdef class Visitor:
         for i from 0 <= i < count by LANES:
             batch = batches + <unsigned>i // LANES
             if batch.close:
-                self.challenge(
+                self.queue_rechecks(
                     s, g, listed + i, batch,
                     s.scores + i * n_panels if n_panels > 1 else &batch.least[0], n_panels,
                 )
 
-    cdef void challenge(
-        self, Stretch* s, Py_ssize_t g, const int32_t* listed, const SampleBlock* batch,
+    cdef void queue_rechecks(
+        self, ScanState* s, Py_ssize_t g, const int32_t* listed, const ScanBatch* batch,
         const vf* scores, int n_panels,
     ) noexcept nogil:
-        """Note the centres that may be nearest to a batch's close rows. The rest give the bound."""
-        cdef const Tier* tier = &s.shelf.tier
+        """Queue the centres that may be nearest to a batch's close rows. The rest set the bound."""
+        cdef const Tier* tier = &s.cache.tier
         cdef vf reach = minimum(batch.reach, upper_bound(tier, &batch.rows, batch.best))
         cdef vf rest, limits = score_within(tier, &batch.rows, reach)
         cdef float* lower = s.lower + g * s.stride
@@ -204,17 +210,17 @@ cdef class Visitor:
             close &= close - 1
             row = listed[lane]
             lower[row], s.reach[row] = rests[lane], (<float*>&reach)[lane]
-            self.tiles.rows.prefetch_row(s.shelf.first + row)
+            self.tiles.rows.prefetch_row(s.cache.first + row)
             for p in range(n_panels):
-                store_i(&s.challenged[s.n_challenges], splat_i(row))
-                s.n_challenges += store_chosen(
-                    &s.challengers[s.n_challenges],
+                store_i(&s.recheck_rows[s.n_rechecks], splat_i(row))
+                s.n_rechecks += store_chosen(
+                    &s.recheck_places[s.n_rechecks],
                     lane_numbers() + splat_i(s.first_place + p * LANES),
                     bits_of(at_most(scores[lane * n_panels + p], lane_of(&limits, lane))),
                 )
 
-    cdef void settle_challenges(self, Stretch* s) noexcept nogil:
-        """Each loser lowers its group's bound."""
+    cdef void run_rechecks(self, ScanState* s) noexcept nogil:
+        """Run the queued exact rechecks. Each centre that loses lowers its group's bound."""
         cdef Centers centers = self.tiles.centers
         cdef int32_t* labels = s.labels
         cdef float* upper = s.upper
@@ -224,9 +230,9 @@ cdef class Visitor:
         cdef vf bound
         cdef double scale = self.tiles.scale
         cdef int i, g, row, label
-        for i in range(s.n_challenges):
-            row, label = s.challenged[i], self.tiles.order[s.challengers[i]]
-            values = self.tiles.rows.row(s.shelf.first + row, s.shelf.thread)
+        for i in range(s.n_rechecks):
+            row, label = s.recheck_rows[i], self.tiles.order[s.recheck_places[i]]
+            values = self.tiles.rows.row(s.cache.first + row, s.cache.thread)
             holder = claim_of(&centers, values, labels[row])
             loser = settle(&centers, values, &holder, claim_of(&centers, values, label))
             s.n_failed += loser.label == label
@@ -240,4 +246,4 @@ cdef class Visitor:
                 splat(lower_from_square(&centers, loser.distance, scale)),
             )
             lower[0] = first_lane(stamped(bound, self.drifts.epoch))
-        s.n_challenges = 0
+        s.n_rechecks = 0

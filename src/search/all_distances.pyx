@@ -19,6 +19,7 @@ from .transposed cimport Columns, chunk_at
 cdef inline void fill_chunk(
     Transform job, const Block* block, Py_ssize_t chunk, int width, bint is_float64
 ) noexcept nogil:
+    """Write the distances from a block's rows to one chunk of centres, `width` vectors wide."""
     cdef int top, r, v, size = 8 if is_float64 else 4
     cdef int height = TILE_WIDTH if width < 3 else TILE_WIDTH // 2
     cdef Py_ssize_t c, first = chunk * job.columns.chunk_centers, k = job.search.capacity
@@ -26,7 +27,7 @@ cdef inline void fill_chunk(
     cdef Lanes totals[16]
     cdef Lanes total
     cdef vf roots[16]
-    cdef vd everything = splat_d(0)
+    cdef vd check = splat_d(0)  # becomes NaN if any distance is not finite
     cdef unsigned in_range
     cdef double distance
     cdef char* out
@@ -39,7 +40,7 @@ cdef inline void fill_chunk(
         for v in range(height * width):
             total = totals[v]
             if is_float64:
-                everything += total.doubles * splat_d(0)
+                check += total.doubles * splat_d(0)
                 total.doubles = root_d(total.doubles)
             else:
                 in_range &= bits_of(
@@ -49,25 +50,28 @@ cdef inline void fill_chunk(
             store_lanes(<char*>(roots + v), total, is_float64)
         for r in range(min(height, block.count - top)):
             out = job.out + (block.index[top + r] * k + first) * size
+            # A constant size lets the compiler inline the copy.
             if count * size == width * <Py_ssize_t>sizeof(vf):
                 memcpy(out, roots + r * width, width * sizeof(vf))
             else:
                 memcpy(out, roots + r * width, count * size)
-            for c in range(0 if in_range == first_bits(LANES) else count):
+            if in_range == first_bits(LANES):
+                continue
+            for c in range(count):
                 if not 1e-12 < (<float*>out)[c] < 1e19:  # floats may have under- or overflowed
                     distance = precise_distance(
                         block.row[top + r], center_at(&job.search.centers, first + c), d, False
                     )
                     (<float*>out)[c] = sqrt(distance)
-                    everything += splat_d(distance * 0)
-    if not isfinite(sum_lanes_d(everything)):
+                    check += splat_d(distance * 0)
+    if not isfinite(sum_lanes_d(check)):
         job.search.finite = False
 
 
 cdef inline void fill_by_width(
     Transform job, const Block* block, Py_ssize_t chunk, bint is_float64
 ) noexcept nogil:
-    """Each call compiles to its own loops."""
+    """Call `fill_chunk` with a constant width, which gives each its own compiled loops."""
     cdef Py_ssize_t left = job.search.capacity - chunk * job.columns.chunk_centers
     if left > 3 * job.columns.lanes:
         fill_chunk(job, block, chunk, 4, is_float64)

@@ -1,5 +1,8 @@
-"""Assignment by boxes, in one pass: each thread sorts a run of rows in its own cache, and labels
-them a tree at a time."""
+"""Labels rows of few columns in one pass, with the filtering algorithm (Kanungo et al. 2002).
+
+Each thread sorts a run of rows that fits its cache, then builds and labels one tree at a time.
+boxes.pyx has the trees.
+"""
 
 cimport cython
 from libc.stdint cimport int32_t
@@ -12,12 +15,15 @@ from .boxes cimport TREE_ROWS, Forest
 from .morton cimport MortonOrder
 from .nearest cimport Search
 
-cdef double ROW_CYCLES = 50
+cdef double BOX_PASS_ROW_CYCLES = 50  # about the cost of a row; decides whether to use threads
 
 
 @cython.final
 cdef class BoxPass:
-    """Writes each row's nearest centre to `labels`, if `in_range` comes out true."""
+    """Writes each row's nearest centre to `labels`, unless `in_range` comes out false.
+
+    That happens if a row is not finite, or too far from the others to be scaled into a float.
+    """
 
     cdef readonly bint in_range
     cdef Forest forest
@@ -31,7 +37,7 @@ cdef class BoxPass:
         self.forest, self.run_rows, self.in_range = Forest(search, rows.team.size), run_rows, True
         self.labels = <int32_t*>address(labels, "il", rows.n)
         sorters = [
-            MortonOrder(rows, self.forest.frame, rows.arena, search.capacity, run_rows, thread)
+            MortonOrder(rows, self.forest.packer, rows.arena, search.capacity, run_rows, thread)
             for thread in range(rows.team.size)
         ]
         self.sorters = <void**>rows.arena.take(rows.team.size * sizeof(void*))
@@ -40,7 +46,9 @@ cdef class BoxPass:
         with nogil:
             self.forest.load_centers()
             rows.team.run(
-                <Task>self.run_task, <void*>self, ceil_div(rows.n, run_rows), rows.n * ROW_CYCLES
+                <Task>self.run_task, <void*>self, ceil_div(
+                    rows.n, run_rows
+                ), rows.n * BOX_PASS_ROW_CYCLES
             )
 
     cdef void run_task(self, Py_ssize_t run, int thread) noexcept nogil:
@@ -50,7 +58,7 @@ cdef class BoxPass:
             self.in_range = False
             return
         for done from 0 <= done < size by TREE_ROWS:
-            self.forest.plant(
+            self.forest.build_tree(
                 thread, (<MortonOrder>self.sorters[thread]).items + done, size - done, thread
             )
             self.forest.label(thread, thread)

@@ -1,7 +1,8 @@
-"""Few columns: rows sorted into trees of boxes, down which the centres are filtered.
+"""The filtering algorithm (Kanungo et al. 2002; Pelleg and Moore 1999), for few columns.
 
-After Pelleg and Moore (1999) and Kanungo et al. (2002). A tree is implicit: a leaf is a run of
-rows in Morton order, and a node is a run of LANES leaves.
+Rows are grouped into trees of bounding boxes. Going down a tree, each box drops the centres that
+cannot be nearest anywhere inside it. The trees are implicit, and have three levels: a leaf is a run
+of rows in Morton order, a node is a run of LANES leaves, and a tree a run of nodes.
 """
 
 cimport cython
@@ -18,11 +19,11 @@ from ..core.simd cimport (
     store_d, store_i, vf, vi,
 )
 from ..data.rows cimport BLOCK, Block, point_at
-from ..tiles.packing cimport Frame, Panel, framed_doubles, framed_floats
-from .morton cimport MAX_COLUMNS, Box, Keyed, SmallPanel
+from ..tiles.packing cimport Packer, Panel, scaled_doubles, scaled_floats
+from .morton cimport MAX_BOX_COLUMNS, Box, Keyed, SmallPanel
 from .nearest cimport Search
 from .shortlists cimport (
-    DISCOUNT, Shortlist, Side, Verdicts, column_of, is_decided, judge_boxes, narrow_down,
+    DISCOUNT, Shortlist, Side, Verdicts, column_of, is_decided, prune_for_box, prune_for_boxes,
 )
 
 cdef object empty, int32, uint8
@@ -34,7 +35,7 @@ cdef enum:
     MIXED = -2  # in place of the label of a leaf whose rows have no one label
 
 
-cdef struct Rivals:
+cdef struct LeafCandidates:
     # The centres that may be nearest somewhere in a leaf, by their places in its node's list.
     const Shortlist* centers
     int32_t* places
@@ -43,14 +44,14 @@ cdef struct Rivals:
 
 
 cdef inline char* column_from(Forest forest, int j, Py_ssize_t place) noexcept nogil:
-    return forest.columns + j * forest.column_bytes + (place << 2 + forest.frame.is_float64)
+    return forest.columns + j * forest.column_bytes + (place << 2 + forest.packer.is_float64)
 
 
 cdef inline void copy_column(
     Forest forest, const char* const* rows, int j, Py_ssize_t place
 ) noexcept nogil:
     cdef char* out = column_from(forest, j, place)
-    if forest.frame.is_float64:
+    if forest.packer.is_float64:
         store_d(<double*>out, column_at_d(rows, j))
         store_d(<double*>out + HALF, column_at_d(rows + HALF, j))
     else:
@@ -58,17 +59,17 @@ cdef inline void copy_column(
 
 
 cdef inline vf point_of(Forest forest, int j, Py_ssize_t place) noexcept nogil:
-    """Column j of LANES rows, in the frame."""
+    """Column j of LANES rows, in scaled coordinates."""
     cdef const double* values = <double*>column_from(forest, j, place)
-    if forest.frame.is_float64:
-        return framed_doubles(
-            load_d(values), load_d(values + HALF), forest.frame.offset, j, forest.frame.scale
+    if forest.packer.is_float64:
+        return scaled_doubles(
+            load_d(values), load_d(values + HALF), forest.packer.offset, j, forest.packer.scale
         )
-    return framed_floats(load(<const float*>values), forest.frame.offset, j, forest.frame.scale)
+    return scaled_floats(load(<const float*>values), forest.packer.offset, j, forest.packer.scale)
 
 
 cdef void enclose(const Side* leaves, int d, Box* boxes) noexcept nogil:
-    """Work out a tree's box, and then its nodes'."""
+    """Write to `boxes` a tree's bounding box and then those of its nodes, from its leaves'."""
     cdef int node, j
     for j in range(d):
         boxes.low[j], boxes.high[j] = INFINITY, -INFINITY
@@ -81,17 +82,20 @@ cdef void enclose(const Side* leaves, int d, Box* boxes) noexcept nogil:
 
 @cython.final
 cdef class Forest:
-    """Room for some trees, of up to 8 columns. Rows must be fewer than 2^31, and fit the frame."""
+    """Storage for `n_trees` trees, of rows with up to 8 columns.
+
+    There must be fewer than 2^31 rows, all within the range of the scaled coordinates.
+    """
 
     def __cinit__(self, Search search not None, Py_ssize_t n_trees):
-        self.search, self.rows, self.frame = search, search.rows, Frame(search.rows)
+        self.search, self.rows, self.packer = search, search.rows, Packer(search.rows)
         cdef Arena arena = self.rows.arena
         cdef Py_ssize_t d = self.rows.d
         self.stride = round_up(search.capacity, 16) + 16
         self.sizes = <int32_t*>arena.take(n_trees * sizeof(int32_t))
         # The odd length spreads the columns over the cache's sets.
         self.column_bytes = (n_trees * TREE_ROWS << 2 + self.rows.is_float64) + 5 * 64
-        # One large piece gets huge pages sooner than several would.
+        # One large allocation is more likely to get huge pages than several small ones.
         memory = arena.array(d * self.column_bytes + 2 * n_trees * TREE_ROWS * sizeof(int32_t))
         self.column_array, pair = memory[:d * self.column_bytes], memory[d * self.column_bytes:]
         self.columns = <char*>address(self.column_array, "B", d * self.column_bytes)
@@ -107,7 +111,7 @@ cdef class Forest:
             (1 + THREAD_LISTS * self.rows.team.size) * (d + 1) * self.stride * sizeof(int32_t)
         )
 
-    cdef void plant(
+    cdef void build_tree(
         self, Py_ssize_t tree, const Keyed* sorted, Py_ssize_t count, int thread
     ) noexcept nogil:
         """Build a tree on sorted[:count], or on as many of those as it holds."""
@@ -142,6 +146,7 @@ cdef class Forest:
         enclose(sides, d, self.boxes + tree * (1 + NODES))
 
     cdef int load_centers(self) except -1 nogil:
+        """Scale the centres, and list all that are not hidden as the candidates of every tree."""
         cdef const char* center[LANES]
         cdef SmallPanel panel
         cdef Py_ssize_t c, k = self.search.capacity, count = 0
@@ -150,7 +155,7 @@ cdef class Forest:
         self.search.load_all()
         for c from 0 <= c < k by LANES:
             point_at(center, center_at(&self.search.centers, c), k - c, self.rows.row_bytes)
-            self.frame.pack(center, NULL, <Panel*>&panel)
+            self.packer.pack(center, NULL, <Panel*>&panel)
             visible = 0
             for lane in range(min(k - c, <Py_ssize_t>LANES)):
                 visible |= (not self.search.hidden[c + lane]) << lane
@@ -166,7 +171,7 @@ cdef class Forest:
 
     cdef void label(self, Py_ssize_t tree, int thread) noexcept nogil:
         memset(self.changed + tree * TREE_LEAVES, False, TREE_LEAVES)
-        # Each call compiles to its own loops.
+        # A constant d gives each case its own unrolled loops.
         if self.rows.d == 1:
             descend(self, tree, 1, thread)
         elif self.rows.d == 2:
@@ -179,7 +184,7 @@ cdef class Forest:
             descend(self, tree, self.rows.d, thread)
 
     cdef void unsort(self, Py_ssize_t tree, int32_t* labels) noexcept nogil:
-        """Write a tree's labels to their rows' places."""
+        """Write a tree's labels to `labels`, in the rows' original order."""
         cdef const int32_t* row_of = self.row_of + tree * TREE_ROWS
         cdef const int32_t* sorted = self.labels + tree * TREE_ROWS
         cdef int r, size = self.sizes[tree]
@@ -188,7 +193,7 @@ cdef class Forest:
             labels[row_of[r]] = sorted[r]
 
 
-cdef inline void give(Forest forest, Py_ssize_t leaf, int32_t label) noexcept nogil:
+cdef inline void label_whole_leaf(Forest forest, Py_ssize_t leaf, int32_t label) noexcept nogil:
     """Give one label to all of a leaf's rows."""
     cdef int r
     if forest.owners[leaf] != label:
@@ -197,23 +202,27 @@ cdef inline void give(Forest forest, Py_ssize_t leaf, int32_t label) noexcept no
             store_i(forest.labels + leaf * LEAF + r, splat_i(label))
 
 
-cdef int32_t contest(Search search, Rivals rivals, Py_ssize_t row, int thread) noexcept nogil:
+cdef int32_t recheck_row(
+    Search search, LeafCandidates candidates, Py_ssize_t row, int thread
+) noexcept nogil:
+    """The exact nearest centre of one row, among its leaf's candidates."""
     cdef const char* values = search.rows.row(row, thread)
     cdef const Centers* exact = &search.centers
-    cdef const int32_t* labels = rivals.centers.labels
-    cdef Claim claim = claim_of(exact, values, labels[rivals.places[0]])
+    cdef const int32_t* labels = candidates.centers.labels
+    cdef Claim claim = claim_of(exact, values, labels[candidates.places[0]])
     cdef int i
-    for i in range(1, rivals.count):
-        settle(exact, values, &claim, claim_of(exact, values, labels[rivals.places[i]]))
+    for i in range(1, candidates.count):
+        settle(exact, values, &claim, claim_of(exact, values, labels[candidates.places[i]]))
     if not claim.distance < INFINITY:
         search.finite = False
     return claim.label
 
 
 cdef inline void label_leaf(
-    Forest forest, Py_ssize_t leaf, Rivals rivals, int d, int thread
+    Forest forest, Py_ssize_t leaf, LeafCandidates candidates, int d, int thread
 ) noexcept nogil:
-    cdef vf points[3 * MAX_COLUMNS]
+    """Label each row of a leaf in floats, and recheck the close calls exactly."""
+    cdef vf points[3 * MAX_BOX_COLUMNS]
     cdef vf best[3]
     cdef vf second[3]
     cdef vi labels[3]
@@ -222,15 +231,15 @@ cdef inline void label_leaf(
     cdef Py_ssize_t start
     cdef unsigned close
     cdef int i, c, p, j, lane
-    cdef Shortlist centers = rivals.centers[0]
+    cdef Shortlist centers = candidates.centers[0]
     for start from leaf * LEAF <= start < (leaf + 1) * LEAF by 3 * LANES:
         for p in range(3):
             for j in range(d):
                 points[p * d + j] = point_of(forest, j, start + p * LANES)
             best[p] = second[p] = splat(INFINITY)
             labels[p] = splat_i(0)
-        for i in range(rivals.count):
-            c = rivals.places[i]
+        for i in range(candidates.count):
+            c = candidates.places[i]
             for p in range(3):
                 distance = splat(0)
                 for j in range(d):
@@ -241,15 +250,15 @@ cdef inline void label_leaf(
                 best[p] = minimum(best[p], distance)
         for p in range(3):
             close = first_bits(LANES) ^ bits_of(
-                less(best[p] + splat(rivals.margin), second[p] * splat(DISCOUNT))
+                less(best[p] + splat(candidates.margin), second[p] * splat(DISCOUNT))
             )
             if close:
                 store_i(settled, labels[p])
                 while close:
                     lane = lowest_bit(close)
                     close &= close - 1
-                    settled[lane] = contest(
-                        forest.search, rivals, forest.row_of[start + p * LANES + lane], thread
+                    settled[lane] = recheck_row(
+                        forest.search, candidates, forest.row_of[start + p * LANES + lane], thread
                     )
                 labels[p] = load_i(settled)
             store_i(forest.labels + start + p * LANES, labels[p])
@@ -259,52 +268,53 @@ cdef inline void label_node(
     Forest forest, Py_ssize_t first, int n_leaves, const Shortlist* centers, int32_t* scratch,
     int d, int thread,
 ) noexcept nogil:
-    """For the leaves from `first` on. `scratch` has room for two numbers for each centre."""
+    """Label a node's leaves, from leaf `first` on. `scratch` holds two numbers for each centre."""
     cdef Verdicts verdicts
-    cdef Rivals rivals = Rivals(centers, scratch + centers.stride, 0, 0)
+    cdef LeafCandidates candidates = LeafCandidates(centers, scratch + centers.stride, 0, 0)
     cdef int lane, i
     verdicts.stays = scratch
-    judge_boxes(centers[0], forest.leaf_boxes + first // LANES * d, d, &verdicts)
+    prune_for_boxes(centers[0], forest.leaf_boxes + first // LANES * d, d, &verdicts)
     cdef unsigned mixed = ~verdicts.decided & first_bits(n_leaves), left = mixed
     while left:
         lane = lowest_bit(left)
         left &= left - 1
         for i in range(d):
             prefetch_bytes(
-                column_from(forest, i, (first + lane) * LEAF), LEAF << 2 + forest.frame.is_float64
+                column_from(forest, i, (first + lane) * LEAF), LEAF << 2 + forest.packer.is_float64
             )
     left = verdicts.decided & first_bits(n_leaves)
     while left:
         lane = lowest_bit(left)
         left &= left - 1
-        give(forest, first + lane, verdicts.leaders[lane])
+        label_whole_leaf(forest, first + lane, verdicts.leaders[lane])
     cdef vi bit
     while mixed:
         lane = lowest_bit(mixed)
         mixed &= mixed - 1
-        rivals.count, rivals.margin, bit = 0, verdicts.margins[lane], splat_i(1 << lane)
+        candidates.count, candidates.margin, bit = 0, verdicts.margins[lane], splat_i(1 << lane)
         for i from 0 <= i < centers.count by LANES:
-            rivals.count += store_chosen(
-                rivals.places + rivals.count, lane_numbers() + splat_i(i),
+            candidates.count += store_chosen(
+                candidates.places + candidates.count, lane_numbers() + splat_i(i),
                 bits_of(equal_i(load_i(scratch + i) & bit, bit)) & first_bits(centers.count - i),
             )
         forest.owners[first + lane], forest.changed[first + lane] = MIXED, True
-        label_leaf(forest, first + lane, rivals, d, thread)
+        label_leaf(forest, first + lane, candidates, d, thread)
 
 
 cdef inline void descend(Forest forest, Py_ssize_t tree, int d, int thread) noexcept nogil:
+    """Filter the centres down one tree, and label its rows."""
     cdef Py_ssize_t first, leaf, stride = forest.stride, list_size = (d + 1) * stride
     cdef const Box* boxes = forest.boxes + tree * (1 + NODES)
     cdef int node, count, n_leaves = ceil_div(forest.sizes[tree], LEAF)
     cdef int32_t* lists = forest.shortlists + (1 + thread * THREAD_LISTS) * list_size
     cdef Shortlist in_tree = Shortlist(0, lists, stride, 0)
     cdef Shortlist in_node = Shortlist(0, lists + list_size, stride, 0)
-    narrow_down(Shortlist(forest.n_visible, forest.shortlists, stride, 0), boxes, d, &in_tree)
+    prune_for_box(Shortlist(forest.n_visible, forest.shortlists, stride, 0), boxes, d, &in_tree)
     for node in range(ceil_div(n_leaves, LANES)):
         first, count = tree * TREE_LEAVES + node * LANES, min(n_leaves - node * LANES, <int>LANES)
-        narrow_down(in_tree, boxes + 1 + node, d, &in_node)
+        prune_for_box(in_tree, boxes + 1 + node, d, &in_node)
         if is_decided(&in_node):
             for leaf in range(first, first + count):
-                give(forest, leaf, in_node.labels[0])
+                label_whole_leaf(forest, leaf, in_node.labels[0])
         else:
             label_node(forest, first, count, &in_node, lists + 2 * list_size, d, thread)

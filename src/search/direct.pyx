@@ -1,4 +1,4 @@
-"""Assignment by plain differences, columns across the lanes: for few centres and many columns.
+"""Nearest centres by plain differences along each row, for few centres and many columns.
 
 Nothing is transposed, so the rows stream from memory at its full speed.
 """
@@ -12,11 +12,11 @@ from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lan
 from ..core.simd cimport HEIGHT, ceil_div, prefetch, round_up, vf
 from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.error_bounds cimport lower_from_square, upper_from_square
-from ..tiles.packing cimport Frame
-from .nearest cimport Found, Leaders, Search
+from ..tiles.packing cimport Packer
+from .nearest cimport Found, NearestTwo, Search
 
 cdef enum:
-    WIDTH = 5  # centres compared with HEIGHT rows at once: what the registers hold
+    DIRECT_WIDTH = 5  # centres compared with HEIGHT rows at once: as many as the registers hold
 
 
 cdef inline void add_gaps(
@@ -33,13 +33,16 @@ cdef inline void add_gaps(
 
 cdef inline void compare(
     DirectSearch search, const char* const* rows, const char* const* ahead, Py_ssize_t pace,
-    Py_ssize_t first, int width, bint is_float64, Leaders* leaders, double* squares,
+    Py_ssize_t first, int width, bint is_float64, NearestTwo* nearest, double* squares,
 ) noexcept nogil:
-    """HEIGHT rows against `width` centres. Meanwhile, `pace` bytes `ahead` are fetched a vector."""
+    """Compare HEIGHT rows with `width` centres from `first`, updating `nearest` and any `squares`.
+
+    For each vector that it reads, it prefetches `pace` more bytes of the rows in `ahead`.
+    """
     cdef Py_ssize_t label, offset = 0, fetched = 0, size = search.centers.row_bytes
     cdef Py_ssize_t k = search.centers.k
-    cdef const char* centers[WIDTH]
-    cdef Lanes totals[4 * WIDTH]
+    cdef const char* centers[DIRECT_WIDTH]
+    cdef Lanes totals[4 * DIRECT_WIDTH]
     cdef Lanes values[HEIGHT]
     cdef double distance
     cdef int r, c
@@ -60,35 +63,42 @@ cdef inline void compare(
         add_gaps(totals, values, centers, width, offset, is_float64)
     for c in range(width):
         label = first + c
-        for r in range(HEIGHT if label < k else 0):
+        if label >= k:
+            continue
+        for r in range(HEIGHT):
             distance = lane_total(totals[HEIGHT * c + r], is_float64)
             if squares:
                 squares[r * k + label] = distance
             if not search.hidden[label]:
-                leaders[r].label += (label - leaders[r].label) * (distance < leaders[r].best)
-                leaders[r].second = min(leaders[r].second, max(leaders[r].best, distance))
-                leaders[r].best = min(leaders[r].best, distance)
+                nearest[r].label += (label - nearest[r].label) * (distance < nearest[r].best)
+                nearest[r].second = min(nearest[r].second, max(nearest[r].best, distance))
+                nearest[r].best = min(nearest[r].best, distance)
 
 
 cdef inline void rank_rows(
     DirectSearch search, const char* const* rows, const char* const* next_rows, Py_ssize_t first,
-    bint is_float64, Leaders* leaders, double* squares,
+    bint is_float64, NearestTwo* nearest, double* squares,
 ) noexcept nogil:
-    cdef Py_ssize_t k = search.centers.k, passes = ceil_div(k - first, WIDTH)
+    """Write to `nearest` the two nearest centres of HEIGHT rows, DIRECT_WIDTH centres in each pass.
+
+    Each pass prefetches its share of `next_rows`.
+    """
+    cdef Py_ssize_t k = search.centers.k, passes = ceil_div(k - first, DIRECT_WIDTH)
     cdef Py_ssize_t pace = ceil_div(sizeof(vf), passes), share = search.centers.row_bytes // passes
     cdef const char* ahead[HEIGHT]
     cdef int r
     for r in range(HEIGHT):
         ahead[r] = next_rows[r]
-        leaders[r] = Leaders(first, INFINITY, INFINITY)
-        prefetch(next_rows[r] + max(search.centers.row_bytes - 65, 0))  # the passes stop short
+        nearest[r] = NearestTwo(first, INFINITY, INFINITY)
+        # The passes' prefetches stop short of the last two cache lines.
+        prefetch(next_rows[r] + max(search.centers.row_bytes - 65, 0))
         prefetch(next_rows[r] + search.centers.row_bytes - 1)
     while first < k:
         if k - first > 2:
-            compare(search, rows, ahead, pace, first, WIDTH, is_float64, leaders, squares)
+            compare(search, rows, ahead, pace, first, DIRECT_WIDTH, is_float64, nearest, squares)
         else:
-            compare(search, rows, ahead, pace, first, 2, is_float64, leaders, squares)
-        first += WIDTH
+            compare(search, rows, ahead, pace, first, 2, is_float64, nearest, squares)
+        first += DIRECT_WIDTH
         for r in range(HEIGHT):
             ahead[r] += share
 
@@ -99,7 +109,7 @@ cdef class DirectSearch(Search):
         self.attach(rows, centers)
         self.stride = round_up(rows.row_bytes, sizeof(vf))
         self.aligned = <char*>rows.arena.zeros(self.capacity * self.stride)
-        self.scale = Frame(rows).scale
+        self.scale = Packer(rows).scale
         self.pair_cycles = 6 + rows.row_bytes / (2.0 * sizeof(vf))
 
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
@@ -117,33 +127,34 @@ cdef class DirectSearch(Search):
     cdef void find_with(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, double* squares
     ) noexcept nogil:
-        """`find`, which can also write squares[r * k + centre] for a whole block.
+        """Like `find`. Unless `squares` is NULL, it also writes squares[r * k + centre].
 
-        They are quick distances, except that they may have overflowed or underflowed.
+        Those are as accurate as `quick_distance`, except that they may have overflowed or
+        underflowed.
         """
         cdef const char* const* rows
-        cdef Leaders leaders[HEIGHT]
-        cdef Leaders* leader
+        cdef NearestTwo nearest[HEIGHT]
+        cdef NearestTwo* pair
         cdef int top, r, lead = round_up(self.rows.lead, HEIGHT)
         for top from 0 <= top < block.count by HEIGHT:
             rows = &block.row[top]
             if self.centers.is_float64:
-                rank_rows(self, rows, rows + lead, first, True, leaders, squares)
+                rank_rows(self, rows, rows + lead, first, True, nearest, squares)
             else:
-                rank_rows(self, rows, rows + lead, first, False, leaders, squares)
+                rank_rows(self, rows, rows + lead, first, False, nearest, squares)
             if squares:
                 squares += HEIGHT * self.centers.k
             for r in range(top, min(top + HEIGHT, block.count)):
-                leader = &leaders[r - top]
-                leader.second = capped_sum(leader.second, self.centers.is_float64)
-                if is_close(&self.centers, leader.best, leader.second) or not (
-                    leader.best < leader.second
-                    and (self.centers.is_float64 or is_quick_float(leader.best))
+                pair = &nearest[r - top]
+                pair.second = capped_sum(pair.second, self.centers.is_float64)
+                if is_close(&self.centers, pair.best, pair.second) or not (
+                    pair.best < pair.second
+                    and (self.centers.is_float64 or is_quick_float(pair.best))
                 ):
-                    leader[0] = self.compare_all(block.row[r], first)
-                found.label[r] = leader.label
+                    pair[0] = self.compare_all(block.row[r], first)
+                found.label[r] = pair.label
                 if bounds:
-                    found.upper[r] = upper_from_square(&self.centers, leader.best, self.scale)
-                    found.lower[r] = lower_from_square(&self.centers, leader.second, self.scale)
+                    found.upper[r] = upper_from_square(&self.centers, pair.best, self.scale)
+                    found.lower[r] = lower_from_square(&self.centers, pair.second, self.scale)
         for r in range(block.count, BLOCK):
             found.label[r] = 0

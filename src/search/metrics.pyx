@@ -1,4 +1,7 @@
-"""Searches under other distances, for seeding. As everywhere, a "distance" is the square."""
+"""Searches under Manhattan distance or a Python function, for seeding.
+
+As in every `Search`, the distances that they return are squared.
+"""
 
 cimport cython
 from libc.math cimport INFINITY, fabs, isfinite
@@ -13,7 +16,7 @@ from .nearest cimport Found, Search
 
 
 cdef class MetricSearch(Search):
-    """Compares with each centre in turn. A subclass defines `gap`."""
+    """Compares a row with each centre in turn. A subclass defines `unsquared_distance`."""
 
     cdef double* scratch
     cdef Py_ssize_t stride
@@ -23,7 +26,7 @@ cdef class MetricSearch(Search):
         self.stride = round_up(self.capacity, 16)
         self.scratch = <double*>rows.arena.take(rows.team.size * self.stride * sizeof(double))
 
-    cdef double gap(
+    cdef double unsquared_distance(
         self, Py_ssize_t index, const char* row, Py_ssize_t label, int thread
     ) noexcept nogil:
         """The distance, not squared. `row` has the values, unless the rows are sparse."""
@@ -35,7 +38,7 @@ cdef class MetricSearch(Search):
     cdef double square(
         self, Py_ssize_t index, const char* row, Py_ssize_t label, int thread
     ) noexcept nogil:
-        cdef double gap = self.gap(index, row, label, thread)
+        cdef double gap = self.unsquared_distance(index, row, label, thread)
         if not isfinite(gap * gap):
             self.finite = False
         return gap * gap if self.finite else 0  # zeros bring the seeding to a quick end
@@ -61,7 +64,9 @@ cdef class MetricSearch(Search):
         cdef int r
         for r in range(BLOCK):
             best, found.label[r] = INFINITY, 0
-            for c in range(first, self.centers.k if r < block.count else 0):
+            if r >= block.count:
+                continue
+            for c in range(first, self.centers.k):
                 distance = self.square(block.index[r], block.row[r], c, thread)
                 if distance < best:
                     best, found.label[r] = distance, c
@@ -84,7 +89,7 @@ cdef class MetricSearch(Search):
         return False
 
 
-cdef inline double city_blocks(
+cdef inline double manhattan_distance(
     const char* row, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     cdef vd gap, total = splat_d(0), other = splat_d(0)
@@ -99,7 +104,7 @@ cdef inline double city_blocks(
 
 @cython.final
 cdef class ManhattanSearch(MetricSearch):
-    cdef double* lengths  # of the loaded centres, for sparse rows
+    cdef double* lengths  # the L1 norms of the loaded centres, for sparse rows
     cdef Py_ssize_t n_loaded
 
     def __init__(self, Rows rows not None, centers):
@@ -110,13 +115,15 @@ cdef class ManhattanSearch(MetricSearch):
         cdef Py_ssize_t c, j
         cdef const char* center
         self.centers.k = self.n_loaded = end
-        for c in range(first, 0 if self.rows.dense else end):
+        if self.rows.dense:
+            return 0
+        for c in range(first, end):
             self.lengths[c], center = 0, center_at(&self.centers, c)
             for j in range(self.rows.d):
                 self.lengths[c] += fabs(value_at(center, j, self.rows.is_float64))
         return 0
 
-    cdef double gap(
+    cdef double unsquared_distance(
         self, Py_ssize_t index, const char* row, Py_ssize_t label, int thread
     ) noexcept nogil:
         cdef const char* center = center_at(&self.centers, label)
@@ -129,12 +136,13 @@ cdef class ManhattanSearch(MetricSearch):
                 for i in range(entries.count):
                     value = value_at(center, entries.columns[i], self.rows.is_float64)
                     total += fabs(entry_at(&entries, i) - value) - fabs(value)
-                if not total < 1e-3 * self.lengths[label]:  # little has cancelled
+                # Accurate, since little has cancelled.
+                if not total < 1e-3 * self.lengths[label]:
                     return total
             row = self.rows.row(index, thread)
         if self.rows.is_float64:
-            return city_blocks(row, center, self.rows.d, True)
-        return city_blocks(row, center, self.rows.d, False)
+            return manhattan_distance(row, center, self.rows.d, True)
+        return manhattan_distance(row, center, self.rows.d, False)
 
 
 @cython.final
@@ -149,10 +157,10 @@ cdef class CalledSearch(MetricSearch):
         self.function, self.errors = function, errors
         self.pair_cycles = 5000
 
-    cdef double gap(
+    cdef double unsquared_distance(
         self, Py_ssize_t index, const char* row, Py_ssize_t label, int thread
     ) noexcept nogil:
-        # A function's rounding must not let a row be drawn twice.
+        # A row's distance to itself must be exactly 0, or seeding could draw it twice.
         if same_values(
             row if self.rows.dense else self.rows.row(index, thread),
             center_at(&self.centers, label), self.rows.d, self.rows.is_float64,

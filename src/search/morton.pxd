@@ -4,15 +4,15 @@ from libc.stdint cimport int32_t, uint32_t
 from ..core.simd cimport vf
 from ..core.team cimport Task
 from ..data.rows cimport Block, Rows
-from ..tiles.packing cimport Frame
+from ..tiles.packing cimport Packer
 
 cdef enum:
-    MAX_COLUMNS = 8
+    MAX_BOX_COLUMNS = 8
 
 
 cdef struct Box:
-    float low[MAX_COLUMNS]
-    float high[MAX_COLUMNS]
+    float low[MAX_BOX_COLUMNS]
+    float high[MAX_BOX_COLUMNS]
 
 
 cdef struct Keyed:
@@ -23,17 +23,17 @@ cdef struct Keyed:
 @cython.final
 cdef class MortonOrder:
     cdef Rows rows
-    cdef Frame frame
+    cdef Packer packer
     cdef int thread
     cdef Py_ssize_t first_row
     cdef Keyed* items
     cdef Keyed* spare
-    cdef Py_ssize_t crowd  # rows in one cell that get it sorted again
-    cdef bint in_range  # whether every row fits the frame
+    cdef Py_ssize_t crowded_rows  # a cell with more rows than this is sorted again on a finer grid
+    cdef bint in_range  # whether every row is within the range of the scaled coordinates
 
-    # The items being sorted, and their share for each task.
+    # The state of the sort that is running, for its tasks.
     cdef Py_ssize_t first, size, n_tasks
-    cdef bint whole
+    cdef bint whole  # whether it is the outermost sort, which reads the rows in order
     cdef Box* boxes
     cdef uint32_t* counts
     cdef Box box
@@ -54,6 +54,6 @@ cdef class MortonOrder:
 
 
 cdef struct SmallPanel:
-    # Room for a Panel of MAX_COLUMNS columns.
+    # Space for a Panel of MAX_BOX_COLUMNS columns.
     vf header[6]
-    vf column[MAX_COLUMNS]
+    vf column[MAX_BOX_COLUMNS]

@@ -1,7 +1,8 @@
-"""Sorting rows of few columns along a Morton curve, so that neighbours in memory are near.
+"""Sorts rows of few columns along a Z-order curve (Morton 1966), so that near rows are adjacent.
 
-The grid covers a sample's bounding box with cubes. A far row may leave all the others in one
-cell, so crowded cells are sorted again on grids of their own.
+A grid of cubes covers the bounding box of a sample, and a radix sort of two digits orders the rows
+by cell. One outlier may leave all other rows in one cell, so crowded cells are sorted again on
+grids of their own.
 """
 
 cimport cython
@@ -17,14 +18,17 @@ from ..core.simd cimport (
 from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.error_bounds cimport ROW_NORM_LIMIT
-from ..tiles.packing cimport Frame, Panel
+from ..tiles.packing cimport Packer, Panel
 
 cdef enum:
     MAX_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines
-    MIN_CROWD = 256  # rows in one cell that are worth sorting again
-    BOX_PROBES = 32  # blocks that each task looks at for the grid's extent
-    MAX_DEPTH = 6
-    SPREADS = 4  # halvings that part a column's bits, of which two columns have at most 11 each
+    MIN_CROWDED_ROWS = 256  # a cell with fewer rows is not worth sorting again
+    # Blocks that each task samples for the grid's extent; more fit it better, but take longer.
+    GRID_PROBES = 32
+    MAX_SORT_DEPTH = 6  # limits the time spent on sorting crowded cells again
+    # Interleaving spreads a column's bits apart by repeated halving. Four halvings are enough, as a
+    # column has at most 11 bits when there are two or more.
+    SPREADS = 4
 
 
 cdef inline int32_t spread_mask(int n_bits, int d, int level) noexcept nogil:
@@ -37,35 +41,36 @@ cdef inline int32_t spread_mask(int n_bits, int d, int level) noexcept nogil:
 
 
 cdef inline Py_ssize_t count_tasks(Py_ssize_t size) noexcept nogil:
-    """Each adds serial work. The order depends on their number, so threads have no say in it."""
+    """Each task adds serial work. The order depends on their number, so threads do not set it."""
     return min(ceil_div(size, 8192), 16 + (size >> 18))
 
 
 @cython.final
 cdef class MortonOrder:
-    """Sorts up to `most` rows at a time, on one given thread or on all for -1.
+    """Sorts up to `max_rows` rows at a time, on the given `thread`, or on all if that is -1.
 
-    Its memory is in `arena`, except for any `spare` array that it may write over: of int32, two
-    for each row or more. There are fewer than 2^31 rows.
+    Its memory comes from `arena`. It can also use a `spare` int32 array, with at least two entries
+    for each row, which it overwrites. There must be fewer than 2^31 rows.
     """
 
     def __cinit__(
-        self, Rows rows not None, Frame frame not None, Arena arena not None, Py_ssize_t k,
-        Py_ssize_t most, int thread, spare=None,
+        self, Rows rows not None, Packer packer not None, Arena arena not None, Py_ssize_t k,
+        Py_ssize_t max_rows, int thread, spare=None,
     ):
-        self.crowd = max(most // (2 * k), <Py_ssize_t>MIN_CROWD)  # room for two centres
-        self.rows, self.frame, self.thread = rows, frame, thread
-        self.items = <Keyed*>arena.take(most * sizeof(Keyed))
+        # Half the size of an average cluster.
+        self.crowded_rows = max(max_rows // (2 * k), <Py_ssize_t>MIN_CROWDED_ROWS)
+        self.rows, self.packer, self.thread = rows, packer, thread
+        self.items = <Keyed*>arena.take(max_rows * sizeof(Keyed))
         if spare is None:
-            self.spare = <Keyed*>arena.take(most * sizeof(Keyed))
+            self.spare = <Keyed*>arena.take(max_rows * sizeof(Keyed))
         else:
-            self.spare = <Keyed*>address(spare, "il", max(spare.size, 2 * most))
-        cdef Py_ssize_t most_tasks = count_tasks(most) if thread < 0 else 1
-        self.boxes = <Box*>arena.take(most_tasks * sizeof(Box))
-        self.counts = <uint32_t*>arena.take((most_tasks << MAX_DIGIT_BITS) * sizeof(uint32_t))
+            self.spare = <Keyed*>address(spare, "il", max(spare.size, 2 * max_rows))
+        cdef Py_ssize_t max_tasks = count_tasks(max_rows) if thread < 0 else 1
+        self.boxes = <Box*>arena.take(max_tasks * sizeof(Box))
+        self.counts = <uint32_t*>arena.take((max_tasks << MAX_DIGIT_BITS) * sizeof(uint32_t))
 
     cdef int order(self, Py_ssize_t first_row, Py_ssize_t size) except -1 nogil:
-        """Leave the order of these rows in `items`. Returns whether they all fit the frame."""
+        """Write the order of these rows to `items`. Returns whether they are all in range."""
         self.first_row, self.in_range = first_row, True
         self.sort(0, size, 0)
         return self.in_range
@@ -93,7 +98,7 @@ cdef class MortonOrder:
         cdef Py_ssize_t task, j, digit, start, d = self.rows.d
         self.first, self.size, self.whole = first, size, depth == 0
         self.n_tasks = count_tasks(size) if self.thread < 0 else 1
-        self.run(<Task>self.box_task, min(size, self.n_tasks * BOX_PROBES * BLOCK) * 4)
+        self.run(<Task>self.box_task, min(size, self.n_tasks * GRID_PROBES * BLOCK) * 4)
         cdef float extent = 0
         self.box = self.boxes[0]
         for j in range(d):
@@ -123,13 +128,13 @@ cdef class MortonOrder:
             self.run(<Task>self.scatter_task, size * 4)
             self.source, self.target = self.target, self.source
 
-        # A crowded cell holds two probes in a row. Sorting it changes its keys, so earlier cells
-        # are fenced off by `first`.
+        # Probe the keys `crowded_rows` apart: a crowded cell spans two consecutive probes. Sorting
+        # a cell changes its keys, so `first` keeps later searches out of it.
         cdef Py_ssize_t stop, probe = first, end = first + size
         cdef uint32_t key
-        while depth < MAX_DEPTH and probe + self.crowd < end:
+        while depth < MAX_SORT_DEPTH and probe + self.crowded_rows < end:
             key = self.items[probe].key
-            stop = probe + self.crowd
+            stop = probe + self.crowded_rows
             if self.items[stop].key == key:
                 start = probe
                 while start > first and self.items[start - 1].key == key:
@@ -144,17 +149,17 @@ cdef class MortonOrder:
     cdef void box_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef SmallPanel panel
-        cdef vf low[MAX_COLUMNS]
-        cdef vf high[MAX_COLUMNS]
+        cdef vf low[MAX_BOX_COLUMNS]
+        cdef vf high[MAX_BOX_COLUMNS]
         cdef Py_ssize_t first, end = self.task_start(task + 1)
         cdef int r, j, d = self.rows.d
         for j in range(d):
             low[j], high[j] = splat(INFINITY), splat(-INFINITY)
-        cdef Py_ssize_t step = max((end - self.task_start(task)) // BOX_PROBES, <Py_ssize_t>BLOCK)
+        cdef Py_ssize_t step = max((end - self.task_start(task)) // GRID_PROBES, <Py_ssize_t>BLOCK)
         for first from self.task_start(task) <= first < end by step:
             self.read(&block, first, end, thread)
             for r from 0 <= r < block.count by LANES:
-                self.frame.pack(&block.row[r], NULL, <Panel*>&panel)
+                self.packer.pack(&block.row[r], NULL, <Panel*>&panel)
                 for j in range(d):
                     low[j] = minimum(low[j], panel.column[j])
                     high[j] = maximum(high[j], panel.column[j])
@@ -181,7 +186,7 @@ cdef class MortonOrder:
         for first from self.task_start(task) <= first < end by BLOCK:
             self.read(&block, first, end, thread)
             for r from 0 <= r < block.count by LANES:
-                self.frame.pack(&block.row[r], NULL, <Panel*>&panel)
+                self.packer.pack(&block.row[r], NULL, <Panel*>&panel)
                 in_range &= at_most((<Panel*>&panel).norm, splat(ROW_NORM_LIMIT))
                 key = splat_i(0)
                 for j in range(d):

@@ -5,14 +5,14 @@ from ..data.rows cimport BLOCK, Block, Rows
 
 
 cdef struct Found:
-    int32_t label[BLOCK]
+    int32_t label[BLOCK]  # each row's nearest centre
     # Bounds on distances (not squared), times Search.scale; filled only on request.
     float upper[BLOCK]  # to the nearest centre
     float lower[BLOCK]  # to every other one
 
 
-cdef struct Leaders:
-    # A row's nearest centre, and its quick distances to that one and the next.
+cdef struct NearestTwo:
+    # A row's nearest centre, and its squared distances to the nearest and the second nearest.
     Py_ssize_t label
     double best, second
 
@@ -21,13 +21,14 @@ cdef class Search:
     cdef readonly Rows rows
     cdef readonly object center_array
     cdef readonly bint finite  # false once a NaN, an infinity or an overflow has been met
-    cdef Centers centers  # the k of these is the number loaded
-    cdef Py_ssize_t capacity
-    cdef double scale
+    cdef Centers centers  # its `k` is the number loaded so far
+    cdef Py_ssize_t capacity  # the number of centres in the array
+    cdef double scale  # multiplies the distances in all bounds
     cdef double pair_cycles  # about what `find` spends on one row and one centre
     cdef uint8_t* hidden  # marks centres that equal an earlier one, and so can never win
     cdef bint hides_copies
-    cdef int32_t* slots
+    cdef int32_t* slots  # a hash table that finds those copies
+    # The arguments of the pass that is running, for its tasks.
     cdef int32_t* pass_labels
     cdef double* pass_distances
     cdef double* pass_totals
@@ -41,7 +42,7 @@ cdef class Search:
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil
-    cdef Leaders compare_all(self, const char* row, Py_ssize_t first) noexcept nogil
+    cdef NearestTwo compare_all(self, const char* row, Py_ssize_t first) noexcept nogil
     cdef void measure(
         self, const Block* block, const int32_t* labels, double* out, int thread
     ) noexcept nogil

@@ -1,4 +1,8 @@
-"""Nearest centres and the distances to them: what all searches share."""
+"""The `Search` interface, which finds nearest centres, and the passes over rows that use it.
+
+A subclass overrides `load_range` to prepare the centres, and `find` to label one block of rows.
+Distances are squared unless a comment says otherwise.
+"""
 
 from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, uint8_t
@@ -16,7 +20,7 @@ from ..data.rows cimport BLOCK, Block, Rows
 
 
 cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil:
-    """Long passes get longer tasks, which read memory faster."""
+    """The rows in each parallel task. Long passes get longer tasks, which read memory faster."""
     cdef double least = TASK_CYCLES / row_cycles
     return round_up(<Py_ssize_t>max(least / 2, min(n / 64.0, 16 * least)) + 1, BLOCK)
 
@@ -42,7 +46,7 @@ cdef inline void measure_block(
     cdef const int32_t* own
     cdef const char* ahead = NULL
     cdef int first, r
-    # With so little arithmetic, the processor follows one stream faster without help.
+    # Consecutive rows are read faster by the hardware's prefetcher alone.
     cdef bint streams = block.row[BLOCK] == block.row[0] + BLOCK * centers.row_bytes
     for first from 0 <= first < block.count by HALF:
         own = labels + first if labels else NULL
@@ -64,7 +68,7 @@ cdef inline void measure_block(
 
 
 cdef class Search:
-    """Finds the nearest of some centres for rows. This one compares with each; subclasses filter.
+    """Finds each row's nearest centre by comparing with all of them. Subclasses skip most.
 
     It reads the centres in place, from an array that its owner may change between passes.
     """
@@ -92,9 +96,9 @@ cdef class Search:
         return address(matrix, "d" if self.rows.is_float64 else "f", self.rows.n * self.capacity)
 
     cdef int load_all(self) except -1 nogil:
-        """Take note that any centre may have changed.
+        """Load all the centres again, and hide each that equals an earlier one.
 
-        Hiding copies only saves time, so one that loses its slot to another centre is let go.
+        Hiding only saves time, so the hash table ignores collisions and may miss a copy.
         """
         cdef Py_ssize_t c, n_slots = 4 * self.capacity
         cdef const char* center
@@ -124,36 +128,43 @@ cdef class Search:
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        """Label a block's rows, and its padding with 0. Centres before `first` may be left out."""
+        """Write to `found` the labels of a block's rows, 0 for its padding, and `bounds` if asked.
+
+        Centres before `first` may be left out.
+        """
         cdef int r
         for r in range(BLOCK):
             found.label[r] = self.compare_all(block.row[r], first).label if r < block.count else 0
             found.upper[r], found.lower[r] = INFINITY, 0
 
-    cdef Leaders compare_all(self, const char* row, Py_ssize_t first) noexcept nogil:
-        """Filters send here every row that they cannot scale, so NaN and infinity all pass by."""
+    cdef NearestTwo compare_all(self, const char* row, Py_ssize_t first) noexcept nogil:
+        """Compare a row with every centre from `first` on, exactly.
+
+        Subclasses send here every row that is out of their range, so this notices all NaN and
+        infinite values, and clears `finite`.
+        """
         cdef Claim loser, claim = claim_of(&self.centers, row, first)
         cdef double second = INFINITY, check = 0
         cdef Py_ssize_t c
-        if self.finite:  # else the call will fail, and should do so soon
+        if self.finite:  # otherwise an error will be raised, so do not waste time
             for c in range(first + 1, self.centers.k):
                 if not self.hidden[c]:
                     loser = settle(&self.centers, row, &claim, claim_of(&self.centers, row, c))
                     second = min(second, loser.distance)
-                    check += loser.distance * 0
+                    check += loser.distance * 0  # becomes NaN if any distance is not finite
             if not isfinite(claim.distance + check):
                 self.finite = False
-        return Leaders(claim.label, claim.distance, second)
+        return NearestTwo(claim.label, claim.distance, second)
 
     cdef void measure(
         self, const Block* block, const int32_t* labels, double* out, int thread
     ) noexcept nogil:
-        """Precise distances from a block's rows to the given centres, or to the first for NULL.
+        """Write to `out` the precise distance from each of a block's rows to its labelled centre.
 
-        Both arrays hold BLOCK values.
+        If `labels` is NULL, that is centre 0. Both arrays hold BLOCK values.
         """
         cdef Centers centers = self.centers
-        # Each call compiles to its own loop, without the branches that its arguments rule out.
+        # Constant arguments give each case its own compiled loop, without branches.
         if centers.is_float64 and labels:
             measure_block(&centers, block, self.rows.lead, labels, out, True)
         elif centers.is_float64:
@@ -172,11 +183,13 @@ cdef class Search:
     cdef const double* distances(
         self, Py_ssize_t index, Py_ssize_t first, int thread
     ) noexcept nogil:
-        """For searches without tiles: a row's distances to the centres from `first` on."""
+        """A row's distances to the centres from `first` on. Only sparse and metric searches do
+        this.
+        """
         return NULL
 
     cdef void note_moved(self, Py_ssize_t label) noexcept nogil:
-        """Keep `distance` true after one centre has changed. `find` needs them loaded again."""
+        """Keep `distance` correct after one centre has changed. `find` still needs a new load."""
 
     cdef bint any_within(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
@@ -253,7 +266,7 @@ cdef class Search:
             self.label_rows(out)
 
     def inertia(self, labels, distances=None):
-        """The weighted sum of the distances to the labelled centres, which `distances` receives."""
+        """The weighted sum of distances to the labelled centres. `distances` gets each row's."""
         return self.measure_rows(labels, distances, False)
 
     def assign_and_measure(self, labels, distances=None):

@@ -1,12 +1,15 @@
-"""Ruling out the centres that another beats throughout a box.
+"""The pruning test of the filtering algorithm (Kanungo et al. 2002), safe against rounding.
 
-Distances here are sums of squared float differences in the frame. With u = 2^-24, rounding into
-the frame moves a distance D from a point of length at most Y by u (2 Y + D), and computing it by
-under 6 u D more. So one centre is truly nearer than another, whose computed square is S, if its
-own is B <= R^2 and S (1 - 64 u) > B + 16 u Y R + (8 u Y)^2. Each box takes its own Y, and for R
-the distance from its leader, the centre nearest its middle, to its farthest corner.
+In each box, the "leader" is the centre nearest to the middle. Any centre that is farther than the
+leader from every point of the box is dropped from the box's shortlist.
 
-The lanes hold either one box and many centres, or many boxes and one centre.
+Squared distances here are sums of squared float differences, in scaled coordinates. With u = 2^-24,
+scaling moves a distance D from a point of length at most Y by u (2 Y + D), and computing it by
+under 6 u D more. So one centre is truly nearer than another, whose computed square is S, if its own
+is B <= R^2 and S (1 - 64 u) > B + 16 u Y R + (8 u Y)^2. Each box takes its own Y, and for R the
+distance from its leader to its farthest corner.
+
+The vector lanes hold either one box and many centres, or many boxes and one centre.
 """
 
 from libc.math cimport INFINITY
@@ -18,16 +21,16 @@ from ..core.simd cimport (
     store, store_chosen, store_i, vf, vi, vm,
 )
 from ..tiles.error_bounds cimport TINY_SQUARE
-from .morton cimport MAX_COLUMNS, Box
+from .morton cimport MAX_BOX_COLUMNS, Box
 
 
 cdef extern from *:
     """
     #define DISCOUNT (1 - 0x1p-18f)
     #define ROUNDING 0x1p-19f
-    #define BLUR 0x1p-21f
+    #define SCALING_ERROR 0x1p-21f
     """
-    const float DISCOUNT, ROUNDING, BLUR  # 1 - 64 u, 32 u and 8 u
+    const float DISCOUNT, ROUNDING, SCALING_ERROR  # 1 - 64 u, 32 u and 8 u
 
 
 cdef struct Shortlist:
@@ -39,22 +42,22 @@ cdef struct Shortlist:
 
 
 cdef struct Side:
-    # Of boxes, along one column.
+    # The extent of boxes along one column.
     vf low, high
 
 
 cdef struct Leader:
-    vf to_low[MAX_COLUMNS]  # squared distances to the sides
-    vf to_high[MAX_COLUMNS]
+    vf to_low[MAX_BOX_COLUMNS]  # squared distances to the sides
+    vf to_high[MAX_BOX_COLUMNS]
     vf margin
 
 
 cdef struct Verdicts:
-    # For LANES boxes.
+    # The result of pruning one shortlist for LANES boxes.
     int32_t leaders[LANES]  # their labels
     float margins[LANES]
-    unsigned decided  # the boxes that belong to their leader alone
-    int32_t* stays  # for each centre of a shortlist, the boxes where it may be nearest
+    unsigned decided  # a bit for each box in which only the leader is left
+    int32_t* stays  # for each centre of the shortlist, a bit for each box that keeps it
 
 
 cdef inline const float* column_of(const Shortlist* centers, int j) noexcept nogil:
@@ -74,7 +77,10 @@ cdef inline vf middle_distance(const Side* box, const vf* center, int d) noexcep
     return distance
 
 
-cdef inline void appoint(Leader* leader, const Side* box, const vf* center, int d) noexcept nogil:
+cdef inline void set_leader(
+    Leader* leader, const Side* box, const vf* center, int d
+) noexcept nogil:
+    """Fill in `leader` for this centre and box."""
     cdef vf reach = splat(0), length = splat(0)
     cdef int j
     for j in range(d):
@@ -82,7 +88,7 @@ cdef inline void appoint(Leader* leader, const Side* box, const vf* center, int 
         leader.to_high[j] = (box[j].high - center[j]) * (box[j].high - center[j])
         reach += maximum(leader.to_low[j], leader.to_high[j])
         length += maximum(magnitude(box[j].low), magnitude(box[j].high))
-    length *= splat(BLUR)
+    length *= splat(SCALING_ERROR)
     # The last terms cover the rounding of the sums in `is_beaten`, and underflow.
     leader.margin = (
         length * (splat(2) * root(reach) + length) + splat(ROUNDING) * reach + splat(TINY_SQUARE)
@@ -92,7 +98,10 @@ cdef inline void appoint(Leader* leader, const Side* box, const vf* center, int 
 cdef inline vm is_beaten(
     const Leader* leader, const Side* box, const vf* center, int d
 ) noexcept nogil:
-    """S (1 - 64 u) - B is concave along each column, so its least value lies at a corner."""
+    """Whether the leader is nearer than this centre throughout the box.
+
+    S (1 - 64 u) - B is concave along each column, so its least value lies at a corner.
+    """
     cdef vf low, high, lead = splat(0)
     cdef int j
     for j in range(d):
@@ -116,12 +125,12 @@ cdef inline void one_center(const Shortlist* centers, int place, int d, vf* out)
         out[j] = splat(column_of(centers, j)[place])
 
 
-cdef inline void narrow_down(
-    Shortlist centers, const Box* bounds, int d, Shortlist* kept
+cdef inline void prune_for_box(
+    Shortlist centers, const Box* bounds, int d, Shortlist* survivors
 ) noexcept nogil:
-    """For one box."""
-    cdef Side box[MAX_COLUMNS]
-    cdef vf center[MAX_COLUMNS]
+    """Write to `survivors` the centres that may be nearest somewhere in one box."""
+    cdef Side box[MAX_BOX_COLUMNS]
+    cdef vf center[MAX_BOX_COLUMNS]
     cdef vf distance, best = splat(INFINITY)
     cdef vi places = splat_i(0)
     cdef int i, j, added = 0, count = 0
@@ -135,9 +144,9 @@ cdef inline void narrow_down(
     cdef int lane = lowest_bit(bits_of(at_most(best, splat(least_lane(best)))))
     cdef Leader leader
     one_center(&centers, (<int32_t*>&places)[lane], d, center)
-    appoint(&leader, box, center, d)
+    set_leader(&leader, box, center, d)
 
-    cdef int32_t* out = kept.labels
+    cdef int32_t* out = survivors.labels
     cdef unsigned stay
     for i from 0 <= i < centers.count by LANES:
         many_centers(&centers, i, d, center)
@@ -148,18 +157,18 @@ cdef inline void narrow_down(
                 stay,
             )
         count += added
-    kept.count, kept.margin = count, first_lane(leader.margin)
-    # No padding can lead, since its distance is infinite.
-    store(<float*>column_of(kept, 0) + count, splat(INFINITY))
+    survivors.count, survivors.margin = count, first_lane(leader.margin)
+    # Pad with infinitely distant centres, so that padding is never chosen as a leader.
+    store(<float*>column_of(survivors, 0) + count, splat(INFINITY))
 
 
-cdef inline void judge_boxes(
+cdef inline void prune_for_boxes(
     Shortlist centers, const Side* boxes, int d, Verdicts* verdicts
 ) noexcept nogil:
-    """For LANES boxes."""
-    cdef Side box[MAX_COLUMNS]
-    cdef vf center[MAX_COLUMNS]
-    cdef vf nearest[MAX_COLUMNS]
+    """Prune the centres for LANES boxes at once, and write the result to `verdicts`."""
+    cdef Side box[MAX_BOX_COLUMNS]
+    cdef vf center[MAX_BOX_COLUMNS]
+    cdef vf nearest[MAX_BOX_COLUMNS]
     cdef vf distance, best = splat(INFINITY)
     cdef vi labels = splat_i(centers.labels[0])
     cdef vm nearer
@@ -176,7 +185,7 @@ cdef inline void judge_boxes(
         for j in range(d):
             nearest[j] = choose(nearer, center[j], nearest[j])
     cdef Leader leader
-    appoint(&leader, box, nearest, d)
+    set_leader(&leader, box, nearest, d)
 
     cdef int32_t* stays = verdicts.stays
     cdef unsigned stay, once = 0, twice = 0

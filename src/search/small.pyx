@@ -1,4 +1,4 @@
-"""Assignment straight from the definition, for inputs so small that setting up would dominate."""
+"""Nearest centres straight from the definition, for inputs so small that set-up would dominate."""
 
 cimport cython
 from libc.math cimport INFINITY, isfinite
@@ -21,8 +21,9 @@ from numpy import dtype, empty, ndarray
 FLOAT32, FLOAT64, INT32 = dtype("f"), dtype("d"), dtype("int32")
 
 cdef enum:
-    MAX_COLUMNS = 256
-    MIN_LANE_ROWS = 4  # fewer are quicker one by one
+    # LANES rows are transposed on the stack, which this limits.
+    MAX_SMALL_COLUMNS = 256
+    MIN_LANE_ROWS = 4  # fewer rows are quicker to label one by one than in vector lanes
     # Rows x centres x (columns + 2), beyond which tiles make up for their set-up: in one pass,
     # and in a search that serves many. A row by itself counts as HALF.
     MAX_WORK_ONCE = 7500 * HALF
@@ -30,7 +31,7 @@ cdef enum:
 
 
 cdef inline double work_of(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:
-    if d > MAX_COLUMNS and n >= MIN_LANE_ROWS:
+    if d > MAX_SMALL_COLUMNS and n >= MIN_LANE_ROWS:
         return INFINITY
     return <double>(n * HALF if n < MIN_LANE_ROWS else round_up(n, LANES)) * k * (d + 2)
 
@@ -51,7 +52,7 @@ cdef bint are_finite(const StridedMatrix* centers, bint is_float64) noexcept nog
 cdef inline bint label_row(
     const char* row, const StridedMatrix* centers, bint is_float64, int32_t* label
 ) noexcept nogil:
-    """Returns whether all its distances are finite."""
+    """Write one row's nearest centre to `label`. Returns whether all its distances are finite."""
     cdef Py_ssize_t c, nearest = 0
     cdef double distance, best = INFINITY, total = 0
     for c in range(centers.n):
@@ -73,7 +74,7 @@ cdef inline bint label_lanes(
 
     Returns whether their least distances are finite.
     """
-    cdef vd columns[MAX_COLUMNS][2]
+    cdef vd columns[MAX_SMALL_COLUMNS][2]
     cdef float floats[LANES]
     cdef vd distance[2]
     cdef vd best[2]
@@ -107,7 +108,7 @@ cdef inline bint label_lanes(
 cdef bint label_panel(
     const char* const* rows, const StridedMatrix* centers, bint is_float64, int32_t* labels
 ) noexcept nogil:
-    """Each call compiles to its own loops."""
+    """Call `label_lanes` so that the compiler knows when d is at most 4, and unrolls its loops."""
     cdef Py_ssize_t d = centers.d, few = min(max(d, 1), 4)
     if is_float64 and d <= 4:
         return label_lanes(rows, centers, few, True, labels)
@@ -123,8 +124,8 @@ cdef class SmallSearch(Search):
     cdef StridedMatrix loaded
 
     def __init__(self, Rows rows not None, centers):
-        if rows.d > MAX_COLUMNS:
-            raise ValueError(f"expected at most {MAX_COLUMNS} columns")
+        if rows.d > MAX_SMALL_COLUMNS:
+            raise ValueError(f"expected at most {MAX_SMALL_COLUMNS} columns")
         self.attach(rows, centers)
         self.pair_cycles, self.hides_copies = (rows.d + 2.0) / HALF, False
 
@@ -146,12 +147,13 @@ cdef class SmallSearch(Search):
                 self.finite = False
         for r in range(block.count, BLOCK):
             found.label[r] = 0
-        for r in range(BLOCK if bounds else 0):
-            found.upper[r], found.lower[r] = INFINITY, 0
+        if bounds:
+            for r in range(BLOCK):
+                found.upper[r], found.lower[r] = INFINITY, 0
 
 
 def assign_if_small(X, centers):
-    """The labels; or None, unless these are small, valid arrays of one float dtype."""
+    """Each row's nearest centre, or None unless both are small, valid arrays of one float dtype."""
     if type(X) is not ndarray or type(centers) is not ndarray or not is_default_float_mode():
         return None
     kind = X.dtype
@@ -160,9 +162,9 @@ def assign_if_small(X, centers):
     cdef StridedMatrix rows, means
     cdef bint is_float64 = kind is FLOAT64
     if not (
-        describe(X, is_float64, &rows) and describe(
-            centers, is_float64, &means
-        ) and rows.d == means.d > 0
+        describe(X, is_float64, &rows)
+        and describe(centers, is_float64, &means)
+        and rows.d == means.d > 0
         and rows.column_stride == means.column_stride == (8 if is_float64 else 4)
         and 0 < work_of(rows.n, means.n, rows.d) <= MAX_WORK_ONCE
     ):

@@ -1,11 +1,11 @@
-"""Nearest centres for sparse rows, in time that follows the stored values.
+"""Nearest centres for sparse rows, in time proportional to the number of stored values.
 
 Distances are |x|^2 + |c|^2 - 2 x.c in float64. With m stored values, that errs by at most
 (m + 8) 1.2e-16 (|x|^2 + |c|^2). Where this could be 4e-13 of the distance, the distance is taken
 from differences instead.
 
-To find the nearest of float centres, the same is first tried in floats. A score is then within
-(m + 3) 6e-8 (|x|^2 + |c|^2) of half the distance less |x|^2 / 2, and a clear winner stands.
+Float32 centres are first ranked in floats, by the score |c|^2 / 2 - x.c. That errs by at most
+(m + 3) 6e-8 (|x|^2 + |c|^2), and a centre that wins by more than the error needs no recheck.
 """
 
 cimport cython
@@ -25,7 +25,7 @@ from ..data.sparse_rows cimport (
     Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
 )
 from ..tiles.error_bounds cimport lower_from_square, upper_from_square
-from .nearest cimport Found, Leaders, Search, rows_per_task
+from .nearest cimport Found, NearestTwo, Search, rows_per_task
 from .sparse_tiles cimport (
     LaneLeaders, dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products,
 )
@@ -33,18 +33,18 @@ from .transposed cimport Columns, chunk_at
 
 cdef enum:
     # With fewer centres, or few rows, transposing the centres takes longer than it saves.
-    MIN_TRANSPOSED = 4
-    # So few rows are mostly waiting for the centres' lengths, which are then taken to within 6
-    # units of rounding only.
-    MAX_HASTY_ROWS = 8
-    LEAD_ROWS = 4  # to prefetch
+    MIN_TRANSPOSED_CENTERS = 4
+    # With so few rows, most of the time goes on the centres' squared lengths. Those are then summed
+    # more quickly, to within 6 units of rounding, instead of in double-double.
+    MAX_FEW_ROWS = 8
+    SPARSE_PREFETCH_ROWS = 4  # enough rows ahead to hide the latency of memory
 
 
-cdef inline Leaders least_two(double* values, Py_ssize_t count) noexcept nogil:
-    """`values` has room for one more vector, and loses what is there."""
+cdef inline NearestTwo least_two(double* values, Py_ssize_t count) noexcept nogil:
+    """The two least of `count` values, and where the least is. Overwrites one vector past them."""
     cdef vd best = splat_d(INFINITY), second = best
     cdef double lanes[LANES]
-    cdef Leaders leaders = Leaders(0, INFINITY, INFINITY)
+    cdef NearestTwo nearest = NearestTwo(0, INFINITY, INFINITY)
     cdef Py_ssize_t i
     store_d(values + count, best)
     for i from 0 <= i < count by HALF:
@@ -53,15 +53,15 @@ cdef inline Leaders least_two(double* values, Py_ssize_t count) noexcept nogil:
     store_d(lanes, best)
     store_d(lanes + HALF, second)
     for i in range(LANES):
-        leaders.second = min(leaders.second, max(leaders.best, lanes[i]))
-        leaders.best = min(leaders.best, lanes[i])
-    while leaders.label + HALF < count and all_above(
-        load_d(values + leaders.label), splat_d(leaders.best)
+        nearest.second = min(nearest.second, max(nearest.best, lanes[i]))
+        nearest.best = min(nearest.best, lanes[i])
+    while nearest.label + HALF < count and all_above(
+        load_d(values + nearest.label), splat_d(nearest.best)
     ):
-        leaders.label += HALF
-    while leaders.label + 1 < count and values[leaders.label] > leaders.best:
-        leaders.label += 1
-    return leaders
+        nearest.label += HALF
+    while nearest.label + 1 < count and values[nearest.label] > nearest.best:
+        nearest.label += 1
+    return nearest
 
 
 cdef inline vd sixteen_squares(const char* center, Py_ssize_t j, bint is_float64) noexcept nogil:
@@ -79,7 +79,7 @@ cdef class SparseSearch(Search):
     def __init__(self, SparseRows rows not None, centers):
         self.attach(rows, centers)
         self.sparse = rows
-        if self.capacity >= MIN_TRANSPOSED and rows.n * rows.mean_entries > rows.d / 2.0:
+        if self.capacity >= MIN_TRANSPOSED_CENTERS and rows.n * rows.mean_entries > rows.d / 2.0:
             self.columns = Columns(rows, self.capacity)
         self.n_padded = round_up(self.capacity, 4 * LANES) + LANES
         self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
@@ -108,6 +108,7 @@ cdef class SparseSearch(Search):
         return 0
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil:
+        """Compute the squared lengths that are missing among the first `end` centres."""
         self.first_normed, self.n_normed = self.n_normed, max(end, self.n_normed)
         return self.rows.team.run(
             <Task>self.norm_task, <void*>self, self.n_normed - self.first_normed,
@@ -121,11 +122,12 @@ cdef class SparseSearch(Search):
         self.set_norm(label, center_at(&self.centers, label), self.rows.d)
 
     cdef void set_norm(self, Py_ssize_t label, const char* center, Py_ssize_t d) noexcept nogil:
-        """From d values, among which are all that are not zero."""
+        """Set a centre's squared length from d of its values, which include all the nonzero ones.
+        """
         cdef Py_ssize_t j = 0
         cdef bint is_float64 = self.rows.is_float64
         cdef vd value, high = splat_d(0), low = splat_d(0), n_nonzero = splat_d(0)
-        while self.rows.n <= MAX_HASTY_ROWS and j + 16 * HALF < d:
+        while self.rows.n <= MAX_FEW_ROWS and j + 16 * HALF < d:
             low += add_with_error(&high, sixteen_squares(center, j, is_float64))
             j += 16 * HALF
         while j + HALF < d:
@@ -148,10 +150,12 @@ cdef class SparseSearch(Search):
             self.finite = False
 
     cdef double distance(self, Py_ssize_t index, Py_ssize_t label, int thread) noexcept nogil:
-        """Where products cancel: the stored columns' squared gaps, plus the rest of |c|^2.
+        """One squared distance, accurate even where |x|^2 + |c|^2 - 2 x.c cancels.
 
-        That rest is a twofold difference, good to about 1e-30 of |c|^2. Distances too small for
-        that are taken from all the columns, unless the row stores every one that the centre uses.
+        In that case it adds the squared differences in the row's stored columns to the rest of
+        |c|^2. That rest is a double-double difference, good to about 1e-30 of |c|^2. A distance too
+        small for that is computed from all the columns, unless the row stores every column that the
+        centre uses.
         """
         cdef Entries row = entries_of(self.sparse, index)
         cdef const char* center = center_at(&self.centers, label)
@@ -169,7 +173,7 @@ cdef class SparseSearch(Search):
             total += gap * gap
             add_double_double(&rest, &low, -(value * value))
             n_shared += value * value > 0
-        if self.rows.n > MAX_HASTY_ROWS:
+        if self.rows.n > MAX_FEW_ROWS:
             if n_shared == self.n_nonzero[label]:
                 return total
             total += rest + low
@@ -185,7 +189,7 @@ cdef class SparseSearch(Search):
         cdef double* out = self.scratch + thread * self.n_padded
         cdef int width = 0 if self.columns is None else self.columns.width
         cdef Py_ssize_t i, c, start, size = self.columns.chunk_centers if width else 1
-        cdef bint sound, is_float64 = self.rows.is_float64
+        cdef bint accurate, is_float64 = self.rows.is_float64
         cdef const char* chunk
         cdef const double* norms
         cdef double norm = 0, share = trusted_share(&row)
@@ -194,22 +198,24 @@ cdef class SparseSearch(Search):
         for i in range(first // size, ceil_div(self.centers.k, size)):
             start, norms = i * size, self.norms + i * size
             chunk = chunk_at(self.columns, i) if width else center_at(&self.centers, i)
-            # Each call compiles to its own loop.
+            # Constant arguments give each case its own compiled loop.
             if not width:
-                sound, out[i] = False, norm + norms[0] - 2 * dot_product(&row, chunk, is_float64)
+                accurate, out[i] = False, norm + norms[0] - 2 * dot_product(&row, chunk, is_float64)
             elif is_float64 and width == 4:
-                sound = estimate_chunk(&row, norm, share, chunk, norms, 4, True, out + start)
+                accurate = estimate_chunk(&row, norm, share, chunk, norms, 4, True, out + start)
             elif is_float64 and width == 2:
-                sound = estimate_chunk(&row, norm, share, chunk, norms, 2, True, out + start)
+                accurate = estimate_chunk(&row, norm, share, chunk, norms, 2, True, out + start)
             elif is_float64:
-                sound = estimate_chunk(&row, norm, share, chunk, norms, 1, True, out + start)
+                accurate = estimate_chunk(&row, norm, share, chunk, norms, 1, True, out + start)
             elif width == 4:
-                sound = estimate_chunk(&row, norm, share, chunk, norms, 4, False, out + start)
+                accurate = estimate_chunk(&row, norm, share, chunk, norms, 4, False, out + start)
             elif width == 2:
-                sound = estimate_chunk(&row, norm, share, chunk, norms, 2, False, out + start)
+                accurate = estimate_chunk(&row, norm, share, chunk, norms, 2, False, out + start)
             else:
-                sound = estimate_chunk(&row, norm, share, chunk, norms, 1, False, out + start)
-            for c in range(start, start if sound else min(start + size, self.centers.k)):
+                accurate = estimate_chunk(&row, norm, share, chunk, norms, 1, False, out + start)
+            if accurate:
+                continue
+            for c in range(start, min(start + size, self.centers.k)):
                 if self.finite and not out[c] > share * (norm + self.norms[c]):
                     out[c] = self.distance(index, c, thread)
                     if not isfinite(out[c]):
@@ -219,28 +225,34 @@ cdef class SparseSearch(Search):
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
-        cdef Leaders leaders
+        cdef NearestTwo nearest
         cdef int r
         for r in range(BLOCK):
             found.label[r] = 0
         prefetch_starts(self.sparse, block)
         for r in range(block.count):
-            prefetch_entries(self.sparse, block.index[min(r + LEAD_ROWS, block.count - 1)])
-            if not self.has_clear_winner(block.index[r], first, &leaders):
-                leaders = least_two(
+            prefetch_entries(
+                self.sparse, block.index[min(r + SPARSE_PREFETCH_ROWS, block.count - 1)]
+            )
+            if not self.has_clear_winner(block.index[r], first, &nearest):
+                nearest = least_two(
                     <double*>self.distances(block.index[r], first, thread) + first,
                     self.centers.k - first,
                 )
-                leaders.label += first
-            found.label[r] = leaders.label
+                nearest.label += first
+            found.label[r] = nearest.label
             if bounds:
-                found.upper[r] = upper_from_square(&self.centers, leaders.best, 1)
-                found.lower[r] = lower_from_square(&self.centers, leaders.second, 1)
+                found.upper[r] = upper_from_square(&self.centers, nearest.best, 1)
+                found.lower[r] = lower_from_square(&self.centers, nearest.second, 1)
 
     cdef bint has_clear_winner(
-        self, Py_ssize_t index, Py_ssize_t first, Leaders* leaders
+        self, Py_ssize_t index, Py_ssize_t first, NearestTwo* nearest
     ) noexcept nogil:
-        """If so, `leaders` gets an upper bound for it, and a lower one for the rest."""
+        """Whether quick scores prove which centre is nearest.
+
+        If so, `nearest` gets its label, an upper bound on its squared distance, and a lower bound
+        on those of the others.
+        """
         cdef Entries row = entries_of(self.sparse, index)
         cdef double scores[2]
         cdef double norm, error
@@ -249,21 +261,22 @@ cdef class SparseSearch(Search):
                 &row, self.centers.data, center_at(&self.centers, 1), self.rows.is_float64, scores
             )
             scores[0], scores[1] = self.norms[0] / 2 - scores[0], self.norms[1] / 2 - scores[1]
-            leaders.label = scores[1] < scores[0]
+            nearest.label = scores[1] < scores[0]
             scores[0], scores[1] = min(scores[0], scores[1]), max(scores[0], scores[1])
             error = (row.count + 8) * 2e-16 * (norm + self.longest) + 1e-300
         elif self.columns is not None and not self.rows.is_float64:
-            norm = self.rank_floats(&row, first, scores, &leaders.label)
+            norm = self.rank_floats(&row, first, scores, &nearest.label)
             error = (row.count + 4) * 1.3e-7 * (norm + self.longest) + 1e-30
         else:
             return False
-        leaders.best = norm + 2 * (scores[0] + error)
-        leaders.second = max(norm + 2 * (scores[1] - error), 0.0)
+        nearest.best = norm + 2 * (scores[0] + error)
+        nearest.second = max(norm + 2 * (scores[1] - error), 0.0)
         return scores[1] - scores[0] > 2 * error and self.longest + norm < 1e37
 
     cdef double rank_floats(
         self, const Entries* row, Py_ssize_t first, double* scores, Py_ssize_t* label
     ) noexcept nogil:
+        """Write the two least `scores`, and the `label` of the least. Returns |x|^2."""
         cdef LaneLeaders lanes
         cdef Py_ssize_t start, size = self.columns.chunk_centers
         cdef int used, stride = self.columns.width
@@ -274,7 +287,7 @@ cdef class SparseSearch(Search):
         for start from first - first % size <= start < self.centers.k by size:
             chunk = chunk_at(self.columns, start // size)
             used = ceil_div(min(self.centers.k - start, size), LANES)
-            # Each call compiles to its own loop.
+            # Constant arguments give each case its own compiled loop.
             if used == 4:
                 norm = rank_chunk(row, chunk, self.halves, start, 4, 4, &lanes)
             elif used == 3:
@@ -288,7 +301,7 @@ cdef class SparseSearch(Search):
         cdef unsigned bits = bits_of(leading)
         label[0] = (<int32_t*>&lanes.label)[lowest_bit(bits | 1u << (LANES - 1))]
         scores[1] = least_lane(choose(leading, lanes.second, lanes.best))
-        if bits & (bits - 1):
+        if bits & (bits - 1):  # two lanes tie
             scores[1] = scores[0]
         return norm
 

@@ -1,4 +1,7 @@
-"""Products of one sparse row with centres. `width` and `is_float64` must be constants at each call."""
+"""Dot products of one sparse row with a chunk of transposed centres (see transposed.pyx).
+
+`width` and `is_float64` must be constants at each call, so that the sums stay in registers.
+"""
 
 from ..core.distances cimport doubles_at, value_at
 from ..core.simd cimport (
@@ -15,7 +18,7 @@ cdef struct LaneLeaders:
 
 
 cdef inline double trusted_share(const Entries* row) noexcept nogil:
-    """Of the two squared lengths: a distance above this is within 4e-13."""
+    """A distance above this share of |x|^2 + |c|^2 has a relative error under 4e-13."""
     return (row.count + 8) * 3e-4
 
 
@@ -32,7 +35,7 @@ cdef inline double dot_product(
 cdef inline double two_dot_products(
     const Entries* row, const char* first, const char* second, bint is_float64, double* dots
 ) noexcept nogil:
-    """Returns the row's squared length."""
+    """Write the row's products with two centres to `dots`. Returns its squared length."""
     cdef double value, norm = 0, one = 0, other = 0
     cdef Py_ssize_t i
     for i in range(row.count):
@@ -48,13 +51,16 @@ cdef inline bint estimate_chunk(
     const Entries* row, double norm, double least_share, const char* chunk,
     const double* center_norms, int width, bint is_float64, double* out,
 ) noexcept nogil:
-    """Returns whether every estimate is above `least_share` of the two squared lengths."""
+    """Write |x|^2 + |c|^2 - 2 x.c to `out`, for each centre of a chunk.
+
+    Returns whether every result is above `least_share` of |x|^2 + |c|^2.
+    """
     cdef vd dots[8]
     cdef vd value, norms
     cdef const char* column
     cdef Py_ssize_t i
     cdef int v, count = width if is_float64 else 2 * width
-    cdef bint sound = True
+    cdef bint accurate = True
     for v in range(count):
         dots[v] = splat_d(0)
     for i in range(row.count):
@@ -67,9 +73,9 @@ cdef inline bint estimate_chunk(
     for v in range(count):
         norms = load_d(center_norms + v * HALF) + splat_d(norm)
         value = norms - dots[v] * splat_d(2)
-        sound &= all_above(value, norms * splat_d(least_share))
+        accurate &= all_above(value, norms * splat_d(least_share))
         store_d(out + v * HALF, value)
-    return sound
+    return accurate
 
 
 cdef inline float rank_chunk(

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 from ..core.simd cimport vf, vm
 from ..data.rows cimport Block
 from ..tiles.error_bounds cimport Tier
-from ..tiles.packing cimport Frame, Panel, Precision
+from ..tiles.packing cimport Packer, Panel, Precision
 from ..tiles.scoring cimport Ranking
 from .nearest cimport Found, Search
 
@@ -15,34 +15,35 @@ cdef struct Workspace:
     char* integers
     vf* minima  # [panel of centres][panel of rows]
     int32_t* hits  # panels of centres to score again
-    double debts[3]  # cycles that each tier has lately cost beyond what it saved over the next
+    # By precision: the cycles that its rechecks have lately cost, less those it saved.
+    double excess_cycles[3]
     char padding[72]  # keeps threads off each other's cache lines
 
 
 cdef struct Table:
-    # lower[g * stride + r] bounds the distances from a block's row r to the centres in group g,
-    # its own aside. A group is a run of panels.
+    # An optional output: lower[g * stride + r] is a lower bound on the distance from a block's row
+    # r to the centres of group g, other than its own. A group is `group_panels` consecutive panels.
     float* lower
     Py_ssize_t stride, group_panels
 
 
 @cython.final
 cdef class TiledSearch(Search):
-    cdef Frame frame
+    cdef Packer packer
     cdef int ahead_rows
     cdef Tier tiers[3]  # by precision
     cdef Precision coarsest
     cdef bint adaptive  # whether that tier may give way to finer ones
     cdef const int32_t* order  # the centre at each position in the panels
     cdef object order_array
-    cdef Py_ssize_t first_loaded
+    cdef Py_ssize_t first_loaded  # the first panel that the last load changed
     cdef Workspace* workspaces
 
     cdef void bound_radii(self, Tier* tier, Py_ssize_t end_panel) noexcept nogil
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef const Tier* next_tier(self, int thread) noexcept nogil
     cdef void account(
-        self, const Tier* tier, double pairs, Py_ssize_t close_calls, int thread
+        self, const Tier* tier, double pairs, Py_ssize_t candidates, int thread
     ) noexcept nogil
     cdef const Panel* pack_rows(
         self, const Tier* tier, const Block* block, int first, int slot, int thread
@@ -56,7 +57,7 @@ cdef class TiledSearch(Search):
         int thread,
     ) noexcept nogil
     cdef void adopt_leaders(
-        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,
+        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm valid, int start,
         bint bounds, Found* found,
     ) noexcept nogil
     cdef void compare_lanes(

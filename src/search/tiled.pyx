@@ -1,4 +1,8 @@
-"""Assignment from scratch: tiles filter the centres, and `settle` decides among the survivors."""
+"""Nearest centres by blocked dot products, with an exact recheck of close calls.
+
+Tiles score every centre approximately, in 8, 16 or 32 bits. Where the error bounds leave more than
+one candidate for a row, `settle` decides among them by the definition of distance.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -14,19 +18,19 @@ from ..core.simd cimport (
 from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.error_bounds cimport (
-    CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, in_range, lower_bound,
-    lower_from_square, panel_at, rival_score, upper_bound, upper_from_square,
+    CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, candidate_score, in_range,
+    lower_bound, lower_from_square, panel_at, upper_bound, upper_from_square,
 )
 from ..tiles.microkernels cimport TILE_PANELS, lane_of, lane_tile
 from ..tiles.packing cimport (
-    BYTES, FLOATS, SHORTS, Frame, Panel, Precision, quantise, spread_lanes, words_of,
+    BYTES, FLOATS, SHORTS, Packer, Panel, Precision, quantise, spread_lanes, words_of,
 )
-from ..tiles.scoring cimport Ahead, Ranking, rank_centers
+from ..tiles.scoring cimport Prefetch, Ranking, rank_centers
 from .nearest cimport Found, Search
 
 cdef enum:
-    RIVAL_BATCH = 64
-    AHEAD_BYTES = 1800  # prefetched for each panel of centres; more would stall the tiles
+    RECHECK_BATCH = 64  # candidates rechecked together: more overlap their loads, but take stack
+    PREFETCH_BYTES_PER_PANEL = 1800  # for each panel of centres; more would stall the tiles
     MAX_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
     # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
     # rows are many enough to outweigh quantising each other.
@@ -38,12 +42,14 @@ cdef enum:
     MIN_BYTE_CENTERS = 96
 
 MAX_SHORT_COLUMNS = MAX_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
-MAX_TILED_COLUMNS = 1 << 18  # keeps the slack under 1 / 16
+MAX_TILED_COLUMNS = 1 << 18  # keeps the relative error of scores under 1 / 16
 
-cdef double RIVAL_CYCLES = 45  # to settle one rival, apart from reading it
-cdef double NO_CLAIM = 1e307  # beyond any distance that the frame can hold
-cdef double DEBT_LIMIT = 50000  # cycles that integers may lose before a finer tier takes over
-cdef double DEBT_RELIEF = 1.0 / 32  # the share of time spent trying them again
+cdef double RECHECK_CYCLES = 45  # the cost of rechecking one candidate, apart from reading it
+cdef double NO_DISTANCE = 1e307  # larger than any squared distance of a row that is in range
+# The cycles that a precision may lose to rechecks before a finer one takes over. A lower limit
+# reacts sooner, but also to chance.
+cdef double MAX_EXCESS_CYCLES = 50000
+cdef double RETRY_SHARE = 1.0 / 32  # the share of time spent on trying the coarser one again
 
 
 cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
@@ -56,7 +62,7 @@ cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
     tier.panels = <char*>rows.arena.take(
         round_up(ceil_div(k, LANES), GATHER_SPAN) * tier.panel_bytes
     )
-    tier.slack = (3.125 * (4 if precision == SHORTS else rows.d) + 96) / (1 << 24)
+    tier.relative_error = (3.125 * (4 if precision == SHORTS else rows.d) + 96) / (1 << 24)
     tier.max_radius = tier.radius_ratio = 0
     return tier
 
@@ -70,10 +76,14 @@ cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
 
 
 cdef inline void fill_table(
-    const Tier* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others, vm tame,
+    const Tier* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others, vm valid,
     const Table* table, int start,
 ) noexcept nogil:
-    """A group's least score may be the row's own; `others` bounds all the rest in any case."""
+    """Write each group's lower bounds to `table`, for the panel of rows from `start`.
+
+    A group's least score may be that of the row's own centre. `others`, the lower bound for all
+    other centres, holds in any case, so the larger of the two is used.
+    """
     cdef Py_ssize_t g, q
     cdef vf least
     for g in range(ceil_div(n_panels, table.group_panels)):
@@ -81,7 +91,7 @@ cdef inline void fill_table(
         for q in range(g * table.group_panels, min((g + 1) * table.group_panels, n_panels)):
             least = minimum(least, minima[q * TILE_PANELS])
         least = maximum(lower_bound(tier, rows, least), others)
-        store(table.lower + g * table.stride + start, choose(tame, least, splat(0)))
+        store(table.lower + g * table.stride + start, choose(valid, least, splat(0)))
 
 
 @cython.final
@@ -93,9 +103,9 @@ cdef class TiledSearch(Search):
 
     def __init__(self, Rows rows not None, centers, bits=None):
         self.attach(rows, centers)
-        self.frame = Frame(rows)
-        self.scale = self.frame.scale
-        self.adaptive, self.ahead_rows = bits is None, AHEAD_BYTES // rows.row_bytes
+        self.packer = Packer(rows)
+        self.scale = self.packer.scale
+        self.adaptive, self.ahead_rows = bits is None, PREFETCH_BYTES_PER_PANEL // rows.row_bytes
         if rows.d > MAX_INTEGER_COLUMNS:
             self.coarsest = FLOATS
         elif self.adaptive:
@@ -117,7 +127,7 @@ cdef class TiledSearch(Search):
             space.integers = <char*>rows.arena.take(TILE_PANELS * self.tiers[1].panel_bytes)
             space.minima = <vf*>rows.arena.take(n_panels * TILE_PANELS * sizeof(vf))
             space.hits = <int32_t*>rows.arena.take((n_panels + 1) * sizeof(vf))
-            space.debts[:] = [0, 0, 0]
+            space.excess_cycles[:] = [0, 0, 0]
 
     def arrange(self, order):
         """From the next load on, pack the centres in this order."""
@@ -138,6 +148,7 @@ cdef class TiledSearch(Search):
         return 0
 
     cdef void bound_radii(self, Tier* tier, Py_ssize_t end_panel) noexcept nogil:
+        """Set the tier's `max_radius` and `radius_ratio` to cover the panels just loaded."""
         cdef const Panel* panel
         cdef vf radius
         cdef vf radii = splat(tier.max_radius if self.first_loaded else 0)
@@ -145,7 +156,8 @@ cdef class TiledSearch(Search):
         cdef Py_ssize_t p
         for p in range(self.first_loaded, end_panel):
             panel = panel_at(tier, tier.panels, p)
-            # A centre all but on the origin has no useful ratio; blur() adds this part back.
+            # A centre almost at the origin has no useful ratio of radius to length. So a tiny part
+            # of each radius is left out here, and `quantisation_error` adds it back.
             radius = maximum(panel.radius - splat(TINY_DISTANCE / 2), splat(0))
             radii = maximum(radii, radius)
             ratios = maximum(ratios, radius * splat(1.003) / maximum(panel.length, splat(1e-30)))
@@ -153,6 +165,7 @@ cdef class TiledSearch(Search):
         tier.radius_ratio = greatest_lane(ratios)
 
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        """Pack one panel of centres at every precision. Those that cannot win get FAR_SCORE."""
         cdef Py_ssize_t j, place, label, p = self.first_loaded + task
         cdef const char* center[LANES]
         cdef int32_t absent[LANES]
@@ -163,14 +176,14 @@ cdef class TiledSearch(Search):
             center[lane] = center_at(&self.centers, label)
             absent[lane] = self.hidden[label] or place != p * LANES + lane
         cdef Panel* floats = panel_at(self.tiers, self.tiers[0].panels, p)
-        self.frame.pack(center, NULL, floats)
+        self.packer.pack(center, NULL, floats)
         cdef vm usable = (
             equal_i(load_i(absent), splat_i(0)) & at_most(floats.norm, splat(CENTER_NORM_LIMIT))
         )
         if bits_of(usable) != first_bits(LANES):
             for j in range(round_up(self.rows.d, 4)):
                 words_of(floats)[j] = choose(usable, words_of(floats)[j], splat(0))
-        cdef vf half = splat((1 - self.tiers[0].slack) / 2)
+        cdef vf half = splat((1 - self.tiers[0].relative_error) / 2)
         floats.base = choose(usable, floats.norm * half, splat(FAR_SCORE))
         floats.norm = choose(usable, floats.norm, splat(0))
         cdef Panel* integers
@@ -178,32 +191,32 @@ cdef class TiledSearch(Search):
         for level in range(SHORTS, self.coarsest + 1):
             integers = panel_at(&self.tiers[level], self.tiers[level].panels, p)
             quantise(floats, self.rows.d, <Precision>level, True, integers)
-            half = splat((1 - self.tiers[level].slack) / 2)
+            half = splat((1 - self.tiers[level].relative_error) / 2)
             integers.base = choose(usable, integers.norm * half, splat(FAR_SCORE))
 
     cdef const Tier* next_tier(self, int thread) noexcept nogil:
         """The tier for a thread's next rows. All give the same labels, so each thread chooses."""
         cdef int level = self.coarsest
-        while level > FLOATS and self.workspaces[thread].debts[level] > DEBT_LIMIT:
+        while level > FLOATS and self.workspaces[thread].excess_cycles[level] > MAX_EXCESS_CYCLES:
             level -= 1
         return &self.tiers[level]
 
     cdef void account(
-        self, const Tier* tier, double pairs, Py_ssize_t rivals, int thread
+        self, const Tier* tier, double pairs, Py_ssize_t candidates, int thread
     ) noexcept nogil:
-        """Weigh what a tier saved on these pairs against the rivals that it left to settle."""
+        """Weigh the time that a tier saved on these pairs against the rechecks that it caused."""
         if not self.adaptive:
             return
-        cdef double* debts = self.workspaces[thread].debts
+        cdef double* excess = self.workspaces[thread].excess_cycles
         cdef double saving
         cdef int level
         for level in range(max(<int>tier.precision, <int>SHORTS), self.coarsest + 1):
             saving = pairs * (self.tiers[level - 1].pair_cycles - self.tiers[level].pair_cycles)
             if level == tier.precision:
-                debts[level] += rivals * (RIVAL_CYCLES + self.rows.row_bytes / 16.0) - saving
-                debts[level] = max(debts[level], 0.0)
+                excess[level] += candidates * (RECHECK_CYCLES + self.rows.row_bytes / 16.0) - saving
+                excess[level] = max(excess[level], 0.0)
             else:
-                debts[level] -= saving * DEBT_RELIEF
+                excess[level] -= saving * RETRY_SHARE
 
     cdef const Panel* pack_rows(
         self, const Tier* tier, const Block* block, int first, int slot, int thread
@@ -212,7 +225,7 @@ cdef class TiledSearch(Search):
         cdef Workspace* space = self.workspaces + thread
         cdef Panel* floats = panel_at(self.tiers, space.floats, slot * (tier.precision == FLOATS))
         cdef int lead = max(self.rows.lead, <int>LANES)
-        self.frame.pack(&block.row[first], &block.row[first + lead], floats)
+        self.packer.pack(&block.row[first], &block.row[first + lead], floats)
         if tier.precision == FLOATS:
             return floats
         cdef Panel* integers = panel_at(tier, space.integers, slot)
@@ -226,9 +239,9 @@ cdef class TiledSearch(Search):
         self, const Tier* tier, const Block* block, int head, Py_ssize_t first, int32_t* out,
         int thread,
     ) noexcept nogil:
-        """Pack each row by itself: the last `head` fields of its panel, then its words.
+        """Pack a block's rows one by one: the last `head` fields of the header, then the words.
 
-        `out` holds the rows from `first` on, one after another.
+        Row i goes to position i - `first` of `out`.
         """
         cdef const char* places[LANES]
         cdef const Panel* panel
@@ -249,19 +262,19 @@ cdef class TiledSearch(Search):
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
         int thread,
     ) noexcept nogil:
-        """`find`, which with `bounds` can also fill in a table."""
+        """Like `find`. With `bounds`, it also fills in `table`, unless that is NULL."""
         cdef Tier tier = self.next_tier(thread)[0]
         cdef vf* minima = self.workspaces[thread].minima
         cdef const Panel* rows[TILE_PANELS]
         cdef Ranking ranks[TILE_PANELS]
-        cdef Py_ssize_t rivals = 0, k = self.centers.k
+        cdef Py_ssize_t candidates = 0, k = self.centers.k
         cdef int p, r, tile, n_panels
         cdef unsigned live, close
-        cdef Ahead ahead = Ahead(
+        cdef Prefetch ahead = Prefetch(
             NULL, &block.row[BLOCK] + BLOCK, self.rows.row_bytes, self.ahead_rows
         )
         cdef vf limit
-        cdef vm tame
+        cdef vm valid
         first -= first % LANES
         for tile from 0 <= tile < block.count by TILE_PANELS * LANES:
             n_panels = min(ceil_div(block.count - tile, LANES), <Py_ssize_t>TILE_PANELS)
@@ -275,31 +288,32 @@ cdef class TiledSearch(Search):
             for p in range(n_panels):
                 r = tile + p * LANES
                 live = first_bits(block.count - r)
-                tame = in_range(rows[p], ranks[p].best)
-                self.adopt_leaders(&tier, rows[p], &ranks[p], tame, r, bounds, found)
-                limit = rival_score(&tier, rows[p], ranks[p].best)
-                close = live & bits_of(tame & at_most(ranks[p].second, limit))
+                valid = in_range(rows[p], ranks[p].best)
+                self.adopt_leaders(&tier, rows[p], &ranks[p], valid, r, bounds, found)
+                limit = candidate_score(&tier, rows[p], ranks[p].best)
+                close = live & bits_of(valid & at_most(ranks[p].second, limit))
                 if close:
-                    rivals += self.recheck(
+                    candidates += self.recheck(
                         &tier, rows[p], block, r, close, limit, first, minima + p, bounds, found,
                         thread,
                     )
                 if table:
                     fill_table(
-                        &tier, rows[p], minima + p, ceil_div(k, LANES), load(&found.lower[r]), tame,
-                        table, r,
+                        &tier, rows[p], minima + p, ceil_div(k, LANES), load(&found.lower[r]),
+                        valid, table, r,
                     )
-                if live & ~bits_of(tame):
-                    self.compare_lanes(block, r, live & ~bits_of(tame), first, found)
+                if live & ~bits_of(valid):
+                    self.compare_lanes(block, r, live & ~bits_of(valid), first, found)
         for r in range(block.count, BLOCK):
             found.label[r] = 0
-        self.account(&tier, <double>block.count * (k - first), rivals, thread)
+        self.account(&tier, <double>block.count * (k - first), candidates, thread)
 
     cdef void adopt_leaders(
-        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm tame, int start,
+        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm valid, int start,
         bint bounds, Found* found,
     ) noexcept nogil:
-        """Give a panel's rows the centres that scored least. Only `tame` lanes get real bounds."""
+        """Give a panel's rows the centres that scored least. Only `valid` lanes get finite bounds.
+        """
         cdef vf bound
         cdef int r
         store_i(&found.label[start], rank.place)
@@ -308,13 +322,14 @@ cdef class TiledSearch(Search):
                 found.label[r] = self.order[min(<Py_ssize_t>found.label[r], self.centers.k - 1)]
         if bounds:
             bound = upper_bound(tier, rows, rank.best)
-            store(&found.upper[start], choose(tame, bound, splat(INFINITY)))
+            store(&found.upper[start], choose(valid, bound, splat(INFINITY)))
             bound = lower_bound(tier, rows, rank.second)
-            store(&found.lower[start], choose(tame, bound, splat(0)))
+            store(&found.lower[start], choose(valid, bound, splat(0)))
 
     cdef void compare_lanes(
         self, const Block* block, int start, unsigned lanes, Py_ssize_t first, Found* found
     ) noexcept nogil:
+        """Label the rows in the bit mask `lanes` by comparing them with every centre."""
         cdef int r
         while lanes:
             r = start + lowest_bit(lanes)
@@ -325,20 +340,22 @@ cdef class TiledSearch(Search):
         self, const Tier* tier, const Panel* rows, const Block* block, int start, unsigned close,
         vf limit, Py_ssize_t first, const vf* minima, bint bounds, Found* found, int thread,
     ) noexcept nogil:
-        """Settle the `close` lanes of the panel that starts at a block's row `start`.
+        """Label exactly the rows in the bit mask `close`, of the panel at a block's row `start`.
 
-        Their rivals, which score within `limit`, are found by scoring again the panels of centres
-        that hold any. Returns the number of rivals.
+        A row's candidates are the centres that score at most `limit`. They are found by scoring
+        again each panel of centres whose entry in `minima` is that low. Returns the number of
+        candidates.
         """
-        cdef int32_t* hits = self.workspaces[thread].hits  # each is a panel x LANES + a row's lane
+        # Each is (panel of centres) * LANES + (row's lane).
+        cdef int32_t* hits = self.workspaces[thread].hits
         cdef Centers centers = self.centers
         cdef Claim claims[LANES]
         cdef double runner_up[LANES]
-        cdef float others[LANES]  # the least score that is no rival's
-        cdef int32_t places[RIVAL_BATCH + LANES]
-        cdef int32_t lanes[RIVAL_BATCH + LANES]
-        cdef Claim offers[RIVAL_BATCH + LANES]
-        cdef Py_ssize_t q, hit = 0, n_hits = 0, n_rivals = 0
+        cdef float others[LANES]  # the least score among the centres that are not candidates
+        cdef int32_t places[RECHECK_BATCH + LANES]
+        cdef int32_t lanes[RECHECK_BATCH + LANES]
+        cdef Claim offers[RECHECK_BATCH + LANES]
+        cdef Py_ssize_t q, hit = 0, n_hits = 0, n_candidates = 0
         cdef vf scores, least = splat(INFINITY)
         cdef const Panel* panel
         cdef Claim loser
@@ -352,12 +369,13 @@ cdef class TiledSearch(Search):
             least = choose(near, least, minimum(least, minima[q * TILE_PANELS]))
         store(others, least)
         for lane in range(LANES):
-            claims[lane], runner_up[lane] = Claim(0, NO_CLAIM), INFINITY
+            claims[lane], runner_up[lane] = Claim(0, NO_DISTANCE), INFINITY
 
-        # Three plain loops, since branches on single rivals would be mispredicted.
+        # List, measure and settle the candidates in three separate loops, because branching on each
+        # candidate would be mispredicted.
         while hit < n_hits:
             count = 0
-            while hit < n_hits and count <= RIVAL_BATCH:
+            while hit < n_hits and count <= RECHECK_BATCH:
                 lane = hits[hit] & (LANES - 1)
                 panel = panel_at(tier, tier.panels, <unsigned>hits[hit] // LANES)
                 if tier.precision == BYTES:
@@ -385,7 +403,7 @@ cdef class TiledSearch(Search):
                 lane = lanes[i]
                 loser = settle(&centers, block.row[start + lane], &claims[lane], offers[i])
                 runner_up[lane] = min(runner_up[lane], loser.distance)
-            n_rivals += count
+            n_candidates += count
 
         if bounds:
             store(others, lower_bound(tier, rows, load(others)))
@@ -400,4 +418,4 @@ cdef class TiledSearch(Search):
                 found.lower[start + lane] = min(
                     others[lane], lower_from_square(&centers, runner_up[lane], self.scale)
                 )
-        return n_rivals
+        return n_candidates

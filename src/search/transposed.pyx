@@ -1,4 +1,7 @@
-"""The centres transposed, in their own dtype, so that one column of many fills a vector."""
+"""The centres transposed, in their own dtype, so that a vector holds one column of many centres.
+
+They are stored in chunks of up to four vectors' worth of centres, whose sums fit the registers.
+"""
 
 cimport cython
 
@@ -8,7 +11,7 @@ from ..core.team cimport Task
 from ..data.rows cimport Rows, point_at
 
 cdef enum:
-    BAND = 2048  # columns in a task
+    TRANSPOSE_TASK_COLUMNS = 2048  # fewer balance the threads better, but add overhead
 
 
 @cython.final
@@ -18,7 +21,7 @@ cdef class Columns:
         self.lanes = HALF if rows.is_float64 else LANES
         self.width = 1 if k <= self.lanes else 2 if k <= 2 * self.lanes else 4
         self.chunk_centers = self.width * self.lanes
-        self.n_bands = ceil_div(rows.d, BAND)
+        self.n_bands = ceil_div(rows.d, TRANSPOSE_TASK_COLUMNS)
         self.data = <char*>rows.arena.take(round_up(k, self.chunk_centers) * rows.row_bytes)
 
     cdef int load_range(self, const Centers* centers, Py_ssize_t first) except -1 nogil:
@@ -33,7 +36,9 @@ cdef class Columns:
 
     cdef void load_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t chunk = self.first_vector // self.width + task // self.n_bands
-        cdef Py_ssize_t start = task % self.n_bands * BAND, end = min(start + BAND, self.rows.d)
+        cdef Py_ssize_t start = task % self.n_bands * TRANSPOSE_TASK_COLUMNS, end = min(
+            start + TRANSPOSE_TASK_COLUMNS, self.rows.d
+        )
         cdef Py_ssize_t j, first, vector, k = self.centers.k, width = self.width
         cdef const char* center[LANES]
         cdef vf square[LANES]

@@ -1,8 +1,9 @@
-"""Distance tiles: no threads, no allocation.
+"""Register-blocked dot products of rows and centres, as in GEMM (Goto and van de Geijn 2008).
 
-A tile computes scores: base(c) - x.c for a packed row x and centre c, where base(c) is a shade
-under |c|^2 / 2. margins.pxd turns scores into bounds on distances. `precision` and the tile's
-shape must be constants at each call, so that the loops unroll and the sums stay in registers.
+A tile computes the score base(c) - x.c for each packed row x and centre c in it, where base(c) is
+slightly under |c|^2 / 2. The nearest centre has about the least score, and error_bounds.pxd turns
+scores into bounds on distances. `precision` and the tile's shape must be constants at each call, so
+that the loops unroll and the sums stay in registers.
 """
 
 from libc.stdint cimport int32_t
@@ -11,20 +12,21 @@ from ..core.simd cimport (
     GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot4, mul_sub, splat, splat_i, to_float, vf,
     vi, wrapping_add,
 )
-from .packing cimport FLOATS, SHORTS, Panel, Precision, Record, words_of
+from .packing cimport FLOATS, SHORTS, Panel, Precision, RowHeader, words_of
 
 cdef enum:
     TILE_PANELS = 3  # panels of rows in a tile
 
 
 cdef struct Total:
-    # A running dot product. One field is used; casting between them would make compilers spill.
+    # A running dot product, in floats or in integers. Only one field is used at a time, but a
+    # single field with casts would make compilers spill it from its register.
     vf real
     vi whole
 
 
 cdef inline vf lane_of(const void* vector, Py_ssize_t lane) noexcept nogil:
-    """One lane in all lanes."""
+    """Broadcast one lane of a vector to all lanes."""
     return splat((<const float*>vector)[lane])
 
 
@@ -36,7 +38,7 @@ cdef inline void add_product(
     Total* total, const vf* lanes, const void* words, Py_ssize_t word, bint lanes_are_rows,
     Precision precision,
 ) noexcept nogil:
-    """Multiply one word of LANES vectors by one word of another vector."""
+    """Multiply one word of each of LANES vectors by one word of another, and add to `total`."""
     if precision == FLOATS:
         total.real = mul_sub(lanes[0], lane_of(words, word), total.real)
     elif precision == SHORTS:
@@ -59,9 +61,9 @@ cdef inline void panel_tile(
     const Panel* const* rows, const Panel* centers, int lane, int width, Py_ssize_t n_words,
     Precision precision, vf* scores,
 ) noexcept nogil:
-    """Panels of rows, one row a lane, against `width` centres of a panel from `lane` on.
+    """Score TILE_PANELS panels of rows against `width` centres of a panel, from `lane` on.
 
-    Writes scores[c * TILE_PANELS + panel].
+    Writes scores[c * TILE_PANELS + panel], with one row in each lane.
     """
     cdef Total total[8][TILE_PANELS]
     cdef vf row[TILE_PANELS]
@@ -91,12 +93,12 @@ cdef inline void panel_tile(
 
 
 cdef inline void gathered_tile(
-    const Record* const* rows, const Panel* const* panels, Py_ssize_t n_words, Precision precision,
-    vf* scores,
+    const RowHeader* const* rows, const Panel* const* panels, Py_ssize_t n_words,
+    Precision precision, vf* scores,
 ) noexcept nogil:
-    """GATHER_HEIGHT rows against GATHER_SPAN panels, one centre a lane.
+    """Score GATHER_HEIGHT separately stored rows against GATHER_SPAN panels of centres.
 
-    Writes scores[r * GATHER_SPAN + panel].
+    Writes scores[r * GATHER_SPAN + panel], with one centre in each lane.
     """
     cdef Total total[GATHER_HEIGHT][GATHER_SPAN]
     cdef vf center[GATHER_SPAN]
@@ -124,7 +126,7 @@ cdef inline void gathered_tile(
 cdef inline vf lane_tile(
     const Panel* rows, int lane, const Panel* centers, Py_ssize_t n_words, Precision precision
 ) noexcept nogil:
-    """One row of a panel against a panel of centres, one centre a lane."""
+    """The scores of one row of a panel against a panel of centres, one centre in each lane."""
     cdef Total total[4]
     cdef const float* row = <const float*>words_of(rows) + lane
     cdef Py_ssize_t j

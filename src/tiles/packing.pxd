@@ -7,9 +7,11 @@ from ..core.simd cimport (
 )
 
 cdef enum:
-    SHORT_LENGTH = 32000  # in steps: keeps each value in int16, and sums of products in int32
-    SHORT_HEAD = 3
-    RECORD_HEAD = 5
+    # The length, in steps, of a vector quantised to 16 bits. It keeps each value within int16, and
+    # sums of products within int32.
+    SHORT_LENGTH = 32000
+    SHORT_HEADER_WORDS = 3  # the last fields of a Panel that 16-bit rows store: step, norm, bias
+    ROW_HEADER_WORDS = 5  # the fields of a RowHeader
 
 
 cdef enum Precision:
@@ -20,19 +22,22 @@ cdef enum Precision:
 
 
 cdef struct Panel:
-    # LANES vectors, one in each lane. Their words follow this header in memory.
-    vf base  # centres only: where their scores start
+    # The header of LANES packed vectors, one in each lane. Their values follow it in memory, as
+    # 32-bit words: the first word of every vector, then the second, and so on.
+    vf base  # for centres only: slightly under half the squared length
     # For integers only:
-    vf length  # at least the root of the norm
-    vf radius  # at least the distance between the packed vector and the true one
-    vf step  # what one unit stands for
+    vf length  # an upper bound on the square root of `norm`
+    vf radius  # an upper bound on the length of the quantisation error
+    vf step  # the quantisation step: the value of the integer 1
     # For all:
     vf norm  # squared length, as packed
-    vi bias  # for centres, cancels the offset that makes the rows' bytes unsigned; free for rows
+    # For centres, this cancels the offset that makes the rows' bytes unsigned. Panels of rows do
+    # not need it, so their owner may store anything here.
+    vi bias
 
 
-cdef struct Record:
-    # One lane of a Panel, from its length on, for a row that is stored by itself. Words follow.
+cdef struct RowHeader:
+    # The fields of a Panel, from `length` on, for a row stored by itself. Its words follow.
     float length, radius, step, norm
     int32_t bias
 
@@ -42,12 +47,12 @@ cdef inline vf* words_of(const Panel* panel) noexcept nogil:
 
 
 cdef inline vf* head_of_shorts(const Panel* panel) noexcept nogil:
-    """Rows in 16 bits are stored from here on, and `bound_by_step` makes up the rest."""
-    return words_of(panel) - SHORT_HEAD
+    """Where the stored part of a 16-bit panel starts. `bound_by_step` restores the rest."""
+    return words_of(panel) - SHORT_HEADER_WORDS
 
 
 cdef inline void bound_by_step(Panel* shorts, vf step, float root_d) noexcept nogil:
-    """A length and a radius from the step alone: rounding moves each value by half a step."""
+    """Set `length` and `radius` from the step: rounding moves a value by at most half a step."""
     shorts.length = step * splat(1.001 * SHORT_LENGTH + root_d)
     shorts.radius = mul_add(shorts.length, splat(5e-7), step * splat(0.51 * root_d))
 
@@ -55,7 +60,7 @@ cdef inline void bound_by_step(Panel* shorts, vf step, float root_d) noexcept no
 cdef inline void spread_lanes(
     const vf* vectors, Py_ssize_t count, const char* const* rows
 ) noexcept nogil:
-    """Write each lane of the vectors to a row of its own."""
+    """Transpose `count` vectors, writing each lane to one of `rows`."""
     cdef vf square[LANES]
     cdef Py_ssize_t j
     cdef int lane
@@ -73,7 +78,10 @@ cdef inline void spread_lanes(
 cdef inline void gather_lanes(
     const char* const* rows, const char* const* ahead, Py_ssize_t count, vf* vectors
 ) noexcept nogil:
-    """The reverse. It reads up to a whole vector past each row's end, and prefetches `ahead`."""
+    """Transpose `rows` into `count` vectors: the inverse of `spread_lanes`.
+
+    It reads up to a whole vector past each row's end, and prefetches the rows in `ahead`.
+    """
     cdef vf square[LANES]
     cdef Py_ssize_t j
     cdef int lane
@@ -90,7 +98,7 @@ cdef inline void gather_lanes(
 
 
 @cython.final
-cdef class Frame:
+cdef class Packer:
     cdef Py_ssize_t d
     cdef bint is_float64
     cdef double scale
@@ -101,18 +109,18 @@ cdef class Frame:
     ) noexcept nogil
 
 
-cdef inline vf framed_floats(
+cdef inline vf scaled_floats(
     vf values, const char* offset, Py_ssize_t j, double scale
 ) noexcept nogil:
-    """Column j of LANES rows, each rounded once.
+    """Centre and scale column j of LANES rows, with one rounding.
 
-    Scaling by a power of two is exact. It comes first, since the difference of two large values
-    could overflow although it is in the frame's range.
+    Scaling by a power of two is exact. It comes first, because the difference of two large values
+    could overflow even though the scaled difference does not.
     """
     return mul_add(values, splat(scale), splat((<const float*>offset)[j]))
 
 
-cdef inline vf framed_doubles(
+cdef inline vf scaled_doubles(
     vd low, vd high, const char* offset, Py_ssize_t j, double scale
 ) noexcept nogil:
     cdef vd shift = splat_d((<const double*>offset)[j])

@@ -1,4 +1,9 @@
-"""The coordinates that filters work in: centred, scaled by a power of two, packed for tiles."""
+"""Packs rows and centres into panels for the microkernels, as floats or quantised to integers.
+
+Packing subtracts a robust centre of the data, which keeps dot products from cancelling, and scales
+by a power of two, which keeps squares within the range of float32. The results are the "scaled
+coordinates" in which all bounds on distances are kept.
+"""
 
 cimport cython
 from libc.math cimport fabs, frexp, isfinite, ldexp
@@ -15,10 +20,10 @@ from ..core.simd cimport (
 from ..data.rows cimport Rows
 
 cdef enum:
-    # The sample's extent becomes about 2^20, which leaves floats room for the squares of rows
-    # 2^30 times farther out, and of gaps 2^60 times smaller.
+    # Scaling brings the extent of a sample of the rows to about 2^20. Floats can then hold the
+    # squares of rows that are 2^30 times farther out, and of differences 2^60 times smaller.
     EXTENT_EXPONENT = 20
-    MAX_LEVELS = 4  # the origin is a median of up to 3^4 rows
+    MAX_REMEDIAN_LEVELS = 4  # the origin is a median of up to 3^4 rows; more would slow the set-up
 
 
 cdef void median_of_three(Real* a, const Real* b, const Real* c, Py_ssize_t d) noexcept nogil:
@@ -30,9 +35,9 @@ cdef void median_of_three(Real* a, const Real* b, const Real* c, Py_ssize_t d) n
 cdef void remedian(
     Rows rows, Py_ssize_t first, Py_ssize_t count, int levels, char* out
 ) noexcept nogil:
-    """A robust centre of 3^levels evenly spread rows (Rousseeuw and Bassett 1990).
+    """Write to `out` the remedian (Rousseeuw and Bassett 1990) of 3^levels evenly spread rows.
 
-    `out` has room for 2 levels + 1 rows.
+    `out` also serves as scratch, and must have space for 2 * levels + 1 rows.
     """
     cdef Py_ssize_t third, size = rows.row_bytes
     if levels == 0:
@@ -46,10 +51,10 @@ cdef void remedian(
         median_of_three(<float*>out, <float*>(out + size), <float*>(out + 2 * size), rows.d)
 
 
-cdef inline vf framed(
+cdef inline vf scaled_columns(
     const char* row, const char* offset, double scale, Py_ssize_t j, int count, bint is_float64
 ) noexcept nogil:
-    """Columns j to j + count of a row, each rounded once (doubles: once more, negligibly)."""
+    """Centre and scale `count` columns from j. Doubles take one more, negligible, rounding."""
     cdef const float* x = <const float*>row + j
     cdef const double* y = <const double*>row + j
     cdef const double* o = <const double*>offset + j
@@ -67,17 +72,18 @@ cdef inline vf framed(
 
 
 cdef inline vf pack_columns(
-    const char* const* row, const char* offset, double scale, Py_ssize_t j, int count, int kept,
+    const char* const* row, const char* offset, double scale, Py_ssize_t j, int count, int n_out,
     bint is_float64, vf* out,
 ) noexcept nogil:
-    """Transpose `count` columns, write `kept` (padded with zeros) and return their squares' sum."""
+    """Transpose `count` columns into `out`, with zeros up to `n_out`. Returns their squares' sum.
+    """
     cdef vf square[LANES]
     cdef vf even = splat(0), odd = splat(0)
     cdef int i
     for i in range(LANES):
-        square[i] = framed(row[i], offset, scale, j, count, is_float64)
+        square[i] = scaled_columns(row[i], offset, scale, j, count, is_float64)
     transpose(square)
-    for i in range(0, kept, 2):
+    for i in range(0, n_out, 2):
         out[j + i] = square[i]
         out[j + i + 1] = square[i + 1]
         even = mul_add(square[i], square[i], even)
@@ -89,18 +95,18 @@ cdef inline vf pack_last_columns(
     const char* const* row, const char* offset, double scale, Py_ssize_t first, Py_ssize_t d,
     bint is_float64, vf* out,
 ) noexcept nogil:
-    """`pack_columns` for up to four, one at a time."""
+    """Like `pack_columns`, for the last four columns or fewer, which it reads one at a time."""
     cdef vf squares = splat(0)
     cdef Py_ssize_t j
     for j in range(first + 1, first + 4):
         out[j] = splat(0)
     for j in range(first, d):
         if is_float64:
-            out[j] = framed_doubles(
+            out[j] = scaled_doubles(
                 column_at_d(row, j), column_at_d(row + HALF, j), offset, j, scale
             )
         else:
-            out[j] = framed_floats(column_at(row, j), offset, j, scale)
+            out[j] = scaled_floats(column_at(row, j), offset, j, scale)
         squares = mul_add(out[j], out[j], squares)
     return squares
 
@@ -130,7 +136,7 @@ cdef inline void pack_panel(
     cdef int rest = d - j
     if ahead and d * size > 16:
         prefetch_panel(ahead, j * size, d * size)
-        # A masked load waits for its whole vector.
+        # A masked load waits for its whole vector, so prefetch that vector's last byte too.
         reach = d * size if rest <= 4 else (
             j + (HALF if is_float64 and rest <= HALF else LANES)
         ) * size
@@ -147,19 +153,22 @@ cdef inline void pack_panel(
 
 
 @cython.final
-cdef class Frame:
-    """An origin and a scale, from a sample of the rows. A poor choice costs time, never labels."""
+cdef class Packer:
+    """Chooses an origin and a scale from a sample of the rows, and packs vectors with them.
+
+    A poor choice makes the bounds looser, and so costs time, but never changes a label.
+    """
 
     def __cinit__(self, Rows rows not None):
         cdef int exponent, levels = 0
-        while levels < MAX_LEVELS and rows.n >> (3 * levels + 4):
+        while levels < MAX_REMEDIAN_LEVELS and rows.n >> (3 * levels + 4):
             levels += 1
         self.d, self.is_float64 = rows.d, rows.is_float64
         self.offset = <char*>rows.arena.zeros(round_up(rows.d, LANES) * sizeof(double))
         cdef char* medians = <char*>rows.arena.take((2 * levels + 1) * rows.row_bytes)
         remedian(rows, 0, rows.n, levels, medians)
 
-        # The origin's own size stands in for the extent of rows that hardly differ.
+        # If the rows hardly differ, a share of the origin's magnitude stands in for their extent.
         cdef double middle, extent = 0
         cdef Py_ssize_t j, sample
         cdef const char* row
@@ -171,8 +180,8 @@ cdef class Frame:
                     extent, fabs(value_at(row, j, rows.is_float64) - middle), fabs(middle) / 64
                 )
         frexp(extent if 0 < extent and isfinite(extent) else 1024, &exponent)
-        # Within these limits the scale fits the dtype, and float64 neither overflows nor
-        # underflows on distances that the frame can tell apart.
+        # Within these limits the scale fits the dtype, and float64 neither overflows nor underflows
+        # on distances that the scaled floats can tell apart.
         cdef int limit = 440 if rows.is_float64 else 120
         self.scale = ldexp(1, max(-limit, min(EXTENT_EXPONENT - exponent, limit)))
         for j in range(rows.d):
@@ -184,9 +193,9 @@ cdef class Frame:
     cdef void pack(
         self, const char* const* row, const char* const* ahead, Panel* panel
     ) noexcept nogil:
-        """Pack LANES rows as floats, with zeros up to a multiple of four columns.
+        """Pack LANES rows into `panel` as floats, with zeros up to a multiple of four columns.
 
-        As many rows `ahead`, if any, are prefetched meanwhile.
+        Meanwhile it prefetches the LANES rows in `ahead`, unless that is NULL.
         """
         if self.is_float64:
             pack_panel(row, ahead, self.offset, self.scale, self.d, True, panel)
@@ -227,8 +236,9 @@ cdef inline void round_panel(
 
     if bits == 16:
         squares[0] = to_float(wrapping_add(exact[0], exact[1]))
-    # Sums of d squares are within d units of rounding, and d is under 2^14. The frame's own
-    # rounding, and that of each error above, add under 8 units of the length to the radius.
+    # A sum of d squares is within d units of rounding, and d is under 2^14, so the factor 1.001
+    # covers it. Rounding in the scaling, and in each error above, adds under 8 units of the length
+    # to the radius.
     integers.norm = ((squares[0] + squares[1]) + (squares[2] + squares[3])) * step * step
     integers.length = root(integers.norm) * splat(1.001)
     integers.radius = mul_add(
@@ -242,7 +252,10 @@ cdef inline void round_panel(
 cdef void quantise(
     const Panel* floats, Py_ssize_t d, Precision precision, bint are_centers, Panel* integers
 ) noexcept nogil:
-    """Round each vector to integers on a scale of its own. Rows' bytes are offset, to unsigned."""
+    """Round each vector of `floats` into `integers`, with a step of its own.
+
+    The bytes of rows are offset to make them unsigned, as the dot product instructions require.
+    """
     cdef vf peak[4]
     cdef Py_ssize_t j
     cdef int i

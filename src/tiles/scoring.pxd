@@ -9,12 +9,12 @@ cdef struct Ranking:
     vi place
 
 
-cdef struct Ahead:
-    # Rows to prefetch meanwhile, so that memory is not idle while tiles run.
+cdef struct Prefetch:
+    # Rows to prefetch while tiles run, so that memory is not idle.
     const char* const* row
     const char* const* end
     Py_ssize_t row_bytes
-    int pace  # rows for each panel of centres
+    int pace  # how many rows to prefetch during each panel of centres
 
 
 cdef void score_centers(
@@ -22,5 +22,5 @@ cdef void score_centers(
 ) noexcept nogil
 cdef void rank_centers(
     const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
-    vf* minima, Ranking* ranks, Ahead* ahead,
+    vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil

@@ -1,4 +1,8 @@
-"""Running tiles across the centres, for TILE_PANELS panels of rows at a time."""
+"""Runs the microkernels across all the centres, for TILE_PANELS panels of rows at a time.
+
+`score_centers` stores every score, and `rank_centers` keeps each row's two least. Both branch on
+the precision only to pass it as a constant, so that each precision gets its own compiled loops.
+"""
 
 from libc.math cimport INFINITY
 
@@ -14,7 +18,10 @@ from .packing cimport BYTES, FLOATS, SHORTS, Panel, Precision
 cdef inline void rank_tile(
     const vf* scores, int lane, int width, vf* best, vf* second
 ) noexcept nogil:
-    """Each score carries its centre's lane in its last bits, so that minima keep track of it."""
+    """Update `best` and `second`. A score's last bits are replaced by its centre's lane number.
+
+    The minimum then says which centre it came from, at no further cost.
+    """
     cdef vf score
     cdef int c, p
     for c in range(width):
@@ -28,8 +35,7 @@ cdef inline void rank_tile(
 
 cdef inline void run_panel(
     const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words,
-    Precision precision,
-    bint ranking, vf* out, vf* second,
+    Precision precision, bint ranking, vf* out, vf* second,
 ) noexcept nogil:
     """Score the first `count` centres of a panel, and perhaps one more, into `out`.
 
@@ -59,7 +65,7 @@ cdef inline void run_panel(
 cdef void score_centers(
     const Tier* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
 ) noexcept nogil:
-    """Write scores[centre * TILE_PANELS + panel] for the first `count` centres, rounded to even."""
+    """Write scores[centre * TILE_PANELS + panel] for `count` centres, rounded up to even."""
     cdef const Panel* panels[TILE_PANELS]
     cdef const Panel* centers
     cdef Py_ssize_t first
@@ -80,7 +86,7 @@ cdef void score_centers(
 
 cdef inline void rank_panels(
     const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
-    Precision precision, vf* minima, Ranking* ranks, Ahead* ahead,
+    Precision precision, vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil:
     cdef const Panel* panels[TILE_PANELS]
     cdef vf best[TILE_PANELS]
@@ -93,9 +99,10 @@ cdef inline void rank_panels(
         ranks[p].place = splat_i(0)
     while first < end:
         q = <size_t>first // LANES
-        for _ in range(min(ahead.pace, <int>(ahead.end - ahead.row)) if ahead else 0):
-            prefetch_ragged(ahead.row[0], ahead.row_bytes)
-            ahead.row += 1
+        if ahead:
+            for _ in range(min(ahead.pace, <int>(ahead.end - ahead.row))):
+                prefetch_ragged(ahead.row[0], ahead.row_bytes)
+                ahead.row += 1
         for p in range(TILE_PANELS):
             best[p] = splat(INFINITY)
         run_panel(
@@ -115,11 +122,12 @@ cdef inline void rank_panels(
 
 cdef void rank_centers(
     const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
-    vf* minima, Ranking* ranks, Ahead* ahead,
+    vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil:
-    """Rank the centres from `first`, a panel's start, up to `end`, for whole tiles of rows.
+    """Write to `ranks` the ranking of the centres from `first` to `end`, for each panel of rows.
 
-    minima[q * TILE_PANELS + p] gets the least scores of centre panel q for the last tile's panel p.
+    `first` must be a multiple of LANES, and `n_panels` of TILE_PANELS. For panel p of the last tile
+    of rows, minima[q * TILE_PANELS + p] also gets the least scores within panel q of the centres.
     """
     cdef Tier own = tier[0]
     cdef int p

@@ -14,7 +14,7 @@ class Yinyang(Strategy):
         labels: Array,
         group_size: int,
         n_epochs: int,
-        kept_bytes: int,
-        most_task_rows: int = ...,
+        cache_bytes: int,
+        max_task_rows: int = ...,
         always_gather: bool = False,
     ) -> None: ...

@@ -39,7 +39,7 @@ STRATEGIES = {
         f"groups, {bits} bits": _tiled(Yinyang, bits, GROUP_UNIT, *options, always_gather=True)
         for bits, *options in ((8, 3, 400), (16, 1, 100), (32, 16, 0))
     },
-    "one bound, rows kept": _tiled(CachedHamerly, None, 0),
+    "one bound, rows cached": _tiled(CachedHamerly, None, 0),
     "pairs": lambda rows, centers, out: Elkan(DirectSearch(rows, centers), out),
     **{f"packed in {bits} bits": _tiled(PackedRows, None, bits) for bits in (16, 32)},
     "large groups": _tiled(Yinyang, None, 3 * GROUP_UNIT, 4, 200),
@@ -114,10 +114,10 @@ def test_bounds_last_through_a_long_fit(name, d, k, dtype):
 
 @pytest.mark.parametrize("kind", ["noise", "near ties", "two groups", "heavy tails", "far rows"])
 @pytest.mark.parametrize(
-    ("bits", "units", "n_epochs", "kept_bytes"),
+    ("bits", "units", "n_epochs", "cache_bytes"),
     [(8, 1, 16, 400), (16, 2, 5, 400), (None, 1, 16, 70), (None, 40, 2, 400)],
 )
-def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, kept_bytes):
+def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, cache_bytes):
     """Centres that swing to and fro move least since some earlier step, and a copy hides one.
 
     With 70 bytes, rows are kept only until their task turns to a finer precision.
@@ -127,7 +127,9 @@ def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, kept_
     data.use_threads(2, 100)
     home = np.stack([X[rng.integers(len(X), size=5)].mean(axis=0) for _ in range(100)])
     search, labels = TiledSearch(data.rows(), home.copy(), bits), np.empty(data.n, np.int32)
-    strategy = Yinyang(search, labels, units * GROUP_UNIT, n_epochs, kept_bytes, always_gather=True)
+    strategy = Yinyang(
+        search, labels, units * GROUP_UNIT, n_epochs, cache_bytes, always_gather=True
+    )
     centers, swing = search.center_array, (X[:100] - home) / 30
     restart(strategy)
     for step in range(35):
