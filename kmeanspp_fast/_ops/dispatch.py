@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._data.memory import SPARE_SCRATCH, Data
+from .._data.memory import DENSE_SHARE, SPARE_SCRATCH, Data
 from .._kernels.data.rows import Rows
 from .._kernels.lloyd.elkan import MAX_ELKAN_CENTERS, Elkan
 from .._kernels.lloyd.filtering import Filtering
@@ -20,7 +20,7 @@ from .._kernels.search.direct import DirectSearch
 from .._kernels.search.nearest import Search
 from .._kernels.search.small import SmallSearch, is_small
 from .._kernels.search.sparse_search import SparseSearch
-from .._kernels.search.tiled import MAX_SHORT_COLUMNS, MAX_TILED_COLUMNS, TiledSearch
+from .._kernels.search.tiled import MAX_QUANTISED_COLUMNS, MAX_TILED_COLUMNS, TiledSearch
 from .._kernels.update.sparse_sums import SparseSums
 from .._kernels.update.sums import Sums
 from .._util.types import Array
@@ -31,6 +31,14 @@ MIN_FILTERED_ROWS = 6
 # Plain differences beat tiles where transposing a row outweighs its products with the centres.
 MAX_DIRECT_CENTERS = 16
 DIRECT_COLUMNS_PER_CENTER = 32
+# Scoring in 16 or 8 bits pays once rows are wide enough to outweigh scaling the sums, and once rows
+# and centres are many enough to outweigh quantising each other.
+MIN_QUANTISED_ROWS = 192
+MIN_SHORT_COLUMNS, MIN_SHORT_CENTERS = 7, 24
+MIN_BYTE_COLUMNS, MIN_BYTE_CENTERS, MIN_BYTE_VALUES = 12, 96, 3072  # values in all the centres
+# Greedy seeding quantises its sample once for all its steps, which pays from about here.
+MIN_GREEDY_QUANTISED_CENTERS, MIN_GREEDY_BYTE_COLUMNS = 64, 24
+SPARSITY_PROBES = 32  # rows read to tell whether X is mostly zeros; more are surer, but slower
 # With fewer rows, keeping bounds costs more than it saves.
 MIN_BOUNDED_ROWS = 600
 # By columns: the centres from which sorting the rows into boxes pays over a fit, and in one pass.
@@ -60,7 +68,7 @@ ROWS_PER_PAST_CENTER = 3  # every step measures its way back to each past positi
 MAX_PACKED_COLUMNS, MAX_PACKED_CENTERS, MAX_PACKED_WORK, RANKING_WORK = 128, 36, 800, 7
 # Past so many columns, it loses on data with clear clusters, except with these few centres.
 MAX_NARROW_COLUMNS, WIDE_PACKED_CENTERS = 24, (3, 4)
-MIN_SHORT_COLUMNS = 4  # with fewer, 16 bits save no memory
+MIN_PACKED_SHORT_COLUMNS = 4  # with fewer, 16 bits save no memory
 # A copy in 16 bits pays once rows have been read again this many times, if it is this much smaller
 # than rows that can be read in place.
 REREADS, MIN_SAVED_BYTES, MIN_KEPT_COLUMNS = 1.2, 100, 5
@@ -83,7 +91,35 @@ def make_search(data: Data, centers: Array) -> Search:
         k <= MAX_DIRECT_CENTERS and data.d >= DIRECT_COLUMNS_PER_CENTER * max(k, 4)
     ):
         return DirectSearch(rows, centers)
-    return TiledSearch(rows, centers)
+    return TiledSearch(rows, centers, search_bits(data.n, k, data.d), True)
+
+
+def search_bits(n: int, k: int, d: int) -> int:
+    """The precision in which an adaptive tiled search starts."""
+    if n < MIN_QUANTISED_ROWS or not MIN_SHORT_COLUMNS <= d <= MAX_QUANTISED_COLUMNS:
+        return 32
+    if d >= MIN_BYTE_COLUMNS and k >= MIN_BYTE_CENTERS and k * d >= MIN_BYTE_VALUES:
+        return 8
+    return 16 if k >= MIN_SHORT_CENTERS else 32
+
+
+def greedy_score_bits(data: Data, k: int) -> int:
+    """The precision in which greedy seeding starts to score its candidates.
+
+    Rows that are mostly zeros are scored in floats, so that they get the same seeds as their
+    sparse form.
+    """
+    if data.d < MIN_SHORT_COLUMNS or k < MIN_GREEDY_QUANTISED_CENTERS:
+        return 32
+    rows = data.take(np.arange(SPARSITY_PROBES) * data.n // SPARSITY_PROBES)
+    if np.count_nonzero(rows) < 1.5 * DENSE_SHARE * rows.size:
+        return 32
+    return 8 if data.d >= MIN_GREEDY_BYTE_COLUMNS else 16
+
+
+def _packed_bits(d: int) -> int:
+    """The precision in which `PackedRows` stores its copy of the rows."""
+    return 16 if MIN_PACKED_SHORT_COLUMNS <= d <= MAX_QUANTISED_COLUMNS else 32
 
 
 def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
@@ -102,7 +138,7 @@ def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
             return boxes
         del boxes
         search = make_search(data, centers)  # frees their memory
-    bits = 16 if MIN_SHORT_COLUMNS <= data.d <= MAX_SHORT_COLUMNS else 32
+    bits = _packed_bits(data.d)
     if _packing_pays(data, k, bits, row_room + SPARE_ROW_BYTES):
         return PackedRows(search, labels, bits)
     if isinstance(search, DirectSearch) and k in PAIRED_CENTERS and row_room >= PAIR_ROW_BYTES:
@@ -154,7 +190,7 @@ def _packing_pays(data: Data, k: int, bits: int, row_room: int) -> bool:
 
 def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:
     size = packed_row_bytes(data.d, 16)
-    if not MIN_KEPT_COLUMNS <= data.d <= MAX_SHORT_COLUMNS or size >= row_room:
+    if not MIN_KEPT_COLUMNS <= data.d <= MAX_QUANTISED_COLUMNS or size >= row_room:
         return False
     if data.unit or not search.rows.contiguous:
         return True

@@ -17,12 +17,11 @@ from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport Tier, in_range, lower_bound, panel_at, upper_bound
 from ..tiles.microkernels cimport TILE_PANELS
 from ..tiles.packing cimport (
-    SHORTS, SHORT_HEADER_WORDS, Panel, bound_by_step, gather_lanes, head_of_shorts,
+    SHORTS, Panel, bound_by_step, gather_lanes, head_of_shorts, short_row_words,
 )
 from ..tiles.scoring cimport Ranking, rank_centers
 from .hamerly cimport Hamerly
-from .row_cache cimport mark_cached
-from .strategy cimport MAX_LISTED_ROWS
+from .row_cache cimport TaskCache, pack_missing_rows
 
 # If a larger share of the cached rows that are scored turn out to be close calls, reading X alone
 # is quicker.
@@ -65,7 +64,7 @@ cdef class CachedHamerly(Hamerly):
     cdef int start_caching(self) except -1:
         self.ranker = TiledSearch(self.rows, self.search.center_array, 16)
         self.cache_after = INFINITY
-        cdef Py_ssize_t size = SHORT_HEADER_WORDS + self.ranker.tiers[<int>SHORTS].n_words
+        cdef Py_ssize_t size = short_row_words(self.rows.d)
         cached = empty((self.rows.n + LANES, size), "f")  # gathering reads past a row's end
         self.cached = Rows((cached,), False, None, None, 1)
         self.is_cached = <uint8_t*>self.rows.arena.zeros(self.rows.n)
@@ -88,15 +87,12 @@ cdef class CachedHamerly(Hamerly):
     cdef void cache_rows(
         self, Py_ssize_t first, const int32_t* listed, int count, int thread
     ) noexcept nogil:
-        cdef int32_t new[MAX_LISTED_ROWS]
-        cdef Block block
-        cdef int i, n_new = mark_cached(self.is_cached + first, listed, count, new)
-        for i from 0 <= i < n_new by BLOCK:
-            self.rows.gather(&block, first, new, i, n_new, thread)
-            self.ranker.store_rows(
-                &self.ranker.tiers[<int>SHORTS], &block, SHORT_HEADER_WORDS, 0,
-                <int32_t*>self.cached.sources.data, thread,
-            )
+        cdef TaskCache cache = TaskCache(
+            first=first, thread=thread, tier=self.ranker.tiers[<int>SHORTS],
+            words=<int32_t*>self.cached.sources.data + first * self.cached.d,
+            row_words=self.cached.d, is_cached=self.is_cached + first,
+        )
+        pack_missing_rows(self.ranker, &cache, listed, count)
 
     cdef int rank_tile(
         self, const Block* cached, int start, const int32_t* listed, int32_t* close, int thread

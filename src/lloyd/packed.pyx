@@ -24,7 +24,7 @@ from ..search.nearest cimport Found, Search
 from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport SHRINK, WIDEN, Tier, in_range, lead_bound, upper_from_square
 from ..tiles.microkernels cimport TILE_PANELS
-from ..tiles.packing cimport FLOATS, SHORT_HEADER_WORDS, Panel, bound_by_step
+from ..tiles.packing cimport FLOATS, Panel, bound_by_step, short_row_words
 from ..tiles.scoring cimport Ranking, rank_centers
 from .strategy cimport BoundedStrategy
 
@@ -71,7 +71,7 @@ cdef struct RunState:
 
 cpdef Py_ssize_t packed_row_bytes(Py_ssize_t d, int bits) noexcept:
     """A row's words, norm and tag; and for integers its step."""
-    return 4 * (d + 2 if bits == 32 else ceil_div(d, 2) + SHORT_HEADER_WORDS)
+    return 4 * (d + 2 if bits == 32 else short_row_words(d))
 
 
 @cython.final

@@ -16,7 +16,7 @@ cdef struct TaskCache:
     int thread
     Tier tier
     int32_t* words
-    Py_ssize_t row_words
+    Py_ssize_t row_words  # each row's words, and before them the last fields of its header
     uint8_t* is_cached  # by row; NULL if `words` is scratch that lasts only for this task
 
 
@@ -35,7 +35,6 @@ cdef class RowCache:
     cdef int load_centers(self) except -1 nogil
     cdef void center_task(self, Py_ssize_t panel, int thread) noexcept nogil
     cdef void open(self, TaskCache* cache, Py_ssize_t task, int level, int thread) noexcept nogil
-    cdef void pack(self, const TaskCache* cache, const int32_t* listed, int count) noexcept nogil
     cdef void bound_distances(
         self, const TaskCache* cache, const int32_t* listed, int count, const int32_t* places,
         float* out,
@@ -46,16 +45,9 @@ cdef inline const RowHeader* cached_row(const TaskCache* cache, Py_ssize_t row) 
     return <RowHeader*>(cache.words + row * cache.row_words)
 
 
-cdef inline int mark_cached(
-    uint8_t* is_cached, const int32_t* listed, int count, int32_t* new
-) noexcept nogil:
-    """Mark the listed rows as cached. Write those that were not to `new`, and count them."""
-    cdef int i, n_new = 0
-    for i in range(count):
-        new[n_new] = listed[i]
-        n_new += 1 - is_cached[listed[i]]
-        is_cached[listed[i]] = True
-    return n_new
+cdef void pack_missing_rows(
+    TiledSearch search, const TaskCache* cache, const int32_t* listed, int count
+) noexcept nogil
 
 
 cdef inline Py_ssize_t row_words(const Tier* tier) noexcept nogil:

@@ -2,6 +2,10 @@
 
 A row is packed when it is first needed. Precisions that the cache has no space for, and floats, are
 packed into the thread's scratch again on each step.
+
+Yinyang and CachedHamerly both fill their caches with `pack_missing_rows`. Yinyang scores stored
+rows where they lie, and so stores their whole header. CachedHamerly transposes them into panels
+first, and can do with a shorter one.
 """
 
 cimport cython
@@ -18,9 +22,8 @@ from ..data.rows cimport BLOCK, Block
 from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport TINY_DISTANCE, Tier, in_range, packed_upper_bound, panel_at
 from ..tiles.microkernels cimport Total, score_of
-from ..tiles.packing cimport (
-    BYTES, FLOATS, ROW_HEADER_WORDS, SHORTS, Panel, Precision, RowHeader, spread_lanes,
-)
+from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, RowHeader, spread_lanes
+from .strategy cimport MAX_LISTED_ROWS
 
 cdef double PACKING_CYCLES = 0.5  # the cost of packing one column, which reading the cache saves
 
@@ -66,6 +69,25 @@ cdef inline vf bound_pairs(
     cdef vf score = score_of(&product, row.step, center.step, center.base, precision)
     cdef vf bound = packed_upper_bound(tier, &row, score) + row.radius + splat(TINY_DISTANCE)
     return choose(in_range(&row, score), bound, splat(INFINITY))
+
+
+cdef void pack_missing_rows(
+    TiledSearch search, const TaskCache* cache, const int32_t* listed, int count
+) noexcept nogil:
+    """Pack into `cache` those of the listed rows that it does not hold yet."""
+    cdef int32_t missing[MAX_LISTED_ROWS]
+    cdef uint8_t* is_cached = cache.is_cached
+    cdef Block block
+    cdef int i, n_missing = 0, header_words = cache.row_words - cache.tier.n_words
+    if is_cached:
+        for i in range(count):  # without a branch, which would be mispredicted
+            missing[n_missing] = listed[i]
+            n_missing += 1 - is_cached[listed[i]]
+            is_cached[listed[i]] = True
+        count, listed = n_missing, missing
+    for i from 0 <= i < count by BLOCK:
+        search.rows.gather(&block, cache.first, listed, i, count, cache.thread)
+        search.store_rows(&cache.tier, &block, header_words, cache.first, cache.words, cache.thread)
 
 
 def cached_row_sizes(TiledSearch search not None):
@@ -142,19 +164,6 @@ cdef class RowCache:
             if self.cached_levels[task] != level:
                 self.cached_levels[task] = level
                 memset(cache.is_cached, False, self.task_rows)
-
-    cdef void pack(self, const TaskCache* cache, const int32_t* listed, int count) noexcept nogil:
-        """Pack those of the listed rows that are not cached yet."""
-        cdef int32_t new[MAX_SCAN_ROWS]
-        cdef Block block
-        cdef int i
-        if cache.is_cached:
-            count, listed = mark_cached(cache.is_cached, listed, count, new), new
-        for i from 0 <= i < count by BLOCK:
-            self.search.rows.gather(&block, cache.first, listed, i, count, cache.thread)
-            self.search.store_rows(
-                &cache.tier, &block, ROW_HEADER_WORDS, cache.first, cache.words, cache.thread
-            )
 
     cdef void bound_distances(
         self, const TaskCache* cache, const int32_t* listed, int count, const int32_t* places,

@@ -22,7 +22,7 @@ from ..search.nearest cimport Found
 from ..search.tiled cimport Table, TiledSearch
 from ..tiles.error_bounds cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
 from ..tiles.packing cimport FLOATS
-from .row_cache cimport MAX_SCAN_ROWS, RowCache, cached_row, row_words
+from .row_cache cimport MAX_SCAN_ROWS, RowCache, cached_row, pack_missing_rows, row_words
 from .strategy cimport BoundedStrategy
 from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, stamped
 from .yinyang_scan cimport GroupScanner, ScanState
@@ -210,19 +210,17 @@ cdef class Yinyang(BoundedStrategy):
 
     cdef void tighten(self, ScanState* s, Violations* violations) noexcept nogil:
         """Recompute the listed rows' upper bounds. Those still violated are packed for the scan."""
-        cdef int i, row
-        for i in range(violations.count):
-            s.place[violations.rows[i]] = self.scanner.place_of[s.labels[violations.rows[i]]]
+        cdef int32_t* listed = violations.rows
+        cdef int i, row, count = violations.count
+        for i in range(count):
+            s.place[listed[i]] = self.scanner.place_of[s.labels[listed[i]]]
         if s.cache.is_cached:
-            violations.count = self.tighten_from_cache(
-                s, violations.rows, violations.count, violations.least
-            )
+            count = self.tighten_from_cache(s, listed, count, violations.least)
         else:
-            violations.count = self.tighten_and_pack(
-                s, violations.rows, violations.count, violations.least
-            )
-        for i in range(violations.count):
-            row = violations.rows[i]
+            count = self.tighten_and_pack(s, listed, count, violations.least)
+        violations.count = count
+        for i in range(count):
+            row = listed[i]
             if cached_row(&s.cache, row).norm <= ROW_NORM_LIMIT and s.upper[row] < FAR_DISTANCE / 2:
                 s.reach[row] = s.upper[row]
             else:
@@ -235,7 +233,7 @@ cdef class Yinyang(BoundedStrategy):
         cdef float bounds[MAX_SCAN_ROWS]
         cdef float* upper = s.upper
         cdef int i, row, left = 0
-        self.row_cache.pack(&s.cache, listed, count)
+        pack_missing_rows(self.tiles, &s.cache, listed, count)
         self.row_cache.bound_distances(&s.cache, listed, count, s.place, bounds)
         for i in range(count):
             row = listed[left] = listed[i]
@@ -264,7 +262,7 @@ cdef class Yinyang(BoundedStrategy):
             # Pack them while they are in the CPU's cache, in whole panels except at the end.
             r = left - packed
             r -= r % LANES if i + BLOCK < count else 0
-            self.row_cache.pack(&s.cache, listed + packed, r)
+            pack_missing_rows(self.tiles, &s.cache, listed + packed, r)
             packed += r
         return left
 

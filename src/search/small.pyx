@@ -66,38 +66,46 @@ cdef inline bint label_row(
     return isfinite(total)
 
 
+cdef inline void defined_distances(
+    const vd* columns, const char* center, Py_ssize_t d, bint is_float64, vd* out
+) noexcept nogil:
+    """`defined_distance` for LANES rows at once. `columns` has two vectors for each column.
+
+    Each lane must round exactly as that function does: in column order, and never fused.
+    """
+    cdef vd difference, value
+    cdef Py_ssize_t j
+    cdef int half
+    out[0] = out[1] = splat_d(0)
+    for j in range(d):
+        value = splat_d(value_at(center, j, is_float64))
+        for half in range(2):
+            difference = columns[2 * j + half] - value
+            out[half] += difference * difference
+
+
 cdef inline bint label_lanes(
     const char* const* rows, const StridedMatrix* centers, Py_ssize_t d, bint is_float64,
     int32_t* labels,
 ) noexcept nogil:
-    """Label LANES rows, each of which rounds just as in `defined_distance`.
-
-    Returns whether their least distances are finite.
-    """
-    cdef vd columns[MAX_SMALL_COLUMNS][2]
+    """Write the `labels` of LANES rows. Returns whether their least distances are finite."""
+    cdef vd columns[2 * MAX_SMALL_COLUMNS]
     cdef float floats[LANES]
     cdef vd distance[2]
     cdef vd best[2]
     cdef vd label[2]
-    cdef vd difference
-    cdef double value
     cdef Py_ssize_t c, j
     cdef int half
     for j in range(d):
         if is_float64:
-            columns[j][0], columns[j][1] = column_at_d(rows, j), column_at_d(rows + HALF, j)
+            columns[2 * j], columns[2 * j + 1] = column_at_d(rows, j), column_at_d(rows + HALF, j)
         else:
             store(floats, column_at(rows, j))
-            columns[j][0], columns[j][1] = widen(floats), widen(floats + HALF)
+            columns[2 * j], columns[2 * j + 1] = widen(floats), widen(floats + HALF)
     for half in range(2):
         best[half], label[half] = splat_d(INFINITY), splat_d(0)
     for c in range(centers.n):
-        distance[0] = distance[1] = splat_d(0)
-        for j in range(d):
-            value = value_at(centers.data + c * centers.row_stride, j, is_float64)
-            for half in range(2):
-                difference = columns[j][half] - splat_d(value)
-                distance[half] += difference * difference
+        defined_distances(columns, centers.data + c * centers.row_stride, d, is_float64, distance)
         for half in range(2):
             label[half] = if_less_d(distance[half], best[half], splat_d(c), label[half])
             best[half] = minimum_d(distance[half], best[half])

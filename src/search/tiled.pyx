@@ -32,16 +32,9 @@ cdef enum:
     RECHECK_BATCH = 64  # candidates rechecked together: more overlap their loads, but take stack
     PREFETCH_BYTES_PER_PANEL = 1800  # for each panel of centres; more would stall the tiles
     MAX_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
-    # Integers pay once rows are wide enough to outweigh scaling the sums, and once centres and
-    # rows are many enough to outweigh quantising each other.
-    MIN_INTEGER_ROWS = 192
-    MIN_SHORT_COLUMNS = 7
-    MIN_SHORT_CENTERS = 24
-    MIN_BYTE_COLUMNS = 12
-    MIN_BYTE_VALUES = 3072  # in all the centres
-    MIN_BYTE_CENTERS = 96
 
-MAX_SHORT_COLUMNS = MAX_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
+# The widest rows that are worth scoring in integers on this CPU.
+MAX_QUANTISED_COLUMNS = MAX_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
 MAX_TILED_COLUMNS = 1 << 18  # keeps the relative error of scores under 1 / 16
 
 cdef double RECHECK_CYCLES = 45  # the cost of rechecking one candidate, apart from reading it
@@ -67,14 +60,6 @@ cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
     return tier
 
 
-cdef Precision suited_precision(Rows rows, Py_ssize_t k) noexcept:
-    if not INTEGER_TILES or rows.n < MIN_INTEGER_ROWS:
-        return FLOATS
-    if rows.d >= MIN_BYTE_COLUMNS and k >= MIN_BYTE_CENTERS and k * rows.d >= MIN_BYTE_VALUES:
-        return BYTES
-    return SHORTS if rows.d >= MIN_SHORT_COLUMNS and k >= MIN_SHORT_CENTERS else FLOATS
-
-
 cdef inline void fill_table(
     const Tier* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others, vm valid,
     const Table* table, int start,
@@ -96,20 +81,19 @@ cdef inline void fill_table(
 
 @cython.final
 cdef class TiledSearch(Search):
-    """A Search that filters in the coarsest of 8, 16 and 32 bits that leaves few close calls.
+    """Scores in 8, 16 or 32 `bits`; always in 32 for rows too wide for integer sums.
 
-    `bits` forces one of the three.
+    If `adaptive`, each thread turns to a finer precision while close calls cost more than the
+    coarser one saves.
     """
 
-    def __init__(self, Rows rows not None, centers, bits=None):
+    def __init__(self, Rows rows not None, centers, int bits, bint adaptive=False):
         self.attach(rows, centers)
         self.packer = Packer(rows)
         self.scale = self.packer.scale
-        self.adaptive, self.ahead_rows = bits is None, PREFETCH_BYTES_PER_PANEL // rows.row_bytes
+        self.adaptive, self.ahead_rows = adaptive, PREFETCH_BYTES_PER_PANEL // rows.row_bytes
         if rows.d > MAX_INTEGER_COLUMNS:
             self.coarsest = FLOATS
-        elif self.adaptive:
-            self.coarsest = suited_precision(rows, self.capacity)
         else:
             self.coarsest = <Precision>(32, 16, 8).index(bits)
         cdef int level

@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t
 
 from ..core.simd cimport (
-    LANES, load, mul_add, mul_add_d, narrow, prefetch, round_up, splat, splat_d, store, store_first,
-    transpose, vd, vf, vi,
+    LANES, ceil_div, load, mul_add, mul_add_d, narrow, prefetch, round_up, splat, splat_d, store,
+    store_first, transpose, vd, vf, vi,
 )
 
 cdef enum:
@@ -44,6 +44,11 @@ cdef struct RowHeader:
 
 cdef inline vf* words_of(const Panel* panel) noexcept nogil:
     return <vf*>(panel + 1)
+
+
+cdef inline Py_ssize_t short_row_words(Py_ssize_t d) noexcept nogil:
+    """The 32-bit words that a stored 16-bit row takes, with its header."""
+    return SHORT_HEADER_WORDS + ceil_div(d, 2)
 
 
 cdef inline vf* head_of_shorts(const Panel* panel) noexcept nogil:

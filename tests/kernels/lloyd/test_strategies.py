@@ -20,13 +20,19 @@ from kmeanspp_fast._kernels.lloyd.yinyang import GROUP_UNIT, Yinyang
 from kmeanspp_fast._kernels.search.box_search import BoxPass
 from kmeanspp_fast._kernels.search.direct import DirectSearch
 from kmeanspp_fast._kernels.search.tiled import TiledSearch
-from kmeanspp_fast._ops.dispatch import choose_strategy, make_search, restart
+from kmeanspp_fast._ops.dispatch import choose_strategy, make_search, restart, search_bits
 from kmeanspp_fast._refine.lloyd import Lloyd
+
+
+def tiled_search(rows, centers, bits):
+    """In a fixed precision, or for None in the adaptive one that a fit would use."""
+    start = bits or search_bits(rows.n, *centers.shape)
+    return TiledSearch(rows, centers, start, adaptive=bits is None)
 
 
 def _tiled(strategy, bits, *options, **keywords):
     return lambda rows, centers, labels: strategy(
-        TiledSearch(rows, centers, bits), labels, *options, **keywords
+        tiled_search(rows, centers, bits), labels, *options, **keywords
     )
 
 
@@ -126,7 +132,7 @@ def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, cache
     data = Data(X := KINDS[kind](rng, 700, 33).astype(DTYPES[units % 2]))
     data.use_threads(2, 100)
     home = np.stack([X[rng.integers(len(X), size=5)].mean(axis=0) for _ in range(100)])
-    search, labels = TiledSearch(data.rows(), home.copy(), bits), np.empty(data.n, np.int32)
+    search, labels = tiled_search(data.rows(), home.copy(), bits), np.empty(data.n, np.int32)
     strategy = Yinyang(
         search, labels, units * GROUP_UNIT, n_epochs, cache_bytes, always_gather=True
     )

@@ -16,13 +16,17 @@ from kmeanspp_fast._kernels.search.nearest import Search
 from kmeanspp_fast._kernels.search.small import SmallSearch, assign_if_small
 from kmeanspp_fast._kernels.search.sparse_search import SparseSearch
 from kmeanspp_fast._kernels.search.tiled import TiledSearch
+from kmeanspp_fast._ops.dispatch import search_bits
 from kmeanspp_fast._ops.passes import all_distances
 
 SEARCHES = {
     "plain": Search,
     "small": SmallSearch,
     "direct": DirectSearch,
-    "adaptive": TiledSearch,
+    "adaptive": lambda rows, centers: TiledSearch(rows, centers, 8, adaptive=True),
+    "as dispatched": lambda rows, centers: TiledSearch(
+        rows, centers, search_bits(rows.n, *centers.shape), adaptive=True
+    ),
     "floats": lambda rows, centers: TiledSearch(rows, centers, 32),
     "shorts": lambda rows, centers: TiledSearch(rows, centers, 16),
     "bytes": lambda rows, centers: TiledSearch(rows, centers, 8),
