@@ -19,7 +19,8 @@ from ..tiles.microkernels cimport TILE_PANELS
 from ..tiles.packing cimport (
     SHORTS, Panel, bound_by_step, gather_lanes, head_of_shorts, short_row_words,
 )
-from ..tiles.scoring cimport Ranking, rank_centers
+from ..tiles.ranking cimport Ranking
+from ..tiles.scoring cimport rank_centers
 from .hamerly cimport Hamerly
 from .row_cache cimport TaskCache, pack_missing_rows
 

@@ -25,7 +25,8 @@ from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport SHRINK, WIDEN, Tier, in_range, lead_bound, upper_from_square
 from ..tiles.microkernels cimport TILE_PANELS
 from ..tiles.packing cimport FLOATS, Panel, bound_by_step, short_row_words
-from ..tiles.scoring cimport Ranking, rank_centers
+from ..tiles.ranking cimport Ranking
+from ..tiles.scoring cimport rank_centers
 from .strategy cimport BoundedStrategy
 
 cdef enum:

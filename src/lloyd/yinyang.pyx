@@ -18,8 +18,9 @@ from ..core.simd cimport (
 )
 from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block
+from ..search.collectors cimport Table
 from ..search.nearest cimport Found
-from ..search.tiled cimport Table, TiledSearch
+from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
 from ..tiles.packing cimport FLOATS
 from .row_cache cimport MAX_SCAN_ROWS, RowCache, cached_row, pack_missing_rows, row_words

@@ -13,13 +13,14 @@ from libc.string cimport memset
 from ..core.distances cimport Centers, Claim, center_at, claim_of, settle
 from ..core.memory cimport Arena, address
 from ..core.simd cimport (
-    HALF, LANES, as_int, bits_of, ceil_div, choose_i, column_at, column_at_d, equal_i, first_bits,
+    HALF, LANES, as_int, bits_of, ceil_div, column_at, column_at_d, equal_i, first_bits,
     greatest_lane, lane_numbers, least_lane, less, load, load_d, load_i, lowest_bit, maximum,
     minimum, mul_add, prefetch, prefetch_bytes, round_up, splat, splat_i, store, store_chosen,
     store_d, store_i, vf, vi,
 )
 from ..data.rows cimport BLOCK, Block, point_at
 from ..tiles.packing cimport Packer, Panel, scaled_doubles, scaled_floats
+from ..tiles.ranking cimport Ranking, add_to_ranking, clear_ranking
 from .morton cimport MAX_BOX_COLUMNS, Box, Keyed, SmallPanel
 from .nearest cimport Search
 from .shortlists cimport (
@@ -223,9 +224,7 @@ cdef inline void label_leaf(
 ) noexcept nogil:
     """Label each row of a leaf in floats, and recheck the close calls exactly."""
     cdef vf points[3 * MAX_BOX_COLUMNS]
-    cdef vf best[3]
-    cdef vf second[3]
-    cdef vi labels[3]
+    cdef Ranking ranks[3]
     cdef vf distance, difference
     cdef int32_t settled[LANES]
     cdef Py_ssize_t start
@@ -236,8 +235,7 @@ cdef inline void label_leaf(
         for p in range(3):
             for j in range(d):
                 points[p * d + j] = point_of(forest, j, start + p * LANES)
-            best[p] = second[p] = splat(INFINITY)
-            labels[p] = splat_i(0)
+            clear_ranking(&ranks[p])
         for i in range(candidates.count):
             c = candidates.places[i]
             for p in range(3):
@@ -245,23 +243,21 @@ cdef inline void label_leaf(
                 for j in range(d):
                     difference = points[p * d + j] - splat(column_of(&centers, j)[c])
                     distance = mul_add(difference, difference, distance)
-                labels[p] = choose_i(less(distance, best[p]), splat_i(centers.labels[c]), labels[p])
-                second[p] = minimum(second[p], maximum(best[p], distance))
-                best[p] = minimum(best[p], distance)
+                add_to_ranking(&ranks[p], distance, splat_i(centers.labels[c]))
         for p in range(3):
             close = first_bits(LANES) ^ bits_of(
-                less(best[p] + splat(candidates.margin), second[p] * splat(DISCOUNT))
+                less(ranks[p].best + splat(candidates.margin), ranks[p].second * splat(DISCOUNT))
             )
             if close:
-                store_i(settled, labels[p])
+                store_i(settled, ranks[p].place)
                 while close:
                     lane = lowest_bit(close)
                     close &= close - 1
                     settled[lane] = recheck_row(
                         forest.search, candidates, forest.row_of[start + p * LANES + lane], thread
                     )
-                labels[p] = load_i(settled)
-            store_i(forest.labels + start + p * LANES, labels[p])
+                ranks[p].place = load_i(settled)
+            store_i(forest.labels + start + p * LANES, ranks[p].place)
 
 
 cdef inline void label_node(

@@ -10,9 +10,9 @@ from libc.string cimport memcpy
 from ..core.distances cimport capped_sum, center_at, is_close, is_quick_float
 from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
 from ..core.simd cimport HEIGHT, ceil_div, prefetch, round_up, vf
-from ..data.rows cimport BLOCK, Block, Rows
-from ..tiles.error_bounds cimport lower_from_square, upper_from_square
+from ..data.rows cimport Block, Rows
 from ..tiles.packing cimport Packer
+from .collectors cimport add_distance, pad_labels, record_nearest
 from .nearest cimport Found, NearestTwo, Search
 
 cdef enum:
@@ -70,9 +70,7 @@ cdef inline void compare(
             if squares:
                 squares[r * k + label] = distance
             if not search.hidden[label]:
-                nearest[r].label += (label - nearest[r].label) * (distance < nearest[r].best)
-                nearest[r].second = min(nearest[r].second, max(nearest[r].best, distance))
-                nearest[r].best = min(nearest[r].best, distance)
+                add_distance(&nearest[r], label, distance)
 
 
 cdef inline void rank_rows(
@@ -152,9 +150,5 @@ cdef class DirectSearch(Search):
                     and (self.centers.is_float64 or is_quick_float(pair.best))
                 ):
                     pair[0] = self.compare_all(block.row[r], first)
-                found.label[r] = pair.label
-                if bounds:
-                    found.upper[r] = upper_from_square(&self.centers, pair.best, self.scale)
-                    found.lower[r] = lower_from_square(&self.centers, pair.second, self.scale)
-        for r in range(block.count, BLOCK):
-            found.label[r] = 0
+                record_nearest(found, r, pair, bounds, &self.centers, self.scale)
+        pad_labels(found, block.count)

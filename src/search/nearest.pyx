@@ -1,6 +1,7 @@
 """The `Search` interface, which finds nearest centres, and the passes over rows that use it.
 
-A subclass overrides `load_range` to prepare the centres, and `find` to label one block of rows.
+A subclass overrides `load_range` to prepare the centres, and `find` to label one block of rows. It
+scores the centres in its own way, and passes the scores to the functions of collectors.pxd.
 Distances are squared unless a comment says otherwise.
 """
 

@@ -13,6 +13,7 @@ from ..core.simd cimport (
 )
 from ..data.rows cimport BLOCK, Block, Rows, point_at
 from ..data.storage cimport StridedMatrix, describe
+from .collectors cimport pad_labels
 from .nearest cimport Found, Search
 
 cdef object empty, ndarray, FLOAT32, FLOAT64, INT32
@@ -153,8 +154,7 @@ cdef class SmallSearch(Search):
                 &block.row[r], &self.loaded, self.centers.is_float64, &found.label[r]
             ):
                 self.finite = False
-        for r in range(block.count, BLOCK):
-            found.label[r] = 0
+        pad_labels(found, block.count)
         if bounds:
             for r in range(BLOCK):
                 found.upper[r], found.lower[r] = INFINITY, 0

@@ -15,20 +15,18 @@ from libc.stdint cimport int32_t
 from ..core.distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
 from ..core.double_double cimport add_double_double, add_with_error
 from ..core.simd cimport (
-    HALF, LANES, all_above, at_most, bits_of, ceil_div, choose, if_less_d, least_lane, load_d,
-    lowest_bit, maximum_d, minimum_d, mul_add_d, round_up, splat, splat_d, splat_i, store_d,
-    sum_lanes_d, vd, vm,
+    HALF, LANES, at_most, bits_of, ceil_div, choose, if_less_d, least_lane, lowest_bit, mul_add_d,
+    round_up, splat, splat_d, store_d, sum_lanes_d, vd, vm,
 )
 from ..core.team cimport Task
-from ..data.rows cimport BLOCK, Block
+from ..data.rows cimport Block
 from ..data.sparse_rows cimport (
     Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
 )
-from ..tiles.error_bounds cimport lower_from_square, upper_from_square
+from ..tiles.ranking cimport Ranking, clear_ranking
+from .collectors cimport least_two, pad_labels, record_nearest
 from .nearest cimport Found, NearestTwo, Search, rows_per_task
-from .sparse_tiles cimport (
-    LaneLeaders, dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products,
-)
+from .sparse_tiles cimport dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products
 from .transposed cimport Columns, chunk_at
 
 cdef enum:
@@ -38,30 +36,6 @@ cdef enum:
     # more quickly, to within 6 units of rounding, instead of in double-double.
     MAX_FEW_ROWS = 8
     SPARSE_PREFETCH_ROWS = 4  # enough rows ahead to hide the latency of memory
-
-
-cdef inline NearestTwo least_two(double* values, Py_ssize_t count) noexcept nogil:
-    """The two least of `count` values, and where the least is. Overwrites one vector past them."""
-    cdef vd best = splat_d(INFINITY), second = best
-    cdef double lanes[LANES]
-    cdef NearestTwo nearest = NearestTwo(0, INFINITY, INFINITY)
-    cdef Py_ssize_t i
-    store_d(values + count, best)
-    for i from 0 <= i < count by HALF:
-        second = minimum_d(second, maximum_d(best, load_d(values + i)))
-        best = minimum_d(best, load_d(values + i))
-    store_d(lanes, best)
-    store_d(lanes + HALF, second)
-    for i in range(LANES):
-        nearest.second = min(nearest.second, max(nearest.best, lanes[i]))
-        nearest.best = min(nearest.best, lanes[i])
-    while nearest.label + HALF < count and all_above(
-        load_d(values + nearest.label), splat_d(nearest.best)
-    ):
-        nearest.label += HALF
-    while nearest.label + 1 < count and values[nearest.label] > nearest.best:
-        nearest.label += 1
-    return nearest
 
 
 cdef inline vd sixteen_squares(const char* center, Py_ssize_t j, bint is_float64) noexcept nogil:
@@ -227,8 +201,7 @@ cdef class SparseSearch(Search):
     ) noexcept nogil:
         cdef NearestTwo nearest
         cdef int r
-        for r in range(BLOCK):
-            found.label[r] = 0
+        pad_labels(found, block.count)
         prefetch_starts(self.sparse, block)
         for r in range(block.count):
             prefetch_entries(
@@ -240,10 +213,7 @@ cdef class SparseSearch(Search):
                     self.centers.k - first,
                 )
                 nearest.label += first
-            found.label[r] = nearest.label
-            if bounds:
-                found.upper[r] = upper_from_square(&self.centers, nearest.best, 1)
-                found.lower[r] = lower_from_square(&self.centers, nearest.second, 1)
+            record_nearest(found, r, &nearest, bounds, &self.centers, 1)
 
     cdef bint has_clear_winner(
         self, Py_ssize_t index, Py_ssize_t first, NearestTwo* nearest
@@ -277,13 +247,12 @@ cdef class SparseSearch(Search):
         self, const Entries* row, Py_ssize_t first, double* scores, Py_ssize_t* label
     ) noexcept nogil:
         """Write the two least `scores`, and the `label` of the least. Returns |x|^2."""
-        cdef LaneLeaders lanes
+        cdef Ranking lanes
         cdef Py_ssize_t start, size = self.columns.chunk_centers
         cdef int used, stride = self.columns.width
         cdef const char* chunk
         cdef float norm = 0
-        lanes.best = lanes.second = splat(INFINITY)
-        lanes.label = splat_i(0)
+        clear_ranking(&lanes)
         for start from first - first % size <= start < self.centers.k by size:
             chunk = chunk_at(self.columns, start // size)
             used = ceil_div(min(self.centers.k - start, size), LANES)
@@ -299,7 +268,7 @@ cdef class SparseSearch(Search):
         scores[0] = least_lane(lanes.best)
         cdef vm leading = at_most(lanes.best, splat(scores[0]))
         cdef unsigned bits = bits_of(leading)
-        label[0] = (<int32_t*>&lanes.label)[lowest_bit(bits | 1u << (LANES - 1))]
+        label[0] = (<int32_t*>&lanes.place)[lowest_bit(bits | 1u << (LANES - 1))]
         scores[1] = least_lane(choose(leading, lanes.second, lanes.best))
         if bits & (bits - 1):  # two lanes tie
             scores[1] = scores[0]

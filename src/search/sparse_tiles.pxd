@@ -5,16 +5,11 @@
 
 from ..core.distances cimport doubles_at, value_at
 from ..core.simd cimport (
-    HALF, LANES, all_above, choose_i, lane_numbers, less, load, load_d, maximum, minimum, mul_add,
-    mul_add_d, prefetch_bytes, splat, splat_d, splat_i, store_d, vd, vf, vi,
+    HALF, LANES, all_above, lane_numbers, load, load_d, mul_add, mul_add_d, prefetch_bytes, splat,
+    splat_d, splat_i, store_d, vd, vf,
 )
 from ..data.sparse_rows cimport Entries, entry_at
-
-
-cdef struct LaneLeaders:
-    # In each lane: the two least scores so far, and the centre with the least.
-    vf best, second
-    vi label
+from ..tiles.ranking cimport Ranking, add_to_ranking
 
 
 cdef inline double trusted_share(const Entries* row) noexcept nogil:
@@ -80,7 +75,7 @@ cdef inline bint estimate_chunk(
 
 cdef inline float rank_chunk(
     const Entries* row, const char* chunk, const float* halves, Py_ssize_t first, int stride,
-    int width, LaneLeaders* leaders,
+    int width, Ranking* rank,
 ) noexcept nogil:
     """Rank float centres by |c|^2 / 2 - x.c, in floats. Returns the row's squared length.
 
@@ -102,9 +97,5 @@ cdef inline float rank_chunk(
             dots[v] = mul_add(splat(value), load(<const float*>column + v * LANES), dots[v])
     for v in range(width):
         score = load(halves + first + v * LANES) - dots[v]
-        leaders.label = choose_i(
-            less(score, leaders.best), lane_numbers() + splat_i(first + v * LANES), leaders.label
-        )
-        leaders.second = minimum(leaders.second, maximum(leaders.best, score))
-        leaders.best = minimum(leaders.best, score)
+        add_to_ranking(rank, score, lane_numbers() + splat_i(first + v * LANES))
     return norm

@@ -5,7 +5,8 @@ from ..core.simd cimport vf, vm
 from ..data.rows cimport Block
 from ..tiles.error_bounds cimport Tier
 from ..tiles.packing cimport Packer, Panel, Precision
-from ..tiles.scoring cimport Ranking
+from ..tiles.ranking cimport Ranking
+from .collectors cimport Table
 from .nearest cimport Found, Search
 
 
@@ -18,13 +19,6 @@ cdef struct Workspace:
     # By precision: the cycles that its rechecks have lately cost, less those it saved.
     double excess_cycles[3]
     char padding[72]  # keeps threads off each other's cache lines
-
-
-cdef struct Table:
-    # An optional output: lower[g * stride + r] is a lower bound on the distance from a block's row
-    # r to the centres of group g, other than its own. A group is `group_panels` consecutive panels.
-    float* lower
-    Py_ssize_t stride, group_panels
 
 
 @cython.final
@@ -56,7 +50,7 @@ cdef class TiledSearch(Search):
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
         int thread,
     ) noexcept nogil
-    cdef void adopt_leaders(
+    cdef void record_panel(
         self, const Tier* tier, const Panel* rows, const Ranking* rank, vm valid, int start,
         bint bounds, Found* found,
     ) noexcept nogil

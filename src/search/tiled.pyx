@@ -19,14 +19,16 @@ from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.error_bounds cimport (
     CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, candidate_score, in_range,
-    lower_bound, lower_from_square, panel_at, upper_bound, upper_from_square,
+    lower_bound, panel_at,
 )
 from ..tiles.microkernels cimport TILE_PANELS, lane_of, lane_tile
 from ..tiles.packing cimport (
     BYTES, FLOATS, SHORTS, Packer, Panel, Precision, quantise, spread_lanes, words_of,
 )
-from ..tiles.scoring cimport Prefetch, Ranking, rank_centers
-from .nearest cimport Found, Search
+from ..tiles.ranking cimport Ranking
+from ..tiles.scoring cimport Prefetch, rank_centers
+from .collectors cimport Table, fill_table, pad_labels, record_nearest, record_ranking
+from .nearest cimport Found, NearestTwo, Search
 
 cdef enum:
     RECHECK_BATCH = 64  # candidates rechecked together: more overlap their loads, but take stack
@@ -58,25 +60,6 @@ cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
     tier.relative_error = (3.125 * (4 if precision == SHORTS else rows.d) + 96) / (1 << 24)
     tier.max_radius = tier.radius_ratio = 0
     return tier
-
-
-cdef inline void fill_table(
-    const Tier* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others, vm valid,
-    const Table* table, int start,
-) noexcept nogil:
-    """Write each group's lower bounds to `table`, for the panel of rows from `start`.
-
-    A group's least score may be that of the row's own centre. `others`, the lower bound for all
-    other centres, holds in any case, so the larger of the two is used.
-    """
-    cdef Py_ssize_t g, q
-    cdef vf least
-    for g in range(ceil_div(n_panels, table.group_panels)):
-        least = splat(INFINITY)
-        for q in range(g * table.group_panels, min((g + 1) * table.group_panels, n_panels)):
-            least = minimum(least, minima[q * TILE_PANELS])
-        least = maximum(lower_bound(tier, rows, least), others)
-        store(table.lower + g * table.stride + start, choose(valid, least, splat(0)))
 
 
 @cython.final
@@ -273,7 +256,7 @@ cdef class TiledSearch(Search):
                 r = tile + p * LANES
                 live = first_bits(block.count - r)
                 valid = in_range(rows[p], ranks[p].best)
-                self.adopt_leaders(&tier, rows[p], &ranks[p], valid, r, bounds, found)
+                self.record_panel(&tier, rows[p], &ranks[p], valid, r, bounds, found)
                 limit = candidate_score(&tier, rows[p], ranks[p].best)
                 close = live & bits_of(valid & at_most(ranks[p].second, limit))
                 if close:
@@ -288,27 +271,19 @@ cdef class TiledSearch(Search):
                     )
                 if live & ~bits_of(valid):
                     self.compare_lanes(block, r, live & ~bits_of(valid), first, found)
-        for r in range(block.count, BLOCK):
-            found.label[r] = 0
+        pad_labels(found, block.count)
         self.account(&tier, <double>block.count * (k - first), candidates, thread)
 
-    cdef void adopt_leaders(
+    cdef void record_panel(
         self, const Tier* tier, const Panel* rows, const Ranking* rank, vm valid, int start,
         bint bounds, Found* found,
     ) noexcept nogil:
-        """Give a panel's rows the centres that scored least. Only `valid` lanes get finite bounds.
-        """
-        cdef vf bound
+        """Give a panel's rows the centres that scored least, turning places into labels."""
         cdef int r
-        store_i(&found.label[start], rank.place)
+        record_ranking(found, start, rank, bounds, tier, rows, valid)
         if self.order:
             for r in range(start, start + LANES):
                 found.label[r] = self.order[min(<Py_ssize_t>found.label[r], self.centers.k - 1)]
-        if bounds:
-            bound = upper_bound(tier, rows, rank.best)
-            store(&found.upper[start], choose(valid, bound, splat(INFINITY)))
-            bound = lower_bound(tier, rows, rank.second)
-            store(&found.lower[start], choose(valid, bound, splat(0)))
 
     cdef void compare_lanes(
         self, const Block* block, int start, unsigned lanes, Py_ssize_t first, Found* found
@@ -343,6 +318,7 @@ cdef class TiledSearch(Search):
         cdef vf scores, least = splat(INFINITY)
         cdef const Panel* panel
         cdef Claim loser
+        cdef NearestTwo nearest
         cdef vm near
         cdef int lane, i, count
         for q in range(first // LANES, ceil_div(centers.k, LANES)):
@@ -394,12 +370,8 @@ cdef class TiledSearch(Search):
         while close:
             lane = lowest_bit(close)
             close &= close - 1
-            found.label[start + lane] = claims[lane].label
+            nearest = NearestTwo(claims[lane].label, claims[lane].distance, runner_up[lane])
+            record_nearest(found, start + lane, &nearest, bounds, &centers, self.scale)
             if bounds:
-                found.upper[start + lane] = upper_from_square(
-                    &centers, claims[lane].distance, self.scale
-                )
-                found.lower[start + lane] = min(
-                    others[lane], lower_from_square(&centers, runner_up[lane], self.scale)
-                )
+                found.lower[start + lane] = min(others[lane], found.lower[start + lane])
         return n_candidates

@@ -1,12 +1,7 @@
-from ..core.simd cimport vf, vi
+from ..core.simd cimport vf
 from .error_bounds cimport Tier
 from .packing cimport Panel
-
-
-cdef struct Ranking:
-    # For each row of a panel: its two least scores, and where the centre with the least one is.
-    vf best, second
-    vi place
+from .ranking cimport Ranking
 
 
 cdef struct Prefetch:

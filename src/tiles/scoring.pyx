@@ -7,12 +7,12 @@ the precision only to pass it as a constant, so that each precision gets its own
 from libc.math cimport INFINITY
 
 from ..core.simd cimport (
-    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, maximum, minimum, prefetch_ragged, splat,
-    splat_i, vf,
+    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, prefetch_ragged, splat, splat_i, vf,
 )
 from .error_bounds cimport Tier, panel_at
 from .microkernels cimport TILE_PANELS, panel_tile
 from .packing cimport BYTES, FLOATS, SHORTS, Panel, Precision
+from .ranking cimport Ranking, keep_two_least
 
 
 cdef inline void rank_tile(
@@ -29,8 +29,7 @@ cdef inline void rank_tile(
             score = as_float(
                 as_int(scores[c * TILE_PANELS + p]) & splat_i(-LANES) | splat_i(lane + c)
             )
-            second[p] = minimum(second[p], maximum(best[p], score))
-            best[p] = minimum(best[p], score)
+            keep_two_least(&best[p], &second[p], score)
 
 
 cdef inline void run_panel(
@@ -111,9 +110,8 @@ cdef inline void rank_panels(
         )
         for p in range(TILE_PANELS):
             minima[q * TILE_PANELS + p] = best[p]
-            second[p] = minimum(second[p], maximum(ranks[p].best, best[p]))
             ranks[p].place = choose_i(less(best[p], ranks[p].best), splat_i(first), ranks[p].place)
-            ranks[p].best = minimum(ranks[p].best, best[p])
+            keep_two_least(&ranks[p].best, &second[p], best[p])
         first += LANES
     for p in range(TILE_PANELS):
         ranks[p].second = second[p]
