@@ -1,4 +1,11 @@
-"""Choosing how Lloyd's steps skip work, from the data's shape. All choices give the same labels."""
+"""Decides which kernel runs when, from the shape of the data and the memory that may be spent.
+
+`make_search` chooses how to find nearest centres, `choose_strategy` how Lloyd's steps skip work,
+and the `*_bits` functions the precision of approximate scores. Every search and strategy gives the
+same labels, so those choices affect only time and memory. Each kernel reports its own memory.
+
+The one rule kept elsewhere is `assign_if_small`, which must answer before any of this is set up.
+"""
 
 import math
 
@@ -6,19 +13,19 @@ import numpy as np
 
 from .._data.memory import DENSE_SHARE, SPARE_SCRATCH, Data
 from .._kernels.data.rows import Rows
-from .._kernels.lloyd.elkan import MAX_ELKAN_CENTERS, Elkan
-from .._kernels.lloyd.filtering import Filtering
+from .._kernels.lloyd.elkan import ELKAN_CENTER_LIMIT, Elkan, elkan_row_bytes
+from .._kernels.lloyd.filtering import Filtering, filtering_row_bytes
 from .._kernels.lloyd.hamerly import Hamerly
-from .._kernels.lloyd.hamerly_cached import CachedHamerly
+from .._kernels.lloyd.hamerly_cached import CachedHamerly, hamerly_cache_row_bytes
 from .._kernels.lloyd.packed import PackedRows, packed_row_bytes
-from .._kernels.lloyd.row_cache import cached_row_sizes
+from .._kernels.lloyd.row_cache import cached_row_sizes, scratch_row_bytes
 from .._kernels.lloyd.strategy import Strategy
-from .._kernels.lloyd.yinyang import GROUP_UNIT, MAX_GROUPED_TASK_ROWS, Yinyang
-from .._kernels.lloyd.yinyang_drifts import MAX_EPOCHS
+from .._kernels.lloyd.yinyang import GROUP_BOUND_BYTES, GROUP_UNIT, MAX_GROUPED_TASK_ROWS, Yinyang
+from .._kernels.lloyd.yinyang_drifts import MAX_EPOCHS, epoch_bytes
 from .._kernels.search.box_search import BoxPass
 from .._kernels.search.direct import DirectSearch
 from .._kernels.search.nearest import Search
-from .._kernels.search.small import SmallSearch, is_small
+from .._kernels.search.small import SmallSearch, vector_operations
 from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.search.tiled import MAX_QUANTISED_COLUMNS, MAX_TILED_COLUMNS, TiledSearch
 from .._kernels.update.sparse_sums import SparseSums
@@ -26,11 +33,18 @@ from .._kernels.update.sums import Sums
 from .._util.types import Array
 from .center_groups import group_order
 
-# With fewer rows, getting the centres ready takes longer than comparing with each.
+# Searches
+
+# With fewer rows, preparing the centres takes longer than comparing with each of them.
 MIN_FILTERED_ROWS = 6
-# Plain differences beat tiles where transposing a row outweighs its products with the centres.
-MAX_DIRECT_CENTERS = 16
-DIRECT_COLUMNS_PER_CENTER = 32
+# With more vector operations in a pass, tiles make up for their set-up over many passes.
+MAX_SMALL_OPERATIONS = 1000
+# Plain differences beat tiles while transposing a row costs more than its products with the
+# centres: up to this many centres, with at least this many columns for each.
+MAX_DIRECT_CENTERS, DIRECT_COLUMNS_PER_CENTER = 16, 32
+
+# Precisions
+
 # Scoring in 16 or 8 bits pays once rows are wide enough to outweigh scaling the sums, and once rows
 # and centres are many enough to outweigh quantising each other.
 MIN_QUANTISED_ROWS = 192
@@ -39,43 +53,55 @@ MIN_BYTE_COLUMNS, MIN_BYTE_CENTERS, MIN_BYTE_VALUES = 12, 96, 3072  # values in 
 # Greedy seeding quantises its sample once for all its steps, which pays from about here.
 MIN_GREEDY_QUANTISED_CENTERS, MIN_GREEDY_BYTE_COLUMNS = 64, 24
 SPARSITY_PROBES = 32  # rows read to tell whether X is mostly zeros; more are surer, but slower
-# With fewer rows, keeping bounds costs more than it saves.
-MIN_BOUNDED_ROWS = 600
-# By columns: the centres from which sorting the rows into boxes pays over a fit, and in one pass.
+MIN_PACKED_SHORT_COLUMNS = 4  # with fewer, packing in 16 bits saves no memory
+
+# Lloyd's strategies
+
+MIN_BOUNDED_ROWS = 600  # with fewer, keeping bounds costs more than it saves
+# A strategy may spend as much memory as X takes, and this much more. PackedRows and Yinyang may add
+# SPARE_ROW_BYTES for each row. More would let the quicker strategies run on more inputs.
+SPARE_STRATEGY_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
+
+# The filtering algorithm. For each number of columns, the centres from which sorting the rows into
+# boxes pays: over a whole fit, and in a single pass.
 MIN_BOX_CENTERS = {1: 4, 2: 6, 3: 12, 4: 16, 5: 96}
 MIN_BOX_CENTERS_ONCE = {1: 96, 2: 128, 3: 192, 4: 512}
 MIN_BOX_ROWS_PER_CENTER = {5: 100}  # with fewer, a leaf's box meets too many centres
-MIN_BOX_ROWS_ONCE = 5000
-# With more columns, boxes pay for many rows that are thin: spread in under 2.6 directions.
-THIN_COLUMNS, MIN_THIN_CENTERS, THIN_ROWS_PER_CENTER = range(5, 9), 48, 200
-THIN_RATIO, THIN_PROBES = 5, 512
-# One pass sorts runs of rows. Longer ones leave the cache; shorter ones meet more centres.
-RUN_ROWS_PER_CENTER, MIN_RUN_ROWS, MAX_RUN_ROWS = 64, 32_000, 200_000
-MAX_BOX_ROWS = 2**31 - 1
-FREE_BOX_BYTES = 12  # of the sorted copy, which fit the 48 that any row may take
-# Groups pay from so many centres, or from fewer if they hold so many values in all.
+MIN_BOX_ROWS_ONCE = 5000  # with fewer, a single pass does not pay for the sort
+MAX_BOX_ROWS = 2**31 - 1  # row numbers are int32
+FREE_BOX_BYTES = 12  # of each sorted row, which fit within the 48 bytes that any row may take
+# With more columns, boxes still pay for many centres and rows, if the rows are "thin": their
+# intrinsic dimension is under 2.6. That makes the ratio in `_is_thin` exceed THIN_RATIO.
+THIN_COLUMNS, MIN_THIN_CENTERS, THIN_ROWS_PER_CENTER, THIN_RATIO = range(5, 9), 48, 200, 5
+THIN_PROBES = 512  # rows sampled for that test; more are surer, but slower
+# A single pass sorts the rows in runs. Longer runs leave the cache, and in shorter ones each box
+# meets more centres.
+BOX_RUN_ROWS_PER_CENTER, MIN_BOX_RUN_ROWS, MAX_BOX_RUN_ROWS = 64, 32_000, 200_000
+
+# Packed tiles beat gathering single rows while ranking a row takes few operations. Each centre
+# takes one for each 32-bit word of the row, and RANKING_WORK more.
+MAX_PACKED_CENTERS, MAX_PACKED_WORK, RANKING_WORK = 36, 800, 7
+# With more columns they lose on well separated clusters, except for these numbers of centres.
+MAX_PACKED_COLUMNS, WIDE_PACKED_CENTERS, MAX_WIDE_PACKED_COLUMNS = 24, (3, 4), 128
+
+MIN_ELKAN_CENTERS = 4  # with fewer, Hamerly's one lower bound does about as well
+
+# Yinyang pays from GROUPED_CENTERS centres, or from fewer if they hold this many values in all.
 GROUPED_CENTERS, MIN_GROUPED_CENTERS, MIN_GROUPED_VALUES = 192, 32, 3000
 MIN_GROUPED_ROWS = 2000  # with fewer, forming the groups takes longer than they save
-# Every step sweeps all the bounds, which favours large groups, and scores a few groups, which
-# favours small ones. The two balance at a size of this times the root of k / d.
+# Every step reads all the bounds, which favours large groups, and scans a few groups, which
+# favours small ones. The two balance at a size of GROUP_SCALE * sqrt(k / d).
 GROUP_SCALE, MAX_GROUPS = 5.5, 256
-# Shares of the room that is left, in turn: for the threads' tasks, for packed rows, and for the
-# centres' past positions. The bounds get the rest.
-TASK_SHARE, KEPT_SHARE, PAST_SHARE = 0.3, 0.6, 0.4
-ROWS_PER_PAST_CENTER = 3  # every step measures its way back to each past position
-# Packed tiles beat gathering single rows while ranking a row takes few operations: for each
-# centre, one for each word and these many more.
-MAX_PACKED_COLUMNS, MAX_PACKED_CENTERS, MAX_PACKED_WORK, RANKING_WORK = 128, 36, 800, 7
-# Past so many columns, it loses on data with clear clusters, except with these few centres.
-MAX_NARROW_COLUMNS, WIDE_PACKED_CENTERS = 24, (3, 4)
-MIN_PACKED_SHORT_COLUMNS = 4  # with fewer, 16 bits save no memory
-# A copy in 16 bits pays once rows have been read again this many times, if it is this much smaller
-# than rows that can be read in place.
-REREADS, MIN_SAVED_BYTES, MIN_KEPT_COLUMNS = 1.2, 100, 5
-# The table of bounds, or a copy of the rows, may take X's own size, and this much more.
-SPARE_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
-PAIRED_CENTERS = range(4, MAX_ELKAN_CENTERS + 1)  # with fewer, one bound does about as well
-PAIR_ROW_BYTES = 4 * MAX_ELKAN_CENTERS
+# Shares of the memory budget that is left, taken in turn by the threads' scratch, the cache of
+# quantised rows, and the centres' past positions. The bounds get the rest.
+SCRATCH_SHARE, CACHE_SHARE, PAST_SHARE = 0.3, 0.6, 0.4
+# Every step measures each centre's distance to each of its past positions, which takes this many
+# rows to pay for.
+ROWS_PER_PAST_CENTER = 3
+
+# Hamerly's 16-bit cache pays once the average row has been read again CACHE_AFTER_READS times.
+# Rows that can be read in place must also shrink by MIN_SAVED_BYTES.
+CACHE_AFTER_READS, MIN_SAVED_BYTES, MIN_CACHED_COLUMNS = 1.2, 100, 5
 
 
 def make_search(data: Data, centers: Array) -> Search:
@@ -85,13 +111,13 @@ def make_search(data: Data, centers: Array) -> Search:
         return SparseSearch(rows, centers)
     if data.n < MIN_FILTERED_ROWS:
         return Search(rows, centers)
-    if is_small(data.n, k, data.d):
+    if vector_operations(data.n, k, data.d) <= MAX_SMALL_OPERATIONS:
         return SmallSearch(rows, centers)
     if data.d > MAX_TILED_COLUMNS or (
         k <= MAX_DIRECT_CENTERS and data.d >= DIRECT_COLUMNS_PER_CENTER * max(k, 4)
     ):
         return DirectSearch(rows, centers)
-    return TiledSearch(rows, centers, search_bits(data.n, k, data.d), True)
+    return TiledSearch(rows, centers, search_bits(data.n, k, data.d), adaptive=True)
 
 
 def search_bits(n: int, k: int, d: int) -> int:
@@ -123,74 +149,84 @@ def _packed_bits(d: int) -> int:
 
 
 def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
-    """A `paired` strategy leaves half the memory to another."""
+    """The quickest strategy for Lloyd's steps that fits the memory budget.
+
+    A `paired` strategy leaves half of the budget to a second one that exists at the same time.
+    """
     centers = np.empty((k, data.d), data.dtype)
     search, labels = make_search(data, centers), np.empty(data.n, np.int32)
     if data.n < MIN_BOUNDED_ROWS or isinstance(search, SmallSearch):
         return Strategy(search, labels)
     if data.is_sparse:  # bounds take a pass over the centres, which may outweigh all of X
         return (Strategy if centers.nbytes > data.nbytes else Hamerly)(search, labels)
-    row_room = _row_room(data) >> paired
-    sorted_bytes = data.d * data.dtype.itemsize + 8 * (data.weights is not None)
-    if sorted_bytes <= row_room + (0 if paired else FREE_BOX_BYTES) and _boxes_pay(data, k):
+    budget = _row_budget(data) // (2 if paired else 1)
+    free_bytes = 0 if paired else FREE_BOX_BYTES
+    if filtering_row_bytes(search.rows) <= budget + free_bytes and _boxes_pay(data, k):
         boxes = Filtering(search, labels)
         if boxes.in_range:
             return boxes
         del boxes
         search = make_search(data, centers)  # frees their memory
     bits = _packed_bits(data.d)
-    if _packing_pays(data, k, bits, row_room + SPARE_ROW_BYTES):
+    if _packing_pays(data, k, bits, budget + SPARE_ROW_BYTES):
         return PackedRows(search, labels, bits)
-    if isinstance(search, DirectSearch) and k in PAIRED_CENTERS and row_room >= PAIR_ROW_BYTES:
+    if isinstance(search, DirectSearch) and _elkan_pays(k, budget):
         return Elkan(search, labels)
-    if isinstance(search, TiledSearch) and _groups_pay(data, k):
-        return _group_bounds(data, search, labels, row_room + SPARE_ROW_BYTES)
-    if _keeping_pays(data, search, row_room):
-        return CachedHamerly(search, labels, REREADS)
+    if isinstance(search, TiledSearch) and _yinyang_pays(data, k):
+        return _make_yinyang(data, search, labels, budget + SPARE_ROW_BYTES)
+    if _caching_pays(data, search, budget):
+        return CachedHamerly(search, labels, CACHE_AFTER_READS)
     return Hamerly(search, labels)
 
 
-def _groups_pay(data: Data, k: int) -> bool:
-    least = max(MIN_GROUPED_CENTERS, min(MIN_GROUPED_VALUES / data.d, GROUPED_CENTERS))
-    return k >= least and data.n >= MIN_GROUPED_ROWS
+def _elkan_pays(k: int, budget: int) -> bool:
+    return MIN_ELKAN_CENTERS <= k <= ELKAN_CENTER_LIMIT and elkan_row_bytes() <= budget
 
 
-def _group_bounds(data: Data, search: TiledSearch, labels: Array, row_room: float) -> Yinyang:
-    k, past_bytes = len(search.center_array), search.center_array.nbytes / data.n
-    # Each thread has room for a task's rows as floats.
-    float_bytes = 4 * data.d * data.n_threads / data.n
-    task_rows = min(int(TASK_SHARE * row_room / float_bytes), MAX_GROUPED_TASK_ROWS)
-    row_room -= task_rows * float_bytes
-    cached = max(
-        (size for size in cached_row_sizes(search) if size <= KEPT_SHARE * row_room), default=0
-    )
-    row_room -= cached
+def _yinyang_pays(data: Data, k: int) -> bool:
+    min_centers = max(MIN_GROUPED_CENTERS, min(MIN_GROUPED_VALUES / data.d, GROUPED_CENTERS))
+    return k >= min_centers and data.n >= MIN_GROUPED_ROWS
+
+
+def _make_yinyang(data: Data, search: TiledSearch, labels: Array, budget: float) -> Yinyang:
+    """Divide the budget among Yinyang's parts. All sizes are in bytes for each row of X."""
+    k, past_bytes = len(search.center_array), epoch_bytes(search) / data.n
+    scratch_bytes = scratch_row_bytes(data.d) * data.n_threads / data.n
+    task_rows = min(int(SCRATCH_SHARE * budget / scratch_bytes), MAX_GROUPED_TASK_ROWS)
+    budget -= task_rows * scratch_bytes
+    sizes = [size for size in cached_row_sizes(search) if size <= CACHE_SHARE * budget]
+    cache_bytes = max(sizes, default=0)
+    budget -= cache_bytes
     n_past = min(MAX_EPOCHS - 1, data.n // (ROWS_PER_PAST_CENTER * k))
-    n_past = min(n_past, int(PAST_SHARE * row_room / past_bytes))
-    n_groups = min(max((row_room - n_past * past_bytes) // 4, 1), MAX_GROUPS)
+    n_past = min(n_past, int(PAST_SHARE * budget / past_bytes))
+    n_groups = min(max((budget - n_past * past_bytes) // GROUP_BOUND_BYTES, 1), MAX_GROUPS)
     best_size = GROUP_SCALE * math.sqrt(k / data.d)
     size = GROUP_UNIT * max(math.ceil(k / n_groups / GROUP_UNIT), round(best_size / GROUP_UNIT))
-    return Yinyang(search, labels, size, n_past + 1, cached, task_rows)
+    return Yinyang(search, labels, size, n_past + 1, cache_bytes, task_rows)
 
 
-def _row_room(data: Data) -> int:
-    """Threads take none of it from rows narrow enough for boxes, whose order shows in the sums."""
+def _row_budget(data: Data) -> int:
+    """The bytes that a strategy may spend for each row.
+
+    The threads' scratch is taken out of it, but never for rows narrow enough for `Filtering`. That
+    strategy changes the order of the sums, so choosing it must not depend on the number of threads.
+    """
     scratch = max(data.n_threads * data.thread_bytes - SPARE_SCRATCH, 0)
-    return (min(data.room - scratch, 8 * data.n * data.d) + SPARE_BYTES) // data.n
+    return (min(data.room - scratch, 8 * data.n * data.d) + SPARE_STRATEGY_BYTES) // data.n
 
 
-def _packing_pays(data: Data, k: int, bits: int, row_room: int) -> bool:
+def _packing_pays(data: Data, k: int, bits: int, budget: int) -> bool:
     return (
-        data.d <= (MAX_PACKED_COLUMNS if k in WIDE_PACKED_CENTERS else MAX_NARROW_COLUMNS)
+        data.d <= (MAX_WIDE_PACKED_COLUMNS if k in WIDE_PACKED_CENTERS else MAX_PACKED_COLUMNS)
         and k <= MAX_PACKED_CENTERS
         and k * (data.d * bits // 32 + RANKING_WORK) <= MAX_PACKED_WORK
-        and packed_row_bytes(data.d, bits) <= row_room
+        and packed_row_bytes(data.d, bits) <= budget
     )
 
 
-def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:
-    size = packed_row_bytes(data.d, 16)
-    if not MIN_KEPT_COLUMNS <= data.d <= MAX_QUANTISED_COLUMNS or size >= row_room:
+def _caching_pays(data: Data, search: Search, budget: int) -> bool:
+    size = hamerly_cache_row_bytes(data.d)
+    if not MIN_CACHED_COLUMNS <= data.d <= MAX_QUANTISED_COLUMNS or size >= budget:
         return False
     if data.unit or not search.rows.contiguous:
         return True
@@ -203,8 +239,8 @@ def _keeping_pays(data: Data, search: Search, row_room: int) -> bool:
 def _boxes_pay(data: Data, k: int) -> bool:
     if data.n > MAX_BOX_ROWS:
         return False
-    most = data.n // MIN_BOX_ROWS_PER_CENTER.get(data.d, 1)
-    if MIN_BOX_CENTERS.get(data.d, k + 1) <= k <= most:
+    max_centers = data.n // MIN_BOX_ROWS_PER_CENTER.get(data.d, 1)
+    if MIN_BOX_CENTERS.get(data.d, k + 1) <= k <= max_centers:
         return True
     return (
         data.d in THIN_COLUMNS
@@ -214,9 +250,10 @@ def _boxes_pay(data: Data, k: int) -> bool:
 
 
 def _is_thin(data: Data, k: int) -> bool:
-    """Whether the rows spread in few directions, at the scale of k clusters.
+    """Whether the rows have a low intrinsic dimension, at the scale of k clusters.
 
-    In m directions, eight times the centres divide a typical D^2 by 8^(2 / m).
+    In m dimensions, eight times as many centres divide the typical squared distance to the nearest
+    one by 8^(2 / m). This measures that ratio on a sample.
     """
     centers = data.take(np.arange(1, 2 * k, 2) * data.n // (2 * k))
     probe = data.subset(np.arange(THIN_PROBES) * (data.n // THIN_PROBES), np.ones(THIN_PROBES))
@@ -228,18 +265,19 @@ def _is_thin(data: Data, k: int) -> bool:
 
 
 def try_boxes_once(data: Data, search: Search, labels: Array) -> bool:
-    """Label the rows by boxes, if that pays in one pass. Returns whether it did."""
+    """Write `labels` by the filtering algorithm, if that pays in one pass. Says if it did."""
     k = len(search.center_array)
     if data.is_sparse or k < MIN_BOX_CENTERS_ONCE.get(data.d, k + 1):
         return False
     if not MIN_BOX_ROWS_ONCE <= data.n <= MAX_BOX_ROWS:
         return False
-    longest = min(max(RUN_ROWS_PER_CENTER * k, MIN_RUN_ROWS), MAX_RUN_ROWS)
+    longest = min(max(BOX_RUN_ROWS_PER_CENTER * k, MIN_BOX_RUN_ROWS), MAX_BOX_RUN_ROWS)
     n_runs = -(-data.n // (longest * data.n_threads)) * data.n_threads
     return BoxPass(search, labels, -(-data.n // n_runs)).in_range
 
 
 def make_sums(search: Search, rows: Rows | None = None) -> Sums:
+    """The cluster sums that suit a search, over its own rows or over a reordered copy, `rows`."""
     return (SparseSums if isinstance(search, SparseSearch) else Sums)(search, rows)
 
 

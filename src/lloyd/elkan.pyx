@@ -25,9 +25,14 @@ from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, TINY_DISTANCE, TINY_SQUA
 from .strategy cimport RowBounds
 
 cdef enum:
-    MAX_CENTERS = 16  # with more, a row's bounds would outgrow one cache line
+    MAX_ELKAN_CENTERS = 16  # with more, a row's bounds would outgrow one cache line
 
-MAX_ELKAN_CENTERS = MAX_CENTERS
+ELKAN_CENTER_LIMIT = MAX_ELKAN_CENTERS
+
+
+def elkan_row_bytes():
+    """The most memory that one row's lower bounds take."""
+    return MAX_ELKAN_CENTERS * sizeof(float)
 
 
 @cython.final
@@ -36,13 +41,13 @@ cdef class Elkan(RowBounds):
 
     cdef Py_ssize_t line  # floats for each row in `gaps`, and for each centre in the next two
     cdef float* gaps
-    cdef float gains[MAX_CENTERS * MAX_CENTERS]  # lower bounds on gain, by [a][c]
-    cdef float swings[MAX_CENTERS * MAX_CENTERS]  # upper bounds on 2 |s - t|
+    cdef float gains[MAX_ELKAN_CENTERS * MAX_ELKAN_CENTERS]  # lower bounds on gain, by [a][c]
+    cdef float swings[MAX_ELKAN_CENTERS * MAX_ELKAN_CENTERS]  # upper bounds on 2 |s - t|
     cdef double* moves
 
     def __init__(self, DirectSearch search not None, labels):
-        if search.capacity > MAX_CENTERS:
-            raise ValueError(f"expected at most {MAX_CENTERS} centres")
+        if search.capacity > MAX_ELKAN_CENTERS:
+            raise ValueError(f"expected at most {MAX_ELKAN_CENTERS} centres")
         self.attach(search, labels)
         self.line = round_up(search.capacity, LANES)
         self.gaps = <float*>self.rows.arena.take(self.rows.n * self.line * sizeof(float))
@@ -105,7 +110,7 @@ cdef class Elkan(RowBounds):
 
     cdef void relabel_block(self, const Block* block, int thread) noexcept nogil:
         cdef Found found
-        cdef double squares[BLOCK * MAX_CENTERS]
+        cdef double squares[BLOCK * MAX_ELKAN_CENTERS]
         cdef Py_ssize_t c, r, row, k = self.search.capacity
         cdef double square, own, scale = self.search.scale, far = FAR_DISTANCE ** 2
         cdef double shrink = SHRINK - 2 * self.search.centers.tolerance

@@ -19,6 +19,11 @@ cdef object empty
 from numpy import empty
 
 
+def filtering_row_bytes(Rows rows not None):
+    """The memory that the sorted copy takes for each row, with its weight."""
+    return rows.row_bytes + (sizeof(double) if rows.weights else 0)
+
+
 @cython.final
 cdef class Filtering(Strategy):
     """Unusable if `in_range` comes out false, when some row cannot be scaled into floats."""

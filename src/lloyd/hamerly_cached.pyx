@@ -32,6 +32,11 @@ cdef object empty
 from numpy import empty
 
 
+def hamerly_cache_row_bytes(Py_ssize_t d):
+    """The memory that the cache takes for each row."""
+    return 4 * short_row_words(d)
+
+
 @cython.final
 cdef class CachedHamerly(Hamerly):
     """Starts caching once the average row has been read again `cache_after` times."""

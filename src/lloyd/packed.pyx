@@ -71,7 +71,7 @@ cdef struct RunState:
 
 
 cpdef Py_ssize_t packed_row_bytes(Py_ssize_t d, int bits) noexcept:
-    """A row's words, norm and tag; and for integers its step."""
+    """The memory that each row takes: its words, norm and tag, and for integers its step."""
     return 4 * (d + 2 if bits == 32 else short_row_words(d))
 
 

@@ -90,6 +90,11 @@ cdef void pack_missing_rows(
         search.store_rows(&cache.tier, &block, header_words, cache.first, cache.words, cache.thread)
 
 
+def scratch_row_bytes(Py_ssize_t d):
+    """About the scratch that each thread needs for each row of a task, packed as floats."""
+    return d * sizeof(float)
+
+
 def cached_row_sizes(TiledSearch search not None):
     """The bytes that caching a row takes, in each of the search's integer precisions."""
     return [

@@ -40,6 +40,7 @@ cdef double GROUP_RECHECK_CYCLES = 150
 
 GROUP_UNIT = GATHER_SPAN * LANES  # a group's size is a multiple of this
 MAX_GROUPED_TASK_ROWS = MAX_SCAN_ROWS
+GROUP_BOUND_BYTES = sizeof(float)  # for each row and group
 
 
 cdef struct Violations:

@@ -19,6 +19,11 @@ from ..tiles.error_bounds cimport upper_from_square
 MAX_EPOCHS = EPOCHS
 
 
+def epoch_bytes(TiledSearch search not None):
+    """The memory that each epoch after the first takes: a copy of the centres."""
+    return search.capacity * search.rows.row_bytes
+
+
 @cython.final
 cdef class GroupDrifts:
     """Numbers the steps modulo `n_epochs`, and stores `n_epochs` - 1 past copies of the centres."""

@@ -25,20 +25,17 @@ cdef enum:
     # LANES rows are transposed on the stack, which this limits.
     MAX_SMALL_COLUMNS = 256
     MIN_LANE_ROWS = 4  # fewer rows are quicker to label one by one than in vector lanes
-    # Rows x centres x (columns + 2), beyond which tiles make up for their set-up: in one pass,
-    # and in a search that serves many. A row by itself counts as HALF.
-    MAX_WORK_ONCE = 7500 * HALF
-    MAX_WORK = 1000 * HALF
+    # With more `vector_operations`, setting up another search pays even for a single pass.
+    MAX_SHORTCUT_OPERATIONS = 7500
 
 
-cdef inline double work_of(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:
-    if d > MAX_SMALL_COLUMNS and n >= MIN_LANE_ROWS:
+cpdef double vector_operations(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:
+    """About the cost of labelling n rows here, or infinity if they are too wide."""
+    if n < MIN_LANE_ROWS:
+        return <double>n * k * (d + 2)
+    if d > MAX_SMALL_COLUMNS:
         return INFINITY
-    return <double>(n * HALF if n < MIN_LANE_ROWS else round_up(n, LANES)) * k * (d + 2)
-
-
-def is_small(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d):
-    return n >= MIN_LANE_ROWS and work_of(n, k, d) <= MAX_WORK
+    return <double>round_up(n, LANES) / HALF * k * (d + 2)
 
 
 cdef bint are_finite(const StridedMatrix* centers, bint is_float64) noexcept nogil:
@@ -128,7 +125,7 @@ cdef bint label_panel(
 
 @cython.final
 cdef class SmallSearch(Search):
-    """For rows and centres that are `is_small`. It gives no bounds."""
+    """Computes every distance by the definition. It gives no useful bounds."""
 
     cdef StridedMatrix loaded
 
@@ -174,7 +171,7 @@ def assign_if_small(X, centers):
         and describe(centers, is_float64, &means)
         and rows.d == means.d > 0
         and rows.column_stride == means.column_stride == (8 if is_float64 else 4)
-        and 0 < work_of(rows.n, means.n, rows.d) <= MAX_WORK_ONCE
+        and 0 < vector_operations(rows.n, means.n, rows.d) <= MAX_SHORTCUT_OPERATIONS
     ):
         return None
     labels = empty(rows.n, INT32)

@@ -2,6 +2,7 @@ from ..._util.types import Array
 from ..search.tiled import TiledSearch
 from .strategy import Strategy
 
+GROUP_BOUND_BYTES: int
 GROUP_UNIT: int
 MAX_GROUPED_TASK_ROWS: int
 

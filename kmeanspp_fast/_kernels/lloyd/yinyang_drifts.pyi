@@ -1,1 +1,5 @@
+from ..search.tiled import TiledSearch
+
 MAX_EPOCHS: int
+
+def epoch_bytes(search: TiledSearch) -> int: ...
