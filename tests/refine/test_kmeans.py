@@ -10,13 +10,45 @@ from support import DTYPES, assert_same_result, blobs
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
+from kmeanspp_fast._kernels.lloyd.elkan import Elkan
+from kmeanspp_fast._kernels.lloyd.filtering import Filtering
+from kmeanspp_fast._kernels.lloyd.hamerly import Hamerly
+from kmeanspp_fast._kernels.lloyd.hamerly_cached import CachedHamerly
+from kmeanspp_fast._kernels.lloyd.packed import PackedRows
+from kmeanspp_fast._kernels.lloyd.strategy import Strategy
+from kmeanspp_fast._kernels.lloyd.yinyang import Yinyang
+from kmeanspp_fast._kernels.search.tiled import MAX_QUANTISED_COLUMNS
+from kmeanspp_fast._ops.dispatch import choose_strategy
 
-# One for each way of skipping work: none, boxes, one bound, direct differences, groups.
-SHAPES = [(300, 4, 5), (6000, 2, 40), (4000, 10, 12), (1500, 200, 4), (3000, 48, 150)]
+# The strategy that each shape (n, d, k) must get. Only CPUs with integer tiles cache rows.
+STRATEGY_FOR = {
+    (300, 4, 5): Strategy,
+    (6000, 2, 40): Filtering,
+    (4000, 10, 12): PackedRows,
+    (1500, 200, 4): Elkan,
+    (3000, 48, 150): Yinyang,
+    (2000, 10, 40): Hamerly,
+    (2000, 64, 12): CachedHamerly if MAX_QUANTISED_COLUMNS else Hamerly,
+}
 
 
-@pytest.mark.parametrize(("n", "d", "k"), SHAPES)
+@pytest.mark.parametrize(("n", "d", "k"), STRATEGY_FOR)
 class TestEveryStrategy:
+    @pytest.fixture(autouse=True)
+    def check_the_strategy(self, monkeypatch, n, d, k):
+        """Fails a test unless it ran Lloyd's loop, and always with its shape's strategy."""
+        chosen = set()
+
+        def choose_and_note(*args, **keywords):
+            strategy = choose_strategy(*args, **keywords)
+            chosen.add(type(strategy))
+            return strategy
+
+        monkeypatch.setattr("kmeanspp_fast._refine.lloyd.choose_strategy", choose_and_note)
+        self.expected = STRATEGY_FOR[n, d, k]
+        yield
+        assert chosen == {self.expected}
+
     @pytest.mark.parametrize("weighted", [False, True])
     def test_equals_scikit_learn(self, n, d, k, weighted):
         X = blobs(n, d, 9, spread=4)
@@ -42,6 +74,8 @@ class TestEveryStrategy:
 
     @pytest.mark.parametrize("dtype", DTYPES)
     def test_same_bits_on_any_number_of_threads(self, n, d, k, dtype):
+        if self.expected is Strategy:
+            self.expected = PackedRows  # with enough rows for threads, bounds pay
         X = blobs(10 * n, d, 9, dtype, spread=4)
         weights = np.random.default_rng(1).random(len(X))
         for options in ({}, {"sample_weight": weights}):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from support import DTYPES, KINDS, problems
 
@@ -39,27 +39,36 @@ def _tiled(strategy, bits, *options, **keywords):
 STRATEGIES = {
     "scratch": _tiled(Strategy, None),
     "boxes": _tiled(Filtering, None),
-    "one bound, direct": lambda rows, centers, out: Hamerly(DirectSearch(rows, centers), out),
-    **{f"one bound, {bits} bits": _tiled(Hamerly, bits) for bits in (8, 32)},
+    "hamerly, direct": lambda rows, centers, out: Hamerly(DirectSearch(rows, centers), out),
+    **{f"hamerly, {bits} bits": _tiled(Hamerly, bits) for bits in (8, 32)},
     **{
-        f"groups, {bits} bits": _tiled(Yinyang, bits, GROUP_UNIT, *options, always_gather=True)
+        f"yinyang, {bits} bits": _tiled(Yinyang, bits, GROUP_UNIT, *options, always_gather=True)
         for bits, *options in ((8, 3, 400), (16, 1, 100), (32, 16, 0))
     },
-    "one bound, rows cached": _tiled(CachedHamerly, None, 0),
-    "pairs": lambda rows, centers, out: Elkan(DirectSearch(rows, centers), out),
+    "hamerly, rows cached": _tiled(CachedHamerly, None, 0),
+    "elkan": lambda rows, centers, out: Elkan(DirectSearch(rows, centers), out),
     **{f"packed in {bits} bits": _tiled(PackedRows, None, bits) for bits in (16, 32)},
-    "large groups": _tiled(Yinyang, None, 3 * GROUP_UNIT, 4, 200),
+    "yinyang, large groups": _tiled(Yinyang, None, 3 * GROUP_UNIT, 4, 200),
 }
 
 
+# These have rows too far from the others to be scaled into floats, which boxes must refuse.
+OUT_OF_RANGE_KINDS = {"heavy tails", "far rows"}
+
+
 def make_strategy(name, data, centers):
-    strategy = STRATEGIES[name](data.rows(), centers.copy(), np.empty(data.n, np.int32))
-    # Rows too far apart for one frame of floats get another strategy.
-    return strategy if getattr(strategy, "in_range", True) else None
+    return STRATEGIES[name](data.rows(), centers.copy(), np.empty(data.n, np.int32))
+
+
+def assume_strategy(name, data, centers):
+    """Makes Hypothesis draw another problem, and not count this one, if boxes refuse the rows."""
+    strategy = make_strategy(name, data, centers)
+    assume(name != "boxes" or strategy.in_range)
+    return strategy
 
 
 def problems_for(name):
-    return problems(8 if name == "boxes" else 150, 17 if name == "pairs" else 140)
+    return problems(8 if name == "boxes" else 150, 17 if name == "elkan" else 140)
 
 
 def disturb(centers, X, rng):
@@ -86,8 +95,7 @@ def assert_labels_follow(strategy, X, rng, steps):
 @given(st.data())
 def test_labels_follow_any_movement(name, source):
     X, centers, rng = source.draw(problems_for(name))
-    if strategy := make_strategy(name, Data(X), centers):
-        assert_labels_follow(strategy, X, rng, steps=6)
+    assert_labels_follow(assume_strategy(name, Data(X), centers), X, rng, steps=6)
 
 
 @pytest.mark.parametrize("name", STRATEGIES)
@@ -98,11 +106,15 @@ def test_many_rows_on_several_threads(name, kind):
     dtype = DTYPES[len(kind) % 2]
     data = Data(X := KINDS[kind](rng, 20_011, 3).astype(dtype))
     data.use_threads(3, 20)
-    if strategy := make_strategy(name, data, X[rng.integers(len(X), size=16)]):
+    strategy = make_strategy(name, data, X[rng.integers(len(X), size=16)])
+    if name == "boxes" and kind in OUT_OF_RANGE_KINDS:
+        assert not strategy.in_range
+    else:
+        assert name != "boxes" or strategy.in_range
         assert_labels_follow(strategy, X, rng, steps=5)
 
 
-@pytest.mark.parametrize("name", [name for name in STRATEGIES if "groups" not in name])
+@pytest.mark.parametrize("name", [name for name in STRATEGIES if "yinyang" not in name])
 @pytest.mark.parametrize(("d", "k", "dtype"), [(1, 2, "f4"), (2, 7, "f8"), (8, 3, "f4")])
 def test_bounds_last_through_a_long_fit(name, d, k, dtype):
     """Small steps are where bounds are tight, and where packed rows trade places."""
@@ -126,7 +138,7 @@ def test_bounds_last_through_a_long_fit(name, d, k, dtype):
 def test_groups_last_through_rounds_of_epochs(kind, bits, units, n_epochs, cache_bytes):
     """Centres that swing to and fro move least since some earlier step, and a copy hides one.
 
-    With 70 bytes, rows are kept only until their task turns to a finer precision.
+    With 70 bytes, rows are cached only until their task turns to a finer precision.
     """
     rng = np.random.default_rng(0)
     data = Data(X := KINDS[kind](rng, 700, 33).astype(DTYPES[units % 2]))
@@ -179,7 +191,10 @@ def test_boxes_in_one_pass(kind, n, d, run_rows):
     data = Data(X := KINDS[kind](rng, n, d).astype(DTYPES[len(kind) % 2]))
     data.use_threads(3, 70)
     centers, labels = X[rng.integers(n, size=70)], np.empty(n, np.int32)
-    if BoxPass(make_search(data, centers), labels, run_rows).in_range:
+    in_range = BoxPass(make_search(data, centers), labels, run_rows).in_range
+    too_few_for_outliers = kind == "heavy tails" and n < 100
+    assert in_range == (kind not in OUT_OF_RANGE_KINDS or too_few_for_outliers)
+    if in_range:
         np.testing.assert_array_equal(labels, reference.assign(X, centers))
     else:
         assert not Filtering(make_search(data, centers), labels).in_range
@@ -204,9 +219,7 @@ def test_steps_give_the_reference_centers(name, source, weighted):
         weights = 10 ** rng.uniform(-8, 8, len(X)) * (rng.random(len(X)) < 0.8)
         weights[rng.integers(len(X))] = 1
     data = Data(X, weights)
-    if not (strategy := make_strategy(name, data, start)):
-        return
-    lloyd, before = Lloyd(data, len(start), strategy), start
+    lloyd, before = Lloyd(data, len(start), assume_strategy(name, data, start)), start
     for steps in (1, 2, 3):
         ours = lloyd.run(start, steps, 0.0)
         if ours.n_iter < steps:
@@ -220,7 +233,7 @@ def test_steps_give_the_reference_centers(name, source, weighted):
         largest = np.abs(expected).astype(np.float64)
         np.maximum.at(largest, reference.assign(X, before), np.abs(X))
         allowed = 1e-13 * largest + 2 * np.spacing(np.abs(expected) / 2)
-        allowed += 1e-27 * np.abs(X).max(axis=0)  # what rows that have left a twofold sum leave
+        allowed += 1e-27 * np.abs(X).max(axis=0)  # left in the sums by rows that moved away
         assert (np.abs(ours.centers.astype(np.float64) - expected) <= allowed).all() or (
             refill_is_a_toss_up(X, before, weights)
         )
