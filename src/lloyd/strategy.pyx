@@ -158,8 +158,7 @@ cdef class RowBounds(BoundedStrategy):
             self.relabel_block(&block, thread)
 
     cdef int list_violated(self, Py_ssize_t first, int size, int32_t* violated) noexcept nogil:
-        """Loosen these rows' bounds, write those violated to `violated`, and return their number.
-        """
+        """Loosen these rows' bounds, list in `violated` those that fail, and return how many."""
         return 0
 
     cdef void relabel_block(self, const Block* block, int thread) noexcept nogil:

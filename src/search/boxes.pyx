@@ -41,7 +41,7 @@ cdef struct LeafCandidates:
     const Shortlist* centers
     int32_t* places
     int count
-    float margin
+    float error
 
 
 cdef inline char* column_from(Forest forest, int j, Py_ssize_t place) noexcept nogil:
@@ -246,7 +246,7 @@ cdef inline void label_leaf(
                 add_to_ranking(&ranks[p], distance, splat_i(centers.labels[c]))
         for p in range(3):
             close = first_bits(LANES) ^ bits_of(
-                less(ranks[p].best + splat(candidates.margin), ranks[p].second * splat(DISCOUNT))
+                less(ranks[p].best + splat(candidates.error), ranks[p].second * splat(DISCOUNT))
             )
             if close:
                 store_i(settled, ranks[p].place)
@@ -287,7 +287,7 @@ cdef inline void label_node(
     while mixed:
         lane = lowest_bit(mixed)
         mixed &= mixed - 1
-        candidates.count, candidates.margin, bit = 0, verdicts.margins[lane], splat_i(1 << lane)
+        candidates.count, candidates.error, bit = 0, verdicts.errors[lane], splat_i(1 << lane)
         for i from 0 <= i < centers.count by LANES:
             candidates.count += store_chosen(
                 candidates.places + candidates.count, lane_numbers() + splat_i(i),

@@ -38,7 +38,7 @@ cdef struct Shortlist:
     int count
     int32_t* labels  # then one run of floats for each column, `stride` apart
     Py_ssize_t stride
-    float margin  # what the test above adds to B, for this box
+    float error  # the error bound that the test above adds to B, for this box
 
 
 cdef struct Side:
@@ -49,13 +49,13 @@ cdef struct Side:
 cdef struct Leader:
     vf to_low[MAX_BOX_COLUMNS]  # squared distances to the sides
     vf to_high[MAX_BOX_COLUMNS]
-    vf margin
+    vf error
 
 
 cdef struct Verdicts:
     # The result of pruning one shortlist for LANES boxes.
     int32_t leaders[LANES]  # their labels
-    float margins[LANES]
+    float errors[LANES]
     unsigned decided  # a bit for each box in which only the leader is left
     int32_t* stays  # for each centre of the shortlist, a bit for each box that keeps it
 
@@ -65,7 +65,7 @@ cdef inline const float* column_of(const Shortlist* centers, int j) noexcept nog
 
 
 cdef inline bint is_decided(const Shortlist* centers) noexcept nogil:
-    return centers.count == 1 and centers.margin < INFINITY
+    return centers.count == 1 and centers.error < INFINITY
 
 
 cdef inline vf middle_distance(const Side* box, const vf* center, int d) noexcept nogil:
@@ -90,7 +90,7 @@ cdef inline void set_leader(
         length += maximum(magnitude(box[j].low), magnitude(box[j].high))
     length *= splat(SCALING_ERROR)
     # The last terms cover the rounding of the sums in `is_beaten`, and underflow.
-    leader.margin = (
+    leader.error = (
         length * (splat(2) * root(reach) + length) + splat(ROUNDING) * reach + splat(TINY_SQUARE)
     )
 
@@ -110,7 +110,7 @@ cdef inline vm is_beaten(
             mul_add(low * splat(DISCOUNT), low, -leader.to_low[j]),
             mul_add(high * splat(DISCOUNT), high, -leader.to_high[j]),
         )
-    return less(leader.margin, lead)
+    return less(leader.error, lead)
 
 
 cdef inline void many_centers(const Shortlist* centers, int first, int d, vf* out) noexcept nogil:
@@ -157,7 +157,7 @@ cdef inline void prune_for_box(
                 stay,
             )
         count += added
-    survivors.count, survivors.margin = count, first_lane(leader.margin)
+    survivors.count, survivors.error = count, first_lane(leader.error)
     # Pad with infinitely distant centres, so that padding is never chosen as a leader.
     store(<float*>column_of(survivors, 0) + count, splat(INFINITY))
 
@@ -194,5 +194,5 @@ cdef inline void prune_for_boxes(
         stays[i] = stay = bits_of(is_beaten(&leader, box, center, d)) ^ first_bits(LANES)
         once, twice = once | stay, twice | once & stay
     store_i(verdicts.leaders, labels)
-    store(verdicts.margins, leader.margin)
-    verdicts.decided = ~twice & bits_of(less(leader.margin, splat(INFINITY)))
+    store(verdicts.errors, leader.error)
+    verdicts.decided = ~twice & bits_of(less(leader.error, splat(INFINITY)))

@@ -96,8 +96,7 @@ cdef class SparseSearch(Search):
         self.set_norm(label, center_at(&self.centers, label), self.rows.d)
 
     cdef void set_norm(self, Py_ssize_t label, const char* center, Py_ssize_t d) noexcept nogil:
-        """Set a centre's squared length from d of its values, which include all the nonzero ones.
-        """
+        """Set a centre's squared length from d of its values, including every nonzero one."""
         cdef Py_ssize_t j = 0
         cdef bint is_float64 = self.rows.is_float64
         cdef vd value, high = splat_d(0), low = splat_d(0), n_nonzero = splat_d(0)

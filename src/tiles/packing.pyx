@@ -75,8 +75,7 @@ cdef inline vf pack_columns(
     const char* const* row, const char* offset, double scale, Py_ssize_t j, int count, int n_out,
     bint is_float64, vf* out,
 ) noexcept nogil:
-    """Transpose `count` columns into `out`, with zeros up to `n_out`. Returns their squares' sum.
-    """
+    """Transpose `count` columns into `out`, with zeros up to `n_out`, and sum their squares."""
     cdef vf square[LANES]
     cdef vf even = splat(0), odd = splat(0)
     cdef int i
