@@ -1,4 +1,4 @@
-"""Assignment straight from the definition, for inputs so small that setting up would dominate."""
+"""Nearest centres straight from the definition, for inputs so small that set-up would dominate."""
 
 cimport cython
 from libc.math cimport INFINITY, isfinite
@@ -13,6 +13,7 @@ from ..core.simd cimport (
 )
 from ..data.rows cimport BLOCK, Block, Rows, point_at
 from ..data.storage cimport StridedMatrix, describe
+from .collectors cimport pad_labels
 from .nearest cimport Found, Search
 
 cdef object empty, ndarray, FLOAT32, FLOAT64, INT32
@@ -21,22 +22,20 @@ from numpy import dtype, empty, ndarray
 FLOAT32, FLOAT64, INT32 = dtype("f"), dtype("d"), dtype("int32")
 
 cdef enum:
-    MAX_COLUMNS = 256
-    MIN_LANE_ROWS = 4  # fewer are quicker one by one
-    # Rows x centres x (columns + 2), beyond which tiles make up for their set-up: in one pass,
-    # and in a search that serves many. A row by itself counts as HALF.
-    MAX_WORK_ONCE = 7500 * HALF
-    MAX_WORK = 1000 * HALF
+    # LANES rows are transposed on the stack, which this limits.
+    MAX_SMALL_COLUMNS = 256
+    MIN_LANE_ROWS = 4  # fewer rows are quicker to label one by one than in vector lanes
+    # With more `vector_operations`, setting up another search pays even for a single pass.
+    MAX_SHORTCUT_OPERATIONS = 7500
 
 
-cdef inline double work_of(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:
-    if d > MAX_COLUMNS and n >= MIN_LANE_ROWS:
+cpdef double vector_operations(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:
+    """About the cost of labelling n rows here, or infinity if they are too wide."""
+    if n < MIN_LANE_ROWS:
+        return <double>n * k * (d + 2)
+    if d > MAX_SMALL_COLUMNS:
         return INFINITY
-    return <double>(n * HALF if n < MIN_LANE_ROWS else round_up(n, LANES)) * k * (d + 2)
-
-
-def is_small(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d):
-    return n >= MIN_LANE_ROWS and work_of(n, k, d) <= MAX_WORK
+    return <double>round_up(n, LANES) / HALF * k * (d + 2)
 
 
 cdef bint are_finite(const StridedMatrix* centers, bint is_float64) noexcept nogil:
@@ -51,7 +50,7 @@ cdef bint are_finite(const StridedMatrix* centers, bint is_float64) noexcept nog
 cdef inline bint label_row(
     const char* row, const StridedMatrix* centers, bint is_float64, int32_t* label
 ) noexcept nogil:
-    """Returns whether all its distances are finite."""
+    """Write one row's nearest centre to `label`. Returns whether all its distances are finite."""
     cdef Py_ssize_t c, nearest = 0
     cdef double distance, best = INFINITY, total = 0
     for c in range(centers.n):
@@ -65,38 +64,46 @@ cdef inline bint label_row(
     return isfinite(total)
 
 
+cdef inline void defined_distances(
+    const vd* columns, const char* center, Py_ssize_t d, bint is_float64, vd* out
+) noexcept nogil:
+    """`defined_distance` for LANES rows at once. `columns` has two vectors for each column.
+
+    Each lane must round exactly as that function does: in column order, and never fused.
+    """
+    cdef vd difference, value
+    cdef Py_ssize_t j
+    cdef int half
+    out[0] = out[1] = splat_d(0)
+    for j in range(d):
+        value = splat_d(value_at(center, j, is_float64))
+        for half in range(2):
+            difference = columns[2 * j + half] - value
+            out[half] += difference * difference
+
+
 cdef inline bint label_lanes(
     const char* const* rows, const StridedMatrix* centers, Py_ssize_t d, bint is_float64,
     int32_t* labels,
 ) noexcept nogil:
-    """Label LANES rows, each of which rounds just as in `defined_distance`.
-
-    Returns whether their least distances are finite.
-    """
-    cdef vd columns[MAX_COLUMNS][2]
+    """Write the `labels` of LANES rows. Returns whether their least distances are finite."""
+    cdef vd columns[2 * MAX_SMALL_COLUMNS]
     cdef float floats[LANES]
     cdef vd distance[2]
     cdef vd best[2]
     cdef vd label[2]
-    cdef vd difference
-    cdef double value
     cdef Py_ssize_t c, j
     cdef int half
     for j in range(d):
         if is_float64:
-            columns[j][0], columns[j][1] = column_at_d(rows, j), column_at_d(rows + HALF, j)
+            columns[2 * j], columns[2 * j + 1] = column_at_d(rows, j), column_at_d(rows + HALF, j)
         else:
             store(floats, column_at(rows, j))
-            columns[j][0], columns[j][1] = widen(floats), widen(floats + HALF)
+            columns[2 * j], columns[2 * j + 1] = widen(floats), widen(floats + HALF)
     for half in range(2):
         best[half], label[half] = splat_d(INFINITY), splat_d(0)
     for c in range(centers.n):
-        distance[0] = distance[1] = splat_d(0)
-        for j in range(d):
-            value = value_at(centers.data + c * centers.row_stride, j, is_float64)
-            for half in range(2):
-                difference = columns[j][half] - splat_d(value)
-                distance[half] += difference * difference
+        defined_distances(columns, centers.data + c * centers.row_stride, d, is_float64, distance)
         for half in range(2):
             label[half] = if_less_d(distance[half], best[half], splat_d(c), label[half])
             best[half] = minimum_d(distance[half], best[half])
@@ -107,7 +114,7 @@ cdef inline bint label_lanes(
 cdef bint label_panel(
     const char* const* rows, const StridedMatrix* centers, bint is_float64, int32_t* labels
 ) noexcept nogil:
-    """Each call compiles to its own loops."""
+    """Call `label_lanes` so that the compiler knows when d is at most 4, and unrolls its loops."""
     cdef Py_ssize_t d = centers.d, few = min(max(d, 1), 4)
     if is_float64 and d <= 4:
         return label_lanes(rows, centers, few, True, labels)
@@ -118,13 +125,13 @@ cdef bint label_panel(
 
 @cython.final
 cdef class SmallSearch(Search):
-    """For rows and centres that are `is_small`. It gives no bounds."""
+    """Computes every distance by the definition. It gives no useful bounds."""
 
     cdef StridedMatrix loaded
 
     def __init__(self, Rows rows not None, centers):
-        if rows.d > MAX_COLUMNS:
-            raise ValueError(f"expected at most {MAX_COLUMNS} columns")
+        if rows.d > MAX_SMALL_COLUMNS:
+            raise ValueError(f"expected at most {MAX_SMALL_COLUMNS} columns")
         self.attach(rows, centers)
         self.pair_cycles, self.hides_copies = (rows.d + 2.0) / HALF, False
 
@@ -144,14 +151,14 @@ cdef class SmallSearch(Search):
                 &block.row[r], &self.loaded, self.centers.is_float64, &found.label[r]
             ):
                 self.finite = False
-        for r in range(block.count, BLOCK):
-            found.label[r] = 0
-        for r in range(BLOCK if bounds else 0):
-            found.upper[r], found.lower[r] = INFINITY, 0
+        pad_labels(found, block.count)
+        if bounds:
+            for r in range(BLOCK):
+                found.upper[r], found.lower[r] = INFINITY, 0
 
 
 def assign_if_small(X, centers):
-    """The labels; or None, unless these are small, valid arrays of one float dtype."""
+    """Each row's nearest centre, or None unless both are small, valid arrays of one float dtype."""
     if type(X) is not ndarray or type(centers) is not ndarray or not is_default_float_mode():
         return None
     kind = X.dtype
@@ -160,11 +167,11 @@ def assign_if_small(X, centers):
     cdef StridedMatrix rows, means
     cdef bint is_float64 = kind is FLOAT64
     if not (
-        describe(X, is_float64, &rows) and describe(
-            centers, is_float64, &means
-        ) and rows.d == means.d > 0
+        describe(X, is_float64, &rows)
+        and describe(centers, is_float64, &means)
+        and rows.d == means.d > 0
         and rows.column_stride == means.column_stride == (8 if is_float64 else 4)
-        and 0 < work_of(rows.n, means.n, rows.d) <= MAX_WORK_ONCE
+        and 0 < vector_operations(rows.n, means.n, rows.d) <= MAX_SHORTCUT_OPERATIONS
     ):
         return None
     labels = empty(rows.n, INT32)

@@ -2,6 +2,7 @@ from ..._util.types import Array
 from ..search.tiled import TiledSearch
 from .strategy import Strategy
 
+GROUP_BOUND_BYTES: int
 GROUP_UNIT: int
 MAX_GROUPED_TASK_ROWS: int
 
@@ -14,7 +15,7 @@ class Yinyang(Strategy):
         labels: Array,
         group_size: int,
         n_epochs: int,
-        kept_bytes: int,
-        most_task_rows: int = ...,
+        cache_bytes: int,
+        max_task_rows: int = ...,
         always_gather: bool = False,
     ) -> None: ...
