@@ -1,6 +1,8 @@
 """The examples and the docs' code run."""
 
 import re
+import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +14,24 @@ import kmeanspp_fast.estimators
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
-    page.name: "\n".join(blocks)
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if (blocks := re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
+    page.relative_to(ROOT).as_posix(): page.read_text(encoding="utf-8")
+    for page in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+}
+CODE = {
+    name: blocks
+    for name, text in PAGES.items()
+    if (blocks := re.findall(r"```python\n(.*?)```", text, re.DOTALL))
 }
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize("page", CODE)
 def test_code_blocks(page, tmp_path):
-    if "import h5py" in PAGES[page]:
-        pytest.importorskip("h5py")
-    script = f"import kmeanspp_fast, os; os.chdir({str(tmp_path)!r})\n{PAGES[page]}\nprint('ran')"
+    blocks = [block for block in CODE[page] if "import h5py" not in block or find_spec("h5py")]
+    start = f"import kmeanspp_fast, os; os.chdir({str(tmp_path)!r})"
+    script = "\n".join([start, *blocks, "print('ran')"])
     assert run_python(script, MPLBACKEND="agg", MLFLOW_DISABLE_TELEMETRY="true").endswith("ran")
+    if blocks != CODE[page]:
+        pytest.skip("h5py is not installed, so only the other blocks ran")
 
 
 def test_palette():
@@ -63,6 +71,23 @@ def test_the_papers_script(tmp_path):
 
 
 def test_every_public_name_has_a_reference_entry():
-    page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    text = "\n".join(text for name, text in PAGES.items() if name.startswith("docs/reference/"))
+    entries = re.findall(r"^::: kmeanspp_fast\.(\S+)$", text, re.MULTILINE)
     names = [*kf.__all__, *kf.estimators.__all__, *(f"plot.{name}" for name in kf.plot.__all__)]
-    assert [name for name in names if not re.search(rf"^\| [^|]*`{name}\b", page, re.M)] == []
+    assert sorted(entries) == sorted(names)
+
+
+def test_every_page_is_in_the_navigation_and_the_index():
+    with open(ROOT / "zensical.toml", "rb") as file:
+        _home, *parts = tomllib.load(file)["project"]["nav"]
+    listed = [page for part in parts for pages in part.values() for page in pages]
+    assert {f"docs/{page}" for page in listed} == {name for name in PAGES if name.count("/") > 1}
+    assert [page for page in listed if f"]({page})" not in PAGES["docs/README.md"]] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "CONTRIBUTING.md"])
+def test_links_outside_the_site(page):
+    """The site's strict build checks the links of the other pages."""
+    targets = re.findall(r"\]\(([^):#]+)[)#]", PAGES[page])
+    assert targets
+    assert [target for target in targets if not (ROOT / target).exists()] == []
