@@ -11,6 +11,8 @@ import numpy as np
 from ._util.result import Clustering
 from ._util.types import Array
 
+__all__ = ["assign", "kmeans", "kmeans_plusplus", "lloyd"]
+
 BLOCK_VALUES = 1 << 16  # distances computed at once
 
 

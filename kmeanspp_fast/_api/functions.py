@@ -45,20 +45,23 @@ def kmeans_plusplus(
     """Choose rows of X as starting centres, by k-means++.
 
     The first is drawn in proportion to weight, and each later one in proportion to weight times
-    its squared distance from the nearest centre so far. Every draw follows that law exactly.
+    its squared distance from the nearest centre so far. Those probabilities are exact.
 
     Parameters
     ----------
-    X : array, table, sparse matrix or larger source of shape (n_rows, n_columns)
+    X : array, table or sparse matrix of shape (n_rows, n_columns)
+        The rows. X may also be a memory map, or an HDF5, Zarr or Dask array. It is never changed.
     n_clusters : int
+        The number of centres.
     n_local_trials : int, optional
-        Draws for each centre, of which the one that lowers the cost most is kept. 1 is the
-        published algorithm. The default grows with log(n_clusters), and gives better seeds.
+        The candidates for each centre, of which the one that lowers the inertia most is kept. 1 is
+        the published algorithm. The default grows with log(n_clusters), and gives better seeds.
     x_squared_norms : array of shape (n_rows,), optional
         Not used. It is accepted because scikit-learn's callers pass it.
     sample_weight : array of shape (n_rows,), optional
         A row of weight zero is never chosen.
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
+        Makes the result repeatable. With None, every call is different.
     metric : {"euclidean", "cosine", "manhattan"} or callable, default "euclidean"
         With "cosine", rows count as scaled to unit length, and so are the centres. A function
         takes two rows and returns their distance, not squared, as SciPy's do.
@@ -124,9 +127,9 @@ def init_centers(
         Or "k-means||", "ostrovsky", "random", "random-partition", "first", "furthest-first",
         "subset-furthest-first", "density", "intelligent" or "lbg".
     oversampling_factor : float, default 2
+        For "k-means||" alone: each round draws this many times `n_clusters` rows, on average.
     n_rounds : int, default 5
-        For "k-means||" alone: each round makes `oversampling_factor` x `n_clusters` draws, on
-        average. More rounds follow while there are fewer candidates than clusters.
+        For "k-means||" alone. More rounds follow while there are fewer candidates than clusters.
 
     Returns
     -------
@@ -177,23 +180,26 @@ def kmeans(
     metric: str = "euclidean",
     n_threads: int | None = None,
 ) -> Clustering:
-    """Cluster the rows of X: seed, then refine.
+    """Cluster the rows of X by k-means: choose starting centres, and then improve them.
 
     Parameters
     ----------
-    X : array, table, sparse matrix or larger source of shape (n_rows, n_columns)
+    X : array, table or sparse matrix of shape (n_rows, n_columns)
+        The rows. X may also be a memory map, or an HDF5, Zarr or Dask array. It is never changed.
     n_clusters : int
+        The number of centres.
     init : str, array of shape (n_clusters, n_columns) or callable, default "auto"
         A method of `init_centers` ("auto" is greedy k-means++, or k-means|| on Dask), the centres
         themselves, or a function ``init(X, n_clusters, random_state)`` that returns them.
     effort : {"fast", "standard", "best"}, default "standard"
-        "fast" seeds cheaply and takes few steps, on a sample if there are many rows for each
-        centre. "best" searches on from where "standard" ends, and is never worse.
+        "fast" makes few iterations, on a sample if there are many rows for each centre. "best"
+        goes on to search for a lower inertia than "standard" reaches, and is never worse.
     algorithm : {"lloyd", "hartigan", "macqueen"}, default "lloyd"
-        The last two move one row at a time. "hartigan" ends only when no move lowers the cost.
+        The last two move one row at a time. "hartigan" ends only when no move lowers the inertia.
     n_init : int, default 1
-        Starts, of which the best result is kept. An array `init` is run once.
+        The number of starts, of which the best result is kept. An array `init` is run once.
     max_iter : int, default 300
+        The most iterations that one run may make.
     tol : float, default 1e-4
         A run ends when no label changes, or when a step both moves the centres by at most `tol`
         times the columns' mean variance (in total squared shift) and lowers the inertia by at
@@ -204,6 +210,7 @@ def kmeans(
     sample_weight : array of shape (n_rows,), optional
         A row of weight zero gets a label, and has no other effect.
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
+        Makes the result repeatable. With None, every call is different.
     metric : {"euclidean", "cosine"}, default "euclidean"
         With "cosine", rows count as scaled to unit length, and so are the centres. A squared
         distance is then 2 - 2 cos. A row of zeros gets the label -1, and has no other effect.
@@ -257,10 +264,12 @@ def assign(
 
     Parameters
     ----------
-    X : array, table, sparse matrix or larger source of shape (n_rows, n_columns)
+    X : array, table or sparse matrix of shape (n_rows, n_columns)
+        The rows. X may also be a memory map, or an HDF5, Zarr or Dask array. It is never changed.
     centers : array of shape (n_clusters, n_columns)
         Its dtype need not be that of X: neither is rounded to the other's.
     return_distances : bool, default False
+        Whether to return each row's squared distance to its centre too.
     metric, n_threads
         As in `kmeans`.
 

@@ -58,7 +58,7 @@ class Stepper:
         return inertia, shift
 
     def _relocate(self, seed: int) -> float:
-        """Move centres that win few rows onto random rows of the batch, using at most half of it."""
+        """Move centres that win few rows onto random rows, using at most half of the batch."""
         counts = self.stream.counts
         starved = np.flatnonzero(counts < self.starved_share * counts.max())
         if not len(starved):

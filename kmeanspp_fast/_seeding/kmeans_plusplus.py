@@ -5,23 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from .._data.memory import DENSE_SHARE, Data
+from .._data.memory import Data
 from .._data.source import Source
 from .._kernels.search.nearest import Search
 from .._kernels.seeding.greedy import Greedy, most_trials
 from .._kernels.seeding.greedy_rows import RowGreedy
 from .._kernels.seeding.greedy_tiles import TileGreedy
 from .._kernels.seeding.rejection import Sampler
-from .._ops.dispatch import make_search
+from .._ops.dispatch import greedy_score_bits, make_search
 from .._ops.distinct import check_underflow
 from .._util.options import check_count
 from .._util.types import Array
 
 MAX_TRIALS, MAX_TRIAL_BYTES = 1 << 16, 256 << 20  # a step holds all its trials as dense rows
-# Scoring in integers pays for rounding the sample from about here.
-MIN_SHORT_COLUMNS, MIN_BYTE_COLUMNS = 7, 24
-MIN_INTEGER_CENTERS = 64
-PROBED_ROWS = 32
 # Greedy candidates are scored on a sample with this many rows for each centre. Fewer rows make the
 # scores noisier, and the seeds worse.
 ROWS_PER_CENTER = 16
@@ -97,14 +93,4 @@ def choose_drawer(
             trials,
             rows_per_center,
         )
-    return TileGreedy(sampler, candidates, trials, rows_per_center, _score_bits(data, k))
-
-
-def _score_bits(data: Data, k: int) -> int:
-    """Rows that are mostly zeros keep to floats, and so get the seeds of their sparse form."""
-    if data.d < MIN_SHORT_COLUMNS or k < MIN_INTEGER_CENTERS:
-        return 32
-    rows = data.take(np.arange(PROBED_ROWS) * data.n // PROBED_ROWS)
-    if np.count_nonzero(rows) < 1.5 * DENSE_SHARE * rows.size:
-        return 32
-    return 8 if data.d >= MIN_BYTE_COLUMNS else 16
+    return TileGreedy(sampler, candidates, trials, rows_per_center, greedy_score_bits(data, k))

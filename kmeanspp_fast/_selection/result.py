@@ -18,10 +18,11 @@ class Sweep(PickledByPublicName):
     Attributes
     ----------
     best_k : int
+        The number of clusters that was chosen.
     best : Clustering
         The fit for `best_k`.
     criterion : str
-        What chose it.
+        The name of the score that made the choice.
     table : dict of ndarray
         The columns "k", "inertia", "silhouette", "calinski_harabasz", "davies_bouldin", "bic" and
         "separation". Lower is better for "davies_bouldin" and "bic", and higher for the other

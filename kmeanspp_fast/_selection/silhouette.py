@@ -38,6 +38,7 @@ def silhouette_score(
     Parameters
     ----------
     X : array, table or sparse matrix of shape (n_rows, n_columns)
+        The rows, which are loaded into memory unless they are a memory map.
     labels : array of shape (n_rows,)
         Numbers or strings, with from 2 to n_rows - 1 different values.
     sample_size : int, optional
@@ -49,6 +50,10 @@ def silhouette_score(
         The cosine distance is 1 - cos, as in scikit-learn. Rows of zeros are then left out.
     random_state, n_threads
         As in `kmeans`.
+
+    Returns
+    -------
+    float
     """
     data = Data(X, sample_weight, metric=metric_named(metric))
     data.use_threads(n_threads, data.n)

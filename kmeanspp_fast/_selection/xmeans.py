@@ -55,8 +55,11 @@ def xmeans(
     Parameters
     ----------
     X : array, table or sparse matrix of shape (n_rows, n_columns)
+        The rows, which are loaded into memory unless they are a memory map.
     max_clusters : int
+        The most clusters that the result may have.
     min_clusters : int, default 1
+        The fewest clusters that the result may have.
     progress, sample_weight, random_state, metric, n_threads
         As in `kmeans`.
 

@@ -16,7 +16,7 @@ class Clustering(PickledByPublicName):
     Attributes
     ----------
     centers : ndarray of shape (n_clusters, n_columns)
-        float32 for float32, float16 and 8-bit input, and float64 otherwise.
+        float32 for float32, 16-bit floats, 8-bit and bool input, and float64 otherwise.
     labels : ndarray of shape (n_rows,), int32
         Each row's nearest centre, the lowest index on a tie; -1 for a row of zeros under the
         cosine metric. Lazy, for a Dask array.
@@ -25,7 +25,7 @@ class Clustering(PickledByPublicName):
     sizes : ndarray of shape (n_clusters,)
         The number of rows with each label.
     n_iter : int
-        The steps taken, counted as scikit-learn counts them.
+        The number of iterations, counted as scikit-learn counts them.
     converged : bool
         False if `max_iter`, ``effort="fast"`` or a `progress` function ended the run first.
     """

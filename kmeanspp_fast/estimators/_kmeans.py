@@ -116,7 +116,19 @@ def k_means(
 ) -> tuple[Any, ...]:
     """`KMeans` as a function, with the interface of `sklearn.cluster.k_means`.
 
-    Returns the centres, the labels and the inertia, and with `return_n_iter` the steps taken.
+    The parameters that are not listed here are those of `KMeans`.
+
+    Parameters
+    ----------
+    X, sample_weight
+        As in `kmeans`.
+    return_n_iter : bool, default False
+        Whether to return the number of iterations too.
+
+    Returns
+    -------
+    tuple
+        The centres, the labels and the inertia, and then the iterations if they were asked for.
     """
     model = KMeans(
         n_clusters, init=init, n_init=n_init, max_iter=max_iter, tol=tol, verbose=verbose,

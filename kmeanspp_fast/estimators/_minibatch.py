@@ -24,8 +24,9 @@ class MiniBatchKMeans(CentersEstimator):
     n_clusters, init, verbose, random_state, metric, n_threads
         As in `KMeans`.
     max_iter : int, default 100
-        The most passes' worth of batches.
+        Limits the batches, to as many rows as this number of passes over X would read.
     batch_size : int, default 1024
+        The number of rows that are drawn for each step.
     compute_labels : bool, default True
         Whether to label all rows at the end. Without, `inertia_` is an estimate.
     tol : float, default 0
@@ -34,9 +35,11 @@ class MiniBatchKMeans(CentersEstimator):
     max_no_improvement : int or None, default 10
         A fit ends after this many batches without a new low in the smoothed inertia.
     init_size : int, optional
-        Rows sampled for seeding. The default is three batches, or 3 * n_clusters if that is short.
+        The number of rows that the starting centres are chosen from. The default is three
+        batches, or 3 * n_clusters if three batches have fewer rows than there are clusters.
     n_init : "auto" or int, default "auto"
-        Seedings, of which the best is run. "auto" is 3 for "random" or a callable, else 1.
+        The sets of starting centres, of which the best is used.
+        "auto" is 3 for "random" or a callable, else 1.
     reassignment_ratio : float, default 0.01
         A centre that has taken in less than this share of the fullest one's weight is moved.
 
@@ -45,9 +48,9 @@ class MiniBatchKMeans(CentersEstimator):
     cluster_centers_, labels_, inertia_, n_features_in_, feature_names_in_
         As in `KMeans`.
     n_iter_ : int
-        Passes' worth of batches, rounded up.
+        The rows in all the batches, divided by the rows of X and rounded up.
     n_steps_ : int
-        Batches.
+        The number of batches.
     """
 
     n_steps_: int

@@ -54,7 +54,11 @@ def clusters(
     Parameters
     ----------
     X : array, table or sparse matrix
+        The rows that were clustered.
     result : Clustering, or fitted estimator
+        Their clustering. Rows that are in no cluster are left out.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
     metric : {"euclidean", "cosine"}, optional
         That of the fit. An estimator knows its own.
     """
@@ -72,7 +76,15 @@ def clusters(
 
 
 def sweep(sweep: Sweep, ax: Axes | None = None) -> Axes:
-    """The score that chose k, with its choice marked, and the inertia behind it."""
+    """The score that chose k, with its choice marked, and the inertia behind it.
+
+    Parameters
+    ----------
+    sweep : Sweep
+        What `choose_k` returned.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+    """
     if not isinstance(sweep, Sweep):
         raise TypeError(f"sweep must come from choose_k, but is a {type(sweep).__name__}")
     ax, ks, inertias = _axes(ax), sweep.table["k"], sweep.table["inertia"]
@@ -97,7 +109,10 @@ def silhouette(
 ) -> Axes:
     """Each row's silhouette, sorted within its cluster. Above 10,000 rows, those of a sample.
 
-    The parameters are those of `clusters`.
+    Parameters
+    ----------
+    X, result, ax, metric
+        As in `clusters`.
     """
     data, labels, _ = _unpack(X, result, metric)
     sample = sample_by_labels(data, labels, SAMPLE_ROWS, 0)
@@ -138,8 +153,16 @@ def seeding(
 ) -> Axes:
     """Each row's chance of being drawn next by k-means++, once `n_clusters` centres are chosen.
 
-    Small panels above show the same after each of the first draws. The parameters are those of
-    `kmeans_plusplus`, whose published form with one trial is the default here.
+    Small panels above show the same after each of the first draws.
+
+    Parameters
+    ----------
+    X, n_clusters, sample_weight, random_state, metric
+        As in `kmeans_plusplus`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, a new figure is made.
+    n_local_trials : int or None, default 1
+        As in `kmeans_plusplus`, but the default here is the published algorithm.
     """
     data = Data(X, sample_weight, metric=metric_named(metric)).without_zero_rows()
     centers, _ = kmeans_plusplus(

@@ -17,7 +17,7 @@ import sklearn.cluster
 import kmeanspp_fast as kf
 
 PRIVATE_ATTRIBUTE = re.compile(r"\._[a-z]")
-# Test name -> why ours differs. Each is also in docs/scikit-learn.md.
+# Test name -> why ours differs. Each is also in docs/guide/scikit-learn.md.
 EXCEPTIONS = {
     "test_kmeans_plusplus_sparse_int64_indices": "64-bit indices work, and are not refused"
 }
