@@ -14,14 +14,17 @@ from .._util.types import Array
 from .distinct import check_underflow
 from .passes import means_of, nearest
 
-# Distances are scaled to end here, which leaves floats room for squares this much smaller.
-EXTENT, RANGE = 2.0**56, 1e-28
-MIN_MEAN_SIZE = 20  # of clusters: smaller ones leave a slab's lanes empty
-MIN_FLOAT, MAX_FLOAT = 1e-10, 1e18  # distances whose squares floats hold without scaling
+# The largest distance is scaled to about SCALED_EXTENT. Floats then hold the squares of distances
+# down to MIN_RESOLUTION times that.
+SCALED_EXTENT, MIN_RESOLUTION = 2.0**56, 1e-28
+# Smaller clusters leave vector lanes empty in the kernel that computes each pair only once.
+MIN_MEAN_CLUSTER_SIZE = 20
+# Floats hold the squares of distances in this range without scaling.
+MIN_FLOAT_DISTANCE, MAX_FLOAT_DISTANCE = 1e-10, 1e18
 
 
 def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
-    """Each row's weighted mean term over its own cluster, and its least over another.
+    """Each row's weighted mean term over its own cluster, and its smallest over another.
 
     Cluster c is the rows from starts[c] to starts[c + 1], which all have weight.
     """
@@ -33,7 +36,8 @@ def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
     spreads = np.maximum.reduceat(distances, starts[:-1])
     finest = math.sqrt(spreads.min(where=spreads > 0, initial=np.inf))
     own, other = _means(data, starts, origins, finest, term, 0.0)
-    if not (data.is_sparse or np.maximum(own, other).all()):  # a gap between equal rows may be lost
+    if not (data.is_sparse or np.maximum(own, other).all()):
+        # Floats may have lost the gap between two clusters of equal rows, so use float64.
         return _means(data, starts, origins, 0.0, term, 0.0)
     return own, other
 
@@ -48,6 +52,11 @@ def share_within(data: Data, radius: float) -> Array:
 def _means(
     data: Data, starts: Array, origins: Array, finest: float, term: Term, radius: float
 ) -> tuple[Array, Array]:
+    """Run the kernel that suits the data.
+
+    `origins` has a point in each cluster. `finest` is the smallest distance that must be resolved,
+    or 0 to force float64.
+    """
     weights = data.weights_of(np.arange(data.n))
     shares = weights / np.add.reduceat(weights, starts[:-1]).repeat(np.diff(starts))
     own, other = np.empty(data.n), np.empty(data.n)
@@ -57,15 +66,15 @@ def _means(
     if data.is_sparse:
         SparsePairs(data.rows(), starts, shares, term, radius**2, own, other)
         return own, other
-    beyond_floats = finest < RANGE * extent or not 1e-20 < extent < 1e37
-    if beyond_floats or data.n < MIN_MEAN_SIZE * len(origins):
-        if not MIN_FLOAT < finest <= extent < MAX_FLOAT:
+    beyond_floats = finest < MIN_RESOLUTION * extent or not 1e-20 < extent < 1e37
+    if beyond_floats or data.n < MIN_MEAN_CLUSTER_SIZE * len(origins):
+        if not MIN_FLOAT_DISTANCE < finest <= extent < MAX_FLOAT_DISTANCE:
             data = copy.copy(data)
             data.dtype = FLOAT64
         StreamedPairs(data.rows(), starts, shares, term, radius * radius, own, other)
         return own, other
-    scale = math.ldexp(EXTENT, -math.frexp(extent)[1])
-    limit = min(radius * scale, 2 * EXTENT) ** 2
+    scale = math.ldexp(SCALED_EXTENT, -math.frexp(extent)[1])
+    limit = min(radius * scale, 2 * SCALED_EXTENT) ** 2
     AllPairs(data.rows(), starts, shares, origins, scale, term, limit, own, other)
-    unit = {Term.DISTANCE: scale, Term.SQUARE: scale * scale, Term.WITHIN: 1.0}[term]
-    return own / unit, other / unit
+    term_scale = {Term.DISTANCE: scale, Term.SQUARE: scale * scale, Term.WITHIN: 1.0}[term]
+    return own / term_scale, other / term_scale

@@ -1,6 +1,9 @@
-"""Squared distances between one row and one centre, and the rule that settles close calls.
+"""Squared distances between one row and one centre, and the rule that decides near ties.
 
-Rows and centres are `d` contiguous doubles where `is_float64` is set, and floats otherwise.
+Rows and centres are `d` contiguous doubles where `is_float64` is set, and floats otherwise. There
+are three ways to compute a distance. `defined_distance` is slow, and defines which centre is
+nearest. `precise_distance` adds the same float64 terms in vector order. `quick_distance` works in
+the rows' own dtype.
 """
 
 from libc.math cimport fabs
@@ -19,7 +22,7 @@ cdef struct Centers:
 
 
 cdef struct Claim:
-    # A centre's claim to a row.
+    # A candidate for a row's nearest centre.
     Py_ssize_t label
     double distance  # from quick_distance
 
@@ -27,9 +30,9 @@ cdef struct Claim:
 cdef inline Centers describe_centers(
     const void* data, Py_ssize_t k, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
-    # A sum of squares through m roundings is within about m units of the truth. The definition
-    # and precise_distance take at most d + 8 roundings of 1.2e-16 each; the float sum takes
-    # d / LANES + 8 of 6e-8.
+    # A sum of squares that goes through m roundings has a relative error of about m unit roundoffs.
+    # The definition and precise_distance each take at most d + 8 roundings of 1.2e-16. The sum in
+    # floats takes d / LANES + 8 roundings of 6e-8.
     cdef double tolerance = (d + 8) * 2.4e-16 + (0 if is_float64 else (d // LANES + 12) * 6.5e-8)
     return Centers(<const char*>data, k, d, d * (8 if is_float64 else 4), is_float64, tolerance)
 
@@ -51,6 +54,7 @@ cdef inline vd doubles_at(const char* row, Py_ssize_t j, bint is_float64) noexce
 cdef inline vd last_doubles(
     const char* row, Py_ssize_t j, int count, bint is_float64
 ) noexcept nogil:
+    """The `count` values from column j on, as doubles, followed by zeros."""
     if is_float64:
         return load_first_d(<const double*>row + j, count)
     return widen_first(<const float*>row + j, count)
@@ -102,7 +106,7 @@ cdef inline vd distance_lanes(
 cdef inline double precise_distance(
     const char* row, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
-    """In float64, but in vector order: what draws and inertia use."""
+    """The distance in float64, added up in vector order. Seeding and the inertia use it."""
     if is_float64:
         return sum_lanes_d(distance_lanes(row, NULL, center, d, True))
     return sum_lanes_d(distance_lanes(row, NULL, center, d, False))
@@ -114,7 +118,7 @@ cdef inline bint is_quick_float(double total) noexcept nogil:
 
 
 cdef inline double capped_sum(double total, bint is_float64) noexcept nogil:
-    """A sum of squares in the rows' dtype, or what it is at least if it has overflowed."""
+    """A sum of squares in the rows' dtype, or a lower bound on it if it has overflowed."""
     return min(total, 1e308 if is_float64 else 1e38)
 
 
@@ -154,30 +158,33 @@ cdef inline Claim claim_of(
 
 
 cdef inline bint is_close(const Centers* centers, double a, double b) noexcept nogil:
-    """Whether the definition could order two quick distances otherwise. True for NaN."""
-    return not fabs(a - b) > centers.tolerance * (a + b) + 1e-300  # the last covers underflow
+    """Whether the definition might order two quick distances the other way. True for NaN."""
+    return not fabs(a - b) > centers.tolerance * (a + b) + 1e-300  # 1e-300 covers underflow
 
 
 cdef inline Claim settle(
-    const Centers* centers, const char* row, Claim* holder, Claim challenger
+    const Centers* centers, const char* row, Claim* best, Claim candidate
 ) noexcept nogil:
-    """Leave in `holder` whichever centre is nearer by the definition, the lower label on a tie.
+    """Leave in `best` whichever centre is nearer by the definition, and return the other.
 
-    Every strategy sends its close calls here. Returns the claim that lost.
+    The lower label wins a tie. Every search and strategy decides its near ties here.
     """
     cdef double distances[2]
-    cdef double held = holder.distance, offered = challenger.distance
-    distances[0], distances[1] = held, offered
-    cdef bint wins = offered < held
-    if is_close(centers, held, offered):
-        held = defined_distance(
-            row, center_at(centers, holder.label), centers.d, centers.is_float64
+    cdef double best_distance = best.distance, new_distance = candidate.distance
+    distances[0], distances[1] = best_distance, new_distance
+    cdef bint wins = new_distance < best_distance
+    if is_close(centers, best_distance, new_distance):
+        best_distance = defined_distance(
+            row, center_at(centers, best.label), centers.d, centers.is_float64
         )
-        offered = defined_distance(
-            row, center_at(centers, challenger.label), centers.d, centers.is_float64
+        new_distance = defined_distance(
+            row, center_at(centers, candidate.label), centers.d, centers.is_float64
         )
-        wins = offered < held or (offered == held and challenger.label < holder.label)
-    # No branch, which would be mispredicted; and field by field, as whole claims would stall loads.
-    cdef Py_ssize_t swap = (holder.label ^ challenger.label) & -<Py_ssize_t>wins
-    holder.label, holder.distance = holder.label ^ swap, distances[wins]
-    return Claim(challenger.label ^ swap, distances[1 - wins])
+        wins = new_distance < best_distance or (
+            new_distance == best_distance and candidate.label < best.label
+        )
+    # The swap has no branch, which would be mispredicted. It goes field by field, because copying
+    # whole structs would stall the loads that follow.
+    cdef Py_ssize_t swap = (best.label ^ candidate.label) & -<Py_ssize_t>wins
+    best.label, best.distance = best.label ^ swap, distances[wins]
+    return Claim(candidate.label ^ swap, distances[1 - wins])

@@ -1,4 +1,7 @@
-"""Sums in twice float64's precision, as a high and a low half (Ogita, Rump and Oishi 2005)."""
+"""Double-double sums, which keep twice float64's precision in a high and a low half.
+
+Each addition is Knuth's TwoSum, as in Ogita, Rump and Oishi (2005), *Accurate sum and dot product*.
+"""
 
 from .simd cimport spare_difference, vd
 
@@ -10,7 +13,7 @@ cdef inline void add_double_double(double* high, double* low, double value) noex
 
 
 cdef inline vd add_with_error(vd* high, vd value) noexcept nogil:
-    """Add to the high half, and return what belongs in the low one."""
+    """Add `value` to the high half. Returns the rounding error, which belongs in the low half."""
     cdef vd old = high[0], total = old + value, taken = spare_difference(total, old)
     high[0] = total
     return spare_difference(old, total - taken) + spare_difference(value, taken)

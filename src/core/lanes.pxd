@@ -1,6 +1,6 @@
 """One vector of floats or of doubles, for kernels that work in the rows' own dtype.
 
-`is_float64` must be a constant at each call; the unused field then costs nothing.
+`is_float64` must be a constant at each call, so that the compiler drops the field that is not used.
 """
 
 from .simd cimport (
@@ -9,7 +9,8 @@ from .simd cimport (
 )
 
 cdef enum:
-    STRETCH = 32  # floats added plainly: more would be quicker, but less accurate
+    # Columns that are added in floats between compensations. More are faster, but less accurate.
+    PLAIN_SUM_COLUMNS = 32
 
 
 cdef struct Lanes:
@@ -24,7 +25,7 @@ cdef inline Lanes same_lanes(double value) noexcept nogil:
 
 
 cdef inline Lanes lanes_at(const char* values, bint is_float64) noexcept nogil:
-    """Loaded once, however often it is used."""
+    """Load one vector, and keep it in a register however often it is used."""
     cdef Lanes lanes = same_lanes(0)
     if is_float64:
         lanes.doubles = held_d(load_d(<const double*>values))
@@ -34,7 +35,7 @@ cdef inline Lanes lanes_at(const char* values, bint is_float64) noexcept nogil:
 
 
 cdef inline Lanes last_lanes(const char* values, Py_ssize_t size, bint is_float64) noexcept nogil:
-    """The first `size` bytes, then zeros."""
+    """Load the first `size` bytes of a vector, and fill the rest with zeros."""
     cdef Lanes lanes = same_lanes(0)
     if is_float64:
         lanes.doubles = load_first_d(<const double*>values, size >> 3)
@@ -62,7 +63,7 @@ cdef inline void store_lanes(char* out, Lanes lanes, bint is_float64) noexcept n
 cdef inline void store_first_lanes(
     char* out, Lanes lanes, Py_ssize_t size, bint is_float64
 ) noexcept nogil:
-    """Only the first `size` bytes."""
+    """Store only the first `size` bytes of a vector."""
     store_first(
         <float*>out, doubles_as_float(lanes.doubles) if is_float64 else lanes.floats, size >> 2
     )
@@ -91,6 +92,7 @@ cdef inline void add_columns(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t first,
     Py_ssize_t end, bint is_float64, Lanes* totals,
 ) noexcept nogil:
+    """Add the squared differences in the columns from `first` to `end` to `gap_tile`'s totals."""
     cdef Lanes column[4]
     cdef Lanes value
     cdef Py_ssize_t j
@@ -108,14 +110,15 @@ cdef inline void gap_tile(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t d,
     bint is_float64, Lanes* totals,
 ) noexcept nogil:
-    """Squared distances from `height` rows to a chunk.
+    """Write the squared distances from `height` rows to a chunk of points to totals[row][vector].
 
-    It has `stride` vectors for each column in turn, of which `width` are used. Floats are added in
-    stretches, each starting from what the last one lost, since equal terms all round alike.
+    The chunk is transposed, with one point in each lane. It has `stride` vectors for each column in
+    turn, of which `width` are used. Equal terms all round the same way, so floats need Kahan's
+    compensated summation: each group of columns starts from what the last group lost to rounding.
     """
-    cdef vf settled[16]
+    cdef vf compensated[16]
     cdef vf total
-    cdef Py_ssize_t first = 0, end = d if is_float64 else min(d, <Py_ssize_t>STRETCH)
+    cdef Py_ssize_t first = 0, end = d if is_float64 else min(d, <Py_ssize_t>PLAIN_SUM_COLUMNS)
     cdef int r
     for r in range(height * width):
         totals[r] = same_lanes(0)
@@ -123,13 +126,13 @@ cdef inline void gap_tile(
     if end == d:
         return
     for r in range(height * width):
-        settled[r], totals[r].floats = totals[r].floats, splat(0)
+        compensated[r], totals[r].floats = totals[r].floats, splat(0)
     while end < d:
-        first, end = end, min(end + STRETCH, d)
+        first, end = end, min(end + PLAIN_SUM_COLUMNS, d)
         add_columns(rows, height, chunk, width, stride, first, end, False, totals)
         for r in range(height * width):
-            total = settled[r] + totals[r].floats
-            totals[r].floats -= total - settled[r]
-            settled[r] = total
+            total = compensated[r] + totals[r].floats
+            totals[r].floats -= total - compensated[r]
+            compensated[r] = total
     for r in range(height * width):
-        totals[r].floats = settled[r]
+        totals[r].floats = compensated[r]

@@ -22,5 +22,5 @@ cdef void* address(object array, str code, Py_ssize_t count) except? NULL
 
 
 cdef inline char type_code(const char* format) noexcept:
-    """Of a buffer. Some libraries spell out the byte order although it is the native one."""
+    """The struct code in a buffer's format, after any prefix that names the native byte order."""
     return format[format[0] == b"<" and PY_LITTLE_ENDIAN]

@@ -1,4 +1,7 @@
-"""SplitMix64 (Steele, Lea and Flood 2014). Making a NumPy generator outlasts a small seeding."""
+"""SplitMix64 random numbers (Steele, Lea and Flood 2014).
+
+Kernels have their own generator because making one of NumPy's takes longer than a small seeding.
+"""
 
 from libc.stdint cimport uint64_t
 
@@ -12,5 +15,5 @@ cdef inline uint64_t next_bits(uint64_t* state) noexcept nogil:
 
 
 cdef inline double uniform(uint64_t* state) noexcept nogil:
-    """In [0, 1)."""
+    """A uniform random number in [0, 1)."""
     return <double><long long>(next_bits(state) >> 11) * 1.1102230246251565e-16

@@ -37,17 +37,18 @@
 #endif
 
 #define HALF (LANES / 2)
-/* A tile keeps 3 x TILE_WIDTH sums in registers. */
+/* The centres in one tile of dot products, which keeps 3 x TILE_WIDTH sums in registers. */
 #define TILE_WIDTH (LANES == 16 ? 8 : 4)
-/* Gathered rows meet this many vectors of centres at once, and keep 8 sums. */
+/* GATHER_HEIGHT scattered rows are scored against GATHER_SPAN vectors of centres at once, which
+ * keeps 8 sums in registers. */
 #define GATHER_SPAN (LANES == 4 ? 2 : 1)
 #define GATHER_HEIGHT (8 / GATHER_SPAN)
-/* Rows that direct differences take at once. */
+/* The rows in one tile of squared differences. */
 #define HEIGHT (TILE_WIDTH / 2)
 /* Largest magnitude of a quantised row value: without VNNI, pairs of products must fit int16. */
 #if defined(__AVX512VNNI__)
 #define ROW_LEVELS 127
-#define SHORT_COST 0.5 /* of a product, where one of floats takes 1 */
+#define SHORT_COST 0.5 /* the time for a product of int16s, or of bytes, relative to floats */
 #define BYTE_COST 0.25
 #else
 #define ROW_LEVELS 63
@@ -108,7 +109,7 @@ PRIMITIVE vi to_int(vf v) { return __builtin_convertvector(v, vi); }
 PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
 PRIMITIVE vi wrapping_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
 PRIMITIVE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
-/* Into the second cache, which can wait for more lines at once than the first. */
+/* Prefetches into the L2 cache, which can wait for more lines at once than L1 can. */
 PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
 /* Value j of each of LANES, or of HALF, rows. For a few columns this beats transposing. */
@@ -306,7 +307,8 @@ PRIMITIVE vf mul_sub(vf a, vf b, vf c) { return c - a * b; }
 PRIMITIVE vd mul_add_d(vd a, vd b, vd c) { return c + a * b; }
 #endif
 
-/* a - b, by the multiplier. Zen has adders beside it, which long runs of sums would overload. */
+/* a - b, computed on the multiply-add units. Zen has separate adders, which long runs of sums
+ * would otherwise overload. */
 PRIMITIVE vd spare_difference(vd a, vd b) {
 #if defined(USE_AVX512) || defined(USE_AVX2)
     vd one = splat_d(1);
@@ -317,7 +319,8 @@ PRIMITIVE vd spare_difference(vd a, vd b) {
 #endif
 }
 
-/* What rounding took from product = a * b. Without FMA: Dekker (1971), on halves of 26 bits. */
+/* The rounding error of product = a * b. Without FMA, this is Dekker's (1971) method, which
+ * splits each factor into halves of 26 bits. */
 PRIMITIVE vd product_error(vd a, vd b, vd product) {
 #if defined(FUSED)
     return mul_add_d(a, b, -product);
@@ -518,7 +521,7 @@ PRIMITIVE vf look_up(const float *table, const int32_t *index, int size) {
  * Error bounds, and the lane numbers kept in the scores' last bits, assume IEEE 754's default:
  * round to nearest, keep subnormal numbers, and trap nothing. */
 
-/* False if unknown. Reading the register is much quicker than fegetenv. */
+/* Returns false if the mode is unknown. Reading the register is quicker than fegetenv. */
 PRIMITIVE int is_default_float_mode(void) {
 #if defined(__x86_64__)
     unsigned mxcsr;

@@ -1,4 +1,7 @@
-"""Cython's view of simd.h. Vectors pose as scalars, so that their operators pass through."""
+"""Cython's view of simd.h, where each primitive is documented.
+
+Vectors are declared as scalar types, so that Cython passes their operators through to C.
+"""
 
 from libc.stdint cimport int32_t
 
@@ -99,7 +102,7 @@ cdef extern from "simd.h" nogil:
 
 
 cdef inline unsigned first_bits(Py_ssize_t count) noexcept nogil:
-    """The bits of the first `count` lanes; any count is allowed."""
+    """A bit mask of the first `count` lanes. The count may be negative, or exceed LANES."""
     return (1u << max(0, min(count, <Py_ssize_t>LANES))) - 1
 
 
@@ -118,6 +121,6 @@ cdef inline void prefetch_bytes(const char* start, Py_ssize_t size) noexcept nog
 
 
 cdef inline void prefetch_ragged(const char* start, Py_ssize_t size) noexcept nogil:
-    """For bytes that start within a cache line, and so may reach into one more."""
+    """Prefetch bytes that may start in the middle of a cache line, and so reach into one more."""
     prefetch_bytes(start, size)
     prefetch(start + size - 1)

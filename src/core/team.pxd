@@ -1,14 +1,16 @@
 cimport cython
 
+# A cdef method with these arguments can be cast to a Task, with `self` as the job.
 ctypedef void (*Task)(void* job, Py_ssize_t task, int thread) noexcept nogil
 
 cdef enum:
-    # Cycles that a task should take: enough to hide its hand-out and to let prefetching start.
+    # The cycles that a task should take. Longer tasks hide the cost of handing them out and give
+    # prefetching time to start, but balance the threads less evenly.
     TASK_CYCLES = 40000
 
 
-cdef struct Share:
-    # The tasks that one thread starts on. Each has its own pair of cache lines.
+cdef struct TaskQueue:
+    # The tasks that one thread starts on. The padding gives each queue its own two cache lines.
     Py_ssize_t next, end
     char padding[112]
 
@@ -17,9 +19,9 @@ cdef struct Share:
 cdef class Team:
     cdef readonly int size
     cdef bint interrupted
-    cdef Share* shares
-    cdef char before_poll[64]  # these change often, and the threads all read the rest
-    cdef double last_poll, unpolled, own_seconds, alone_until
+    cdef TaskQueue* queues
+    cdef char before_poll[64]  # keeps thread 0's writes below off the line that all threads read
+    cdef double last_poll, unpolled_cycles, own_seconds, serial_until
 
     cdef int run(
         self, Task task, void* job, Py_ssize_t n_tasks, double cycles

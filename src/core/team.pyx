@@ -39,12 +39,14 @@ cdef extern from *:
     Py_ssize_t take_next(Py_ssize_t* counter) nogil
 
 
-cdef double POLL_SECONDS = 0.04  # Ctrl-C's delay, against the cost of taking the GIL
-cdef double POLL_CYCLES = 20000  # serial work between looks at the clock
-# Waiting this long for another thread means that its core is taken. Short jobs then stay serial
-# for some multiple of the wait, since each would sit out a time slice.
-cdef double STALL_SECONDS = 0.0015, STALL_PENALTY = 8, SHORT_CYCLES = 2e7
-cdef double FORK_CYCLES = 25000  # work that pays for waking threads, per root of their number
+cdef double POLL_SECONDS = 0.04  # trades the delay of Ctrl-C against the cost of taking the GIL
+cdef double POLL_CYCLES = 20000  # serial work between readings of the clock, which also cost time
+# A wait of STALL_SECONDS for another thread means that its core is busy with other work. Jobs of
+# under SHORT_JOB_CYCLES would each wait out a time slice, so they then run on one thread, for
+# STALL_PENALTY times as long as the wait.
+cdef double STALL_SECONDS = 0.0015, STALL_PENALTY = 8, SHORT_JOB_CYCLES = 2e7
+# Waking the threads pays for jobs of this many cycles, times the square root of their number.
+cdef double MIN_PARALLEL_CYCLES = 25000
 
 
 def openmp_threads():
@@ -69,12 +71,12 @@ cdef class Team:
 
     def __cinit__(self, int size, Arena arena not None):
         self.size = max(size, 1)
-        self.shares = <Share*>arena.take(self.size * sizeof(Share))
+        self.queues = <TaskQueue*>arena.take(self.size * sizeof(TaskQueue))
 
     cdef int run(
         self, Task task, void* job, Py_ssize_t n_tasks, double cycles
     ) except -1 nogil:
-        """Call task(job, i, thread) for each i, in any order. `cycles` estimates the whole.
+        """Call task(job, i, thread) for each i, in any order. `cycles` estimates the total work.
 
         No result may depend on which thread runs a task. Either one thread works or all do,
         because libgomp ends the threads that a smaller team leaves out.
@@ -83,41 +85,44 @@ cdef class Team:
         cdef int thread
         cdef double began, waited
         if (
-            self.size == 1 or n_tasks == 1 or cycles < FORK_CYCLES * sqrt(self.size)
-            or (cycles < SHORT_CYCLES and now() < self.alone_until)
+            self.size == 1 or n_tasks == 1 or cycles < MIN_PARALLEL_CYCLES * sqrt(self.size)
+            or (cycles < SHORT_JOB_CYCLES and now() < self.serial_until)
         ):
             for i in range(n_tasks):
                 task(job, i, 0)
-                self.unpolled += cycles / n_tasks
-                if self.unpolled > POLL_CYCLES:
+                self.unpolled_cycles += cycles / n_tasks
+                if self.unpolled_cycles > POLL_CYCLES:
                     self.poll()
                 if self.interrupted:
                     break
         else:
             for i in range(self.size):
-                self.shares[i].next = n_tasks * i // self.size
-                self.shares[i].end = n_tasks * (i + 1) // self.size
+                self.queues[i].next = n_tasks * i // self.size
+                self.queues[i].end = n_tasks * (i + 1) // self.size
             began = now()
             for thread in prange(self.size, num_threads=self.size, schedule="static"):
                 self.work(task, job, thread)
             waited = now() - began - self.own_seconds
-            if cycles < SHORT_CYCLES and waited > max(STALL_SECONDS, self.own_seconds):
-                self.alone_until = now() + STALL_PENALTY * min(waited, POLL_SECONDS)
+            if cycles < SHORT_JOB_CYCLES and waited > max(STALL_SECONDS, self.own_seconds):
+                self.serial_until = now() + STALL_PENALTY * min(waited, POLL_SECONDS)
         return -1 if self.interrupted else 0
 
     cdef void work(self, Task task, void* job, int thread) noexcept nogil:
-        """A thread's own share first, so that pass after pass finds its rows in the same caches."""
-        cdef Share* share
+        """Run the tasks in this thread's queue, then steal from the other queues.
+
+        Starting with its own queue lets a thread find its rows still cached from the last pass.
+        """
+        cdef TaskQueue* queue
         cdef Py_ssize_t i
         cdef int turn
         cdef double began = now()
         cdef SavedFloatMode saved  # OpenMP's threads are shared with other libraries
         enter_default_float_mode(&saved)
         for turn in range(self.size):
-            share = self.shares + (thread + turn) % self.size
+            queue = self.queues + (thread + turn) % self.size
             while not self.must_stop(thread):
-                i = take_next(&share.next)
-                if i >= share.end:
+                i = take_next(&queue.next)
+                if i >= queue.end:
                     break
                 task(job, i, thread)
         restore_float_mode(&saved)
@@ -125,15 +130,15 @@ cdef class Team:
             self.own_seconds = now() - began
 
     cdef bint must_stop(self, int thread) noexcept nogil:
-        """For a long task to ask as it goes."""
+        """Whether Ctrl-C has been pressed. A long task should ask this as it goes."""
         if thread == 0:
             self.poll()
         return self.interrupted
 
     cdef void poll(self) noexcept nogil:
-        """Run Python's signal handlers when it is time. One that raises leaves its error set."""
+        """Run Python's signal handlers if they are due. If one raises, its error stays set."""
         cdef double time = now()
-        self.unpolled = 0
+        self.unpolled_cycles = 0
         if self.last_poll == 0:
             self.last_poll = time
         elif fabs(time - self.last_poll) > POLL_SECONDS and not self.interrupted:

@@ -1,4 +1,4 @@
-"""Finding the rows that have no direction, which the cosine metric leaves out."""
+"""Finding rows of zeros, which have no direction, so that the cosine metric can leave them out."""
 
 cimport cython
 from libc.stdint cimport uint8_t
@@ -13,7 +13,7 @@ from .rows cimport BLOCK, Block, Rows
 
 @cython.final
 cdef class Directions:
-    """Writes whether each dense row has one. The rows must not be read at unit length."""
+    """Writes to `out` whether each row has a direction. `rows` are dense and not normalised."""
 
     cdef Rows rows
     cdef uint8_t* out

@@ -1,7 +1,8 @@
-"""Finding rows that repeat an earlier one, within runs whose distinct rows fit a core's cache.
+"""Finding most of the rows that repeat an earlier row, at close to the speed of memory.
 
-A table remembers one row for each hash. A repeat that it has forgotten counts as distinct, which
-costs time and nothing else.
+The rows are cut into runs whose distinct rows fit in a core's cache, and each run has its own hash
+table. A slot remembers only the last row that hashed to it. A repeat of a forgotten row counts as
+distinct, which costs time later but does not change any result.
 """
 
 cimport cython
@@ -16,12 +17,12 @@ from .hashing cimport slot_of_bits
 from .rows cimport BLOCK, Block, Rows
 
 cdef enum:
-    SLOTS_PER_ROW = 2
+    DUPLICATE_SLOTS_PER_ROW = 2  # more slots forget fewer rows, but take more cache
 
-MAX_RUN_ROWS = 1 << 16
+MAX_RUN_ROWS = 1 << 16  # rows are numbered within their run in 16 bits
 
 
-ctypedef fused Bits:  # of one value
+ctypedef fused Bits:  # the bits of one float or double
     uint32_t
     uint64_t
 
@@ -36,22 +37,26 @@ cdef inline Bits without_negative_zero(Bits value) noexcept nogil:
 
 
 cdef inline Py_ssize_t merge_run(
-    Duplicates repeats, Run run, Bits* distinct, Py_ssize_t d, int thread
+    Duplicates job, Run run, Bits* distinct, Py_ssize_t d, int thread
 ) noexcept nogil:
-    """Has no branch on whether a row is new, which would be mispredicted."""
-    cdef const uint32_t* factors = repeats.factors
-    cdef uint16_t* places = repeats.places + run.first
-    cdef uint64_t key, bits, n_slots = SLOTS_PER_ROW * run.size
+    """Number one run's rows, copy the distinct ones to `distinct`, and return their count.
+
+    A branch on whether a row is new would be mispredicted. So every row is copied to the end of
+    `distinct`, and the count moves past it only if it differs from the row in its slot.
+    """
+    cdef const uint32_t* factors = job.factors
+    cdef uint16_t* numbers = job.numbers + run.first
+    cdef uint64_t key, bits, n_slots = DUPLICATE_SLOTS_PER_ROW * run.size
     cdef uint32_t slot[BLOCK]
-    cdef uint32_t place, count = 0
+    cdef uint32_t number, count = 0
     cdef Bits difference
     cdef const Bits* row
     cdef Block block
     cdef Py_ssize_t done, j
-    cdef int r, lead = repeats.rows.lead
+    cdef int r, lead = job.rows.lead
     memset(run.slots, 0, n_slots * sizeof(uint16_t))
     for done from 0 <= done < run.size by BLOCK:
-        repeats.rows.read(&block, run.first + done, run.first + run.size, thread)
+        job.rows.read(&block, run.first + done, run.first + run.size, thread)
         for r in range(block.count):
             if d > 4:
                 prefetch_bytes(block.row[r + lead], d * sizeof(Bits))
@@ -61,27 +66,27 @@ cdef inline Py_ssize_t merge_run(
                 key += <uint64_t><uint32_t>(bits ^ (bits >> 32)) * factors[j]
             slot[r] = slot_of_bits(key, n_slots)
         for r in range(block.count):
-            row, place, difference = <const Bits*>block.row[r], run.slots[slot[r]], count == 0
+            row, number, difference = <const Bits*>block.row[r], run.slots[slot[r]], count == 0
             for j in range(d):
-                difference |= without_negative_zero(<Bits>row[j]) ^ distinct[place * d + j]
+                difference |= without_negative_zero(<Bits>row[j]) ^ distinct[number * d + j]
             for j in range(d):
                 distinct[count * d + j] = without_negative_zero(<Bits>row[j])
-            place += (count - place) * (difference != 0)
+            number += (count - number) * (difference != 0)
             count += difference != 0
-            places[done + r] = run.slots[slot[r]] = place
+            numbers[done + r] = run.slots[slot[r]] = number
     return count
 
 
 cdef inline Py_ssize_t merge_by_width(
-    Duplicates repeats, Run run, Bits* distinct, int thread
+    Duplicates job, Run run, Bits* distinct, int thread
 ) noexcept nogil:
-    """Each call compiles to its own loop."""
-    cdef Py_ssize_t d = repeats.rows.d
+    """Call `merge_run` with a known range of d, so that short rows get unrolled loops."""
+    cdef Py_ssize_t d = job.rows.d
     if d == 3:
-        return merge_run(repeats, run, distinct, 3, thread)
+        return merge_run(job, run, distinct, 3, thread)
     if d <= 4:
-        return merge_run(repeats, run, distinct, min(max(d, 1), 4), thread)
-    return merge_run(repeats, run, distinct, d, thread)
+        return merge_run(job, run, distinct, min(max(d, 1), 4), thread)
+    return merge_run(job, run, distinct, d, thread)
 
 
 @cython.final
@@ -91,8 +96,8 @@ cdef class Duplicates:
     cdef readonly Py_ssize_t n_distinct
     cdef Rows rows
     cdef Py_ssize_t run_rows, n_runs, thread_bytes
-    cdef uint16_t* places  # each row's number within its run
-    cdef Py_ssize_t* starts  # each run's first number
+    cdef uint16_t* numbers  # each row's number within its run
+    cdef Py_ssize_t* starts  # the number of distinct rows in all earlier runs
     cdef uint32_t* factors
     cdef char* scratch
     cdef Py_ssize_t* firsts
@@ -103,19 +108,19 @@ cdef class Duplicates:
     def __init__(self, Rows rows not None, Py_ssize_t run_rows):
         if not (rows.dense and 0 < run_rows <= MAX_RUN_ROWS):
             raise ValueError("expected dense rows, and runs that 16 bits can number")
-        cdef Arena passing = Arena()
+        cdef Arena temporary = Arena()
         cdef Py_ssize_t i
         cdef uint64_t state = 0
         self.rows, self.run_rows, self.n_runs = rows, run_rows, ceil_div(rows.n, run_rows)
-        self.places = <uint16_t*>rows.arena.take(rows.n * sizeof(uint16_t))
+        self.numbers = <uint16_t*>rows.arena.take(rows.n * sizeof(uint16_t))
         self.starts = <Py_ssize_t*>rows.arena.zeros((self.n_runs + 1) * sizeof(Py_ssize_t))
-        self.factors = <uint32_t*>passing.take(rows.d * sizeof(uint32_t))
+        self.factors = <uint32_t*>temporary.take(rows.d * sizeof(uint32_t))
         for i in range(rows.d):
             self.factors[i] = next_bits(&state) | 1
         self.thread_bytes = round_up(
-            run_rows * (rows.row_bytes + SLOTS_PER_ROW * sizeof(uint16_t)), 64
+            run_rows * (rows.row_bytes + DUPLICATE_SLOTS_PER_ROW * sizeof(uint16_t)), 64
         )
-        self.scratch = <char*>passing.take(rows.team.size * self.thread_bytes)
+        self.scratch = <char*>temporary.take(rows.team.size * self.thread_bytes)
         with nogil:
             self.each_run(<Task>self.merge_task, 15 + 2 * rows.read_cycles)
         for i in range(self.n_runs):
@@ -123,14 +128,14 @@ cdef class Duplicates:
         self.n_distinct = self.starts[self.n_runs]
 
     def describe(self, firsts, counts):
-        """Write each distinct row's first index, and its number of copies as a weight."""
+        """Write each distinct row's first index to `firsts`, and its copies to `counts`."""
         self.firsts = <Py_ssize_t*>address(firsts, "lq", self.n_distinct)
         self.counts = <double*>address(counts, "d", self.n_distinct)
         with nogil:
             self.each_run(<Task>self.describe_task, 5)
 
     def spread(self, distinct_labels, labels):
-        """Give each row the label of its distinct row."""
+        """Write to `labels` the label that each row's distinct row has in `distinct_labels`."""
         self.distinct_labels = <const int32_t*>address(distinct_labels, "il", self.n_distinct)
         self.labels = <int32_t*>address(labels, "il", self.rows.n)
         with nogil:
@@ -157,16 +162,16 @@ cdef class Duplicates:
         cdef Py_ssize_t row, start = self.starts[number]
         cdef Py_ssize_t* firsts = self.firsts + start
         cdef double* counts = self.counts + start
-        cdef const uint16_t* places = self.places
+        cdef const uint16_t* numbers = self.numbers
         memset(counts, 0, (self.starts[number + 1] - start) * sizeof(double))
         for row in range(self.run_end(number) - 1, number * self.run_rows - 1, -1):
-            firsts[places[row]] = row
-            counts[places[row]] += 1
+            firsts[numbers[row]] = row
+            counts[numbers[row]] += 1
 
     cdef void spread_task(self, Py_ssize_t number, int thread) noexcept nogil:
         cdef const int32_t* known = self.distinct_labels + self.starts[number]
-        cdef const uint16_t* places = self.places
+        cdef const uint16_t* numbers = self.numbers
         cdef int32_t* labels = self.labels
         cdef Py_ssize_t row
         for row in range(number * self.run_rows, self.run_end(number)):
-            labels[row] = known[places[row]]
+            labels[row] = known[numbers[row]]

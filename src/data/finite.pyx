@@ -9,36 +9,43 @@ from ..core.team cimport Task
 from .rows cimport Rows
 
 cdef enum:
-    TASK_BYTES = 1 << 18
-    STREAMS = 4
+    FINITE_TASK_BYTES = 1 << 18  # longer tasks read faster, but balance the threads less evenly
+    FINITE_STREAMS = 4  # places read at once: more overlap more cache misses, but take registers
 
 
 cdef inline bint has_finite_squares(
     const char* values, Py_ssize_t size, bint is_float64
 ) noexcept nogil:
-    cdef Lanes totals[STREAMS]
+    """Whether the sum of the squares of `size` bytes of values is finite.
+
+    The factor of 4 allows for differences between values, since (a - b)^2 <= 4 max(a^2, b^2).
+    """
+    cdef Lanes totals[FINITE_STREAMS]
     cdef Lanes zero = same_lanes(0)
-    cdef Py_ssize_t offset, length = size // (STREAMS * sizeof(vf)) * sizeof(vf)
+    cdef Py_ssize_t offset, length = size // (FINITE_STREAMS * sizeof(vf)) * sizeof(vf)
     cdef int i
-    for i in range(STREAMS):
+    for i in range(FINITE_STREAMS):
         totals[i] = zero
     for offset from 0 <= offset < length by sizeof(vf):
-        for i in range(STREAMS):
+        for i in range(FINITE_STREAMS):
             add_squared_gap(
                 totals + i, lanes_at(values + i * length + offset, is_float64), zero, is_float64
             )
-    for offset from STREAMS * length <= offset < size by sizeof(vf):
+    for offset from FINITE_STREAMS * length <= offset < size by sizeof(vf):
         length = min(size - offset, <Py_ssize_t>sizeof(vf))
         add_squared_gap(totals, last_lanes(values + offset, length, is_float64), zero, is_float64)
     cdef double total = 0
-    for i in range(STREAMS):
+    for i in range(FINITE_STREAMS):
         total += lane_total(totals[i], is_float64)
     return isfinite(4 * total)
 
 
 @cython.final
 cdef class Screen:
-    """`passed` is false if the values are in doubt, or do not lie in one run of memory."""
+    """Sets `passed` if the values are finite and too small to overflow a squared distance.
+
+    False proves nothing: rows that do not lie in one run of memory are not looked at.
+    """
 
     cdef Rows rows
     cdef readonly bint passed
@@ -52,14 +59,17 @@ cdef class Screen:
         )
         if self.passed:
             with nogil:
-                rows.team.run(<Task>self.task, <void*>self, ceil_div(size, TASK_BYTES), size / 16.0)
+                rows.team.run(
+                    <Task>self.task, <void*>self, ceil_div(size, FINITE_TASK_BYTES), size / 16.0
+                )
 
     cdef void task(self, Py_ssize_t task, int _thread) noexcept nogil:
-        cdef const char* values = self.rows.sources.data + task * TASK_BYTES
+        cdef Py_ssize_t first = task * FINITE_TASK_BYTES
+        cdef const char* values = self.rows.sources.data + first
         cdef Py_ssize_t size = min(
-            self.rows.n * self.rows.row_bytes - task * TASK_BYTES, <Py_ssize_t>TASK_BYTES
+            self.rows.n * self.rows.row_bytes - first, <Py_ssize_t>FINITE_TASK_BYTES
         )
-        # Each call compiles to its own loop.
+        # The constant argument lets each call compile to a specialised loop.
         if not (
             has_finite_squares(values, size, True) if self.rows.is_float64
             else has_finite_squares(values, size, False)

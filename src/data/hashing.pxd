@@ -1,4 +1,4 @@
-"""Recognising rows with equal values."""
+"""Hashing rows, to recognise those with equal values."""
 
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
@@ -8,7 +8,7 @@ from ..core.simd cimport HALF, load_d, mul_add_d, splat_d, sum_lanes_d, vd
 
 
 cdef inline double fingerprint(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
-    """A sum that equal rows share and others seldom do. NaN or infinity carries through to it."""
+    """A weighted sum that equal rows share and others seldom do. NaN and infinity show in it."""
     cdef Py_ssize_t j = 0
     cdef vd total = splat_d(0)
     cdef double[8] factors = [0.1231, 0.0917, 0.0733, 0.1093, 0.0541, 0.0839, 0.0613, 0.1151]
@@ -20,12 +20,13 @@ cdef inline double fingerprint(const char* row, Py_ssize_t d, bint is_float64) n
 
 
 cdef inline size_t slot_of_bits(uint64_t bits, uint64_t n_slots) noexcept nogil:
+    """Fibonacci hashing into the range from 0 to `n_slots` - 1."""
     return (((bits ^ (bits >> 32)) * 0x9E3779B97F4A7C15ULL) >> 32) * n_slots >> 32
 
 
 cdef inline size_t slot_of(double fingerprint, size_t n_slots) noexcept nogil:
     cdef uint64_t bits
-    fingerprint += 0.0  # -0.0 equals 0.0
+    fingerprint += 0.0  # turns -0.0 into 0.0, which it equals
     memcpy(&bits, &fingerprint, 8)
     return slot_of_bits(bits, n_slots)
 

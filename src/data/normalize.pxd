@@ -18,17 +18,17 @@ from ..core.simd cimport (
 from .rows cimport BLOCK
 
 
-cdef inline bint is_unit(double square, Py_ssize_t d, bint is_float64) noexcept nogil:
+cdef inline bint has_unit_length(double square, Py_ssize_t d, bint is_float64) noexcept nogil:
     return fabs(square - 1) <= (4e-15 + d * 3e-17 if is_float64 else 3e-7)
 
 
-cdef inline double least_square(bint is_float64) noexcept nogil:
+cdef inline double min_square(bint is_float64) noexcept nogil:
     return 1e-280 if is_float64 else 1e-60
 
 
 cdef inline bint has_inverse(double square, bint is_float64) noexcept nogil:
-    """Whether a squared length is sound, and its inverse root fits the rows' dtype."""
-    return least_square(is_float64) < square < 1 / least_square(is_float64)
+    """Whether a squared length is clear of underflow and overflow, as is its inverse root."""
+    return min_square(is_float64) < square < 1 / min_square(is_float64)
 
 
 cdef inline bint has_direction(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
@@ -41,7 +41,7 @@ cdef inline bint has_direction(const char* row, Py_ssize_t d, bint is_float64) n
 
 
 cdef inline double careful_inverse(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
-    """1 / length, where the squares may overflow or underflow."""
+    """1 / length, for a row whose squares may overflow or underflow. NaN without a direction."""
     if not has_direction(row, d, is_float64):
         return NAN
     cdef double peak = 0, square = 0
@@ -54,6 +54,7 @@ cdef inline double careful_inverse(const char* row, Py_ssize_t d, bint is_float6
 
 
 cdef inline vd square_lanes(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
+    """A vector whose lanes add up to the row's squared length."""
     cdef vd value, total = splat_d(0)
     cdef vd totals[4]
     cdef Py_ssize_t j = 0
@@ -78,10 +79,14 @@ cdef inline vd square_lanes(const char* row, Py_ssize_t d, bint is_float64) noex
 cdef inline void scale_row(
     const char* row, const char* ahead, Py_ssize_t size, double factor, bint is_float64, char* out
 ) noexcept nogil:
+    """Write `size` bytes of a row, times `factor`, to `out`.
+
+    If `ahead` is given, that row is prefetched, and `out` must have space for whole vectors.
+    """
     cdef Lanes last, factors = same_lanes(factor)
     cdef Py_ssize_t offset = 0
     while offset + <Py_ssize_t>sizeof(vf) < size:
-        if ahead:  # half of it; the kernel that follows has time to fetch the rest
+        if ahead:  # only its first half: the kernel that follows has time to fetch the rest
             prefetch(ahead + (offset >> 1))
         store_lanes(
             out + offset, times(lanes_at(row + offset, is_float64), factors, is_float64), is_float64
@@ -106,24 +111,26 @@ cdef inline void scale_carefully(
             (<float*>out)[j] = value_at(row, j, is_float64) * factor
 
 
-cdef inline void to_unit(
-    const char* const* rows, int count, Py_ssize_t d, bint is_float64, bint spaced, char* out
+cdef inline void normalize_rows(
+    const char* const* rows, int count, Py_ssize_t d, bint is_float64, bint padded, char* out
 ) noexcept nogil:
-    """Write up to BLOCK rows at unit length, one after another, perhaps over themselves.
+    """Write up to BLOCK rows to `out` at unit length, one after another. They may be there now.
 
-    If `spaced`, `rows` are a block's, and each is written to whole vectors, which is quicker.
+    If `padded`, each row takes up a whole number of vectors in `out`, which is faster. `rows` must
+    then be those of a Block, whose second half is prefetched.
     """
     cdef vd lanes[HALF]
     cdef double squares[BLOCK]
     cdef double factors[BLOCK]
     cdef Py_ssize_t size = d * (8 if is_float64 else 4)
-    cdef Py_ssize_t stride = round_up(size, sizeof(vf)) if spaced else size
-    # Short rows go through each stage together, to hide its delay. Long ones must stay cached.
+    cdef Py_ssize_t stride = round_up(size, sizeof(vf)) if padded else size
+    # Short rows go through each stage together, which hides the latency of the root and the
+    # division. Long rows go a few at a time, so that they are still cached when they are scaled.
     cdef int first, start, end, r, together = BLOCK if size <= 512 else HALF
     cdef vd square = splat_d(1)
-    cdef bint sound
+    cdef bint ordinary  # whether every length is far from 0, 1 and overflow
     for start from 0 <= start < count by together:
-        end, sound = min(start + together, count), True
+        end, ordinary = min(start + together, count), True
         for first from start <= first < end by HALF:
             if first + HALF <= end:
                 for r in range(HALF):
@@ -136,27 +143,27 @@ cdef inline void to_unit(
             square = sum_of_each(lanes)
             store_d(squares + first, square)
             store_d(factors + first, splat_d(1) / root_d(square))
-            sound &= (
-                all_above(square, splat_d(least_square(is_float64)))
-                & all_above(splat_d(1 / least_square(is_float64)), square)
+            ordinary &= (
+                all_above(square, splat_d(min_square(is_float64)))
+                & all_above(splat_d(1 / min_square(is_float64)), square)
                 & all_above(maximum_d(square - splat_d(1), splat_d(1) - square), splat_d(1e-6))
             )
         for r in range(start, end):
-            if not sound and not has_inverse(squares[r], is_float64):
+            if not ordinary and not has_inverse(squares[r], is_float64):
                 scale_carefully(rows[r], d, is_float64, out + r * stride)
                 continue
-            if not sound and is_unit(squares[r], d, is_float64):
+            if not ordinary and has_unit_length(squares[r], d, is_float64):
                 factors[r] = 1
-            if spaced:
+            if padded:
                 scale_row(rows[r], rows[BLOCK + r], size, factors[r], is_float64, out + r * stride)
             else:
                 scale_row(rows[r], NULL, size, factors[r], is_float64, out + r * stride)
 
 
-cdef inline void to_unit_or(
-    char* mean, const char* other, Py_ssize_t d, bint is_float64
+cdef inline void normalize_mean(
+    char* mean, const char* fallback, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
-    """Scale a mean in place. If its rows have cancelled out, `other` stands in."""
-    to_unit(<const char**>&mean, 1, d, is_float64, False, mean)
+    """Scale a mean to unit length in place. If it is zero, replace it with `fallback`."""
+    normalize_rows(<const char**>&mean, 1, d, is_float64, False, mean)
     if not isfinite(value_at(mean, 0, is_float64)):
-        memcpy(mean, other, d * (8 if is_float64 else 4))
+        memcpy(mean, fallback, d * (8 if is_float64 else 4))

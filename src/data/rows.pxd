@@ -6,15 +6,15 @@ from ..core.team cimport Team
 from .storage cimport StridedMatrix
 
 cdef enum:
-    BLOCK = 48  # rows that kernels handle at once: whole tiles of three vectors at any width
+    BLOCK = 48  # rows that kernels handle at once: a multiple of three vectors at every width
 
 
 cdef struct Block:
     # Entries past `count` repeat the last row, so that kernels need no tail code.
     int count
     Py_ssize_t index[BLOCK]
-    # Each row is d contiguous values: doubles if the rows are wide, else floats. The second half is
-    # only for prefetching: the rows that come next, where that is known.
+    # Each row is d contiguous values: doubles if Rows.is_float64, else floats. The second half of
+    # the array is only for prefetching: it points at the rows that come next, if they are known.
     const char* row[2 * BLOCK]
 
 
@@ -29,13 +29,13 @@ cdef class Rows:
     cdef Arena arena
     cdef const double* weights  # NULL for all ones
     cdef const Py_ssize_t* selection  # the stored row behind each of the n; NULL for all in order
-    cdef object owners
-    cdef StridedMatrix* sources  # side by side
+    cdef object owners  # keeps alive the arrays that the pointers here lead into
+    cdef StridedMatrix* sources  # matrices that stand side by side to make up the rows
     cdef Py_ssize_t n_sources
     cdef bint normalize  # whether rows are scaled to unit length as they are read
-    cdef readonly bint contiguous  # whether stored rows have the dtype and layout of blocks
+    cdef readonly bint contiguous  # whether blocks can point straight at the stored rows
     cdef bint dense  # whether blocks hold rows at all, and not just their indices
-    cdef char* scratch
+    cdef char* scratch  # each thread's converted or normalised rows
     cdef Py_ssize_t thread_bytes
 
     cdef int prepare(
@@ -43,8 +43,8 @@ cdef class Rows:
     ) except -1
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL
     cdef void copy_stored(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
-    cdef void scale_to_unit(
-        self, const char* const* rows, int count, bint spaced, char* out
+    cdef void normalize_block(
+        self, const char* const* rows, int count, bint padded, char* out
     ) noexcept nogil
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil

@@ -5,26 +5,29 @@ from libc.stdint cimport int32_t
 from ..core.memory cimport Arena, address
 from ..core.simd cimport HALF, ceil_div, prefetch, prefetch_ragged, round_up, vf
 from ..core.team cimport TASK_CYCLES, Task, Team
-from .normalize cimport to_unit
+from .normalize cimport normalize_rows
 from .storage cimport StridedMatrix, copy_rows, describe
 
 cdef enum:
-    LEAD_BYTES = 6000  # what one core reads while a request goes to memory and back
-    PREFETCHED_BYTES = 512  # of a single row; the processor then follows by itself
+    # How far ahead to prefetch: what one core reads while a request goes to memory and back. Less
+    # leaves the core waiting, and more evicts rows before they are used.
+    PREFETCH_LEAD_BYTES = 6000
+    # How much of a single row to prefetch. The processor's own prefetcher follows on from there.
+    MAX_ROW_PREFETCH_BYTES = 512
 
 
-cdef inline void scale_by_width(
-    const char* const* rows, int count, Py_ssize_t d, bint is_float64, bint spaced, char* out
+cdef inline void normalize_by_width(
+    const char* const* rows, int count, Py_ssize_t d, bint is_float64, bint padded, char* out
 ) noexcept nogil:
-    """Each call compiles to its own loops, for the range that it gives d."""
+    """Clamping d tells the compiler its range, so that each call gets a specialised loop."""
     if d <= 4:
-        to_unit(rows, count, min(max(d, 1), 4), is_float64, spaced, out)
+        normalize_rows(rows, count, min(max(d, 1), 4), is_float64, padded, out)
     elif d <= HALF:
-        to_unit(rows, count, min(max(d, 1), <Py_ssize_t>HALF), is_float64, spaced, out)
+        normalize_rows(rows, count, min(max(d, 1), <Py_ssize_t>HALF), is_float64, padded, out)
     elif d <= 2 * HALF:
-        to_unit(rows, count, min(max(d, HALF + 1), 2 * HALF), is_float64, spaced, out)
+        normalize_rows(rows, count, min(max(d, HALF + 1), 2 * HALF), is_float64, padded, out)
     else:
-        to_unit(rows, count, d, is_float64, spaced, out)
+        normalize_rows(rows, count, d, is_float64, padded, out)
 
 
 cdef struct Copy:
@@ -80,6 +83,7 @@ cdef class Rows:
     cdef int prepare(
         self, bint is_float64, weights, selection, int n_threads, bint normalize
     ) except -1:
+        """Finish a constructor, once it has set `n`, `d` and the storage."""
         if selection is not None:
             self.n = len(selection)
             self.selection = <const Py_ssize_t*>address(selection, "lq", self.n)
@@ -88,8 +92,9 @@ cdef class Rows:
         self.is_float64, self.normalize, self.given_d = is_float64, normalize, self.d
         self.row_bytes = self.d * (8 if is_float64 else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
-        self.lead = min(1 + LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)
-        if normalize and self.contiguous:  # a block is scaled at once, so kernels must fetch the next
+        self.lead = min(1 + PREFETCH_LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)
+        if normalize and self.contiguous:
+            # A whole block is read when it is normalised, so kernels must prefetch the next one.
             self.lead = BLOCK
         self.team = Team(n_threads, self.arena)
         if normalize or not self.contiguous:
@@ -98,7 +103,7 @@ cdef class Rows:
         return 0
 
     def copy(self, indices, out):
-        """Write the given rows to a matrix of the dtype that rows are handed out in."""
+        """Write the rows at `indices` to `out`, which has the dtype that rows are read in."""
         cdef Copy job
         job.rows, job.count = <void*>self, len(indices)
         job.index = <const Py_ssize_t*>address(indices, "lq", job.count)
@@ -111,7 +116,7 @@ cdef class Rows:
             )
 
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL:
-        """Where an array of k centres starts; they have the dtype that rows are handed out in."""
+        """Where an array of k centres starts. It must have the dtype that rows are read in."""
         return address(centers, "d" if self.is_float64 else "f", k * self.d)
 
     cdef void convert(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
@@ -122,17 +127,18 @@ cdef class Rows:
         if self.normalize and self.dense:
             for r in range(count):
                 rows[r] = out + r * self.row_bytes
-            self.scale_to_unit(rows, count, False, out)
+            self.normalize_block(rows, count, False, out)
 
-    cdef void scale_to_unit(
-        self, const char* const* rows, int count, bint spaced, char* out
+    cdef void normalize_block(
+        self, const char* const* rows, int count, bint padded, char* out
     ) noexcept nogil:
         if self.is_float64:
-            scale_by_width(rows, count, self.d, True, spaced, out)
+            normalize_by_width(rows, count, self.d, True, padded, out)
         else:
-            scale_by_width(rows, count, self.d, False, spaced, out)
+            normalize_by_width(rows, count, self.d, False, padded, out)
 
     cdef void copy_stored(self, const Py_ssize_t* index, int count, char* out) noexcept nogil:
+        """Like `convert`, but without normalising."""
         cdef Py_ssize_t stored[BLOCK]
         cdef Py_ssize_t i
         if self.selection:
@@ -144,7 +150,7 @@ cdef class Rows:
             out += self.sources[i].d * (8 if self.is_float64 else 4)
 
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil:
-        """Fill in the rows for a block's indices; those `step` further on come next."""
+        """Fill in block.row from block.index. The rows `step` further on will be read next."""
         cdef Py_ssize_t r, stride, last = block.count - 1
         cdef const Py_ssize_t* selection = self.selection
         cdef const char* data
@@ -161,7 +167,7 @@ cdef class Rows:
             if self.normalize:
                 stride = round_up(self.row_bytes, sizeof(vf))
                 data = self.scratch + thread * self.thread_bytes
-                self.scale_to_unit(block.row, block.count, True, <char*>data)
+                self.normalize_block(block.row, block.count, True, <char*>data)
                 for r in range(BLOCK):
                     block.row[r] = data + min(r, last) * stride
         elif self.dense:
@@ -198,10 +204,12 @@ cdef class Rows:
             data, stride = self.sources.data, self.sources.row_stride
             for r in range(BLOCK, min(count, <Py_ssize_t>2 * BLOCK)):
                 block.row[r] = data + stored_index(self, base + offsets[r]) * stride
-            for r in range(BLOCK, 2 * BLOCK if self.row_bytes <= 16 else 0):  # kernels leave these
-                prefetch(block.row[r])
-            for r in range(0 if done else min(block.count, self.lead)):  # nothing led up to these
-                prefetch_ragged(block.row[r], self.row_bytes)
+            if self.row_bytes <= 16:  # kernels do not prefetch such short rows themselves
+                for r in range(BLOCK, 2 * BLOCK):
+                    prefetch(block.row[r])
+            if done == 0:  # no earlier block has prefetched the first rows
+                for r in range(min(block.count, self.lead)):
+                    prefetch_ragged(block.row[r], self.row_bytes)
 
     cdef void fetch(self, Block* block, int thread) noexcept nogil:
         """Read the rows block.index[:block.count]."""
@@ -214,10 +222,11 @@ cdef class Rows:
         if self.contiguous:
             prefetch_ragged(
                 self.sources.data + stored_index(self, index) * self.sources.row_stride,
-                min(self.row_bytes, <Py_ssize_t>PREFETCHED_BYTES),
+                min(self.row_bytes, <Py_ssize_t>MAX_ROW_PREFETCH_BYTES),
             )
 
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
+        """Read one row, as d contiguous values."""
         if self.contiguous and not self.normalize:
             return self.sources.data + stored_index(self, index) * self.sources.row_stride
         cdef char* scratch = self.scratch + thread * self.thread_bytes

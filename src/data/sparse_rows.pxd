@@ -9,19 +9,19 @@ from .rows cimport Block, Rows, stored_index
 cdef struct Entries:
     # One row's stored values.
     Py_ssize_t count
-    Py_ssize_t lead  # `columns` can be read this far past the row, into the next ones
+    Py_ssize_t lead  # for prefetching: `columns` can be read this far past the row's end
     const int32_t* columns
     const char* values
-    bint is_float64  # whether those are doubles, whatever the rows are handed out as
-    double scale  # each is multiplied by this
-    bint rounded  # and then rounded to a float
+    bint is_float64  # whether the stored values are doubles, whatever Rows.is_float64 says
+    double scale  # each value is multiplied by this, to normalise the row
+    bint rounded  # whether that product is then rounded to a float
 
 
 @cython.final
 cdef class SparseRows(Rows):
-    cdef const int64_t* starts
-    cdef const int32_t* columns
-    cdef const char* values
+    cdef const int64_t* starts  # SciPy's indptr
+    cdef const int32_t* columns  # SciPy's indices
+    cdef const char* values  # SciPy's data
     cdef const double* scales  # by stored row; NULL for all ones
     cdef bint float64_values
     cdef Py_ssize_t n_entries
@@ -52,7 +52,7 @@ cdef inline void prefetch_starts(SparseRows rows, const Block* block) noexcept n
 
 
 cdef inline void prefetch_entries(SparseRows rows, Py_ssize_t index) noexcept nogil:
-    """The first few hundred bytes, whatever the row's length, which would be mispredicted."""
+    """Prefetch a fixed number of bytes, since a loop over the row's length would mispredict."""
     cdef Entries row = entries_of(rows, index)
     prefetch_bytes(<const char*>row.columns, 256)
     prefetch_bytes(row.values, 256)

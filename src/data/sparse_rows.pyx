@@ -7,16 +7,16 @@ from libc.string cimport memset
 
 from ..core.memory cimport Arena, address
 from ..core.simd cimport sum_lanes_d
-from .normalize cimport careful_inverse, has_direction, has_inverse, is_unit, square_lanes
+from .normalize cimport careful_inverse, has_direction, has_inverse, has_unit_length, square_lanes
 from .rows cimport Rows
 
 
 @cython.final
 cdef class SparseRows(Rows):
-    """A checked CSR matrix, with no column twice in a row, and float values.
+    """A CSR matrix of floats or doubles, already checked, with no column twice in a row.
 
-    With `dense`, blocks are filled in for the dense kernels. Without, they hold only indices.
-    `scales`, from `find_scales`, give the rows unit length.
+    With `dense`, rows are expanded as they are read, for the dense kernels. Without it, blocks hold
+    only indices. `scales`, from `find_scales`, give the rows unit length.
     """
 
     def __init__(
@@ -52,7 +52,10 @@ cdef class SparseRows(Rows):
 
 
 def find_scales(starts, values, bint is_float64, scales):
-    """Write what gives each row unit length, as `to_unit` would; 0 for a row with no direction."""
+    """Write to `scales` the factor that gives each row unit length, as for a dense row.
+
+    A row with no direction gets 0.
+    """
     cdef Py_ssize_t row, count, n = len(starts) - 1
     cdef const int64_t* start = <const int64_t*>address(starts, "lq", n + 1)
     cdef const char* stored = <const char*>address(values, "df", start[n])
@@ -69,7 +72,7 @@ def find_scales(starts, values, bint is_float64, scales):
                 out[row] = 0
             elif not has_inverse(square, is_float64):
                 out[row] = careful_inverse(own, count, float64_values)
-            elif is_unit(square, count, is_float64):
+            elif has_unit_length(square, count, is_float64):
                 out[row] = 1
             else:
                 out[row] = 1 / sqrt(square) if is_float64 else <double><float>(1 / sqrt(square))
@@ -81,9 +84,9 @@ def has_duplicate_columns(starts, columns, Py_ssize_t d):
     cdef const int64_t* start = <const int64_t*>address(starts, "lq", n + 1)
     cdef const int32_t* column = <const int32_t*>address(columns, "il", start[n])
     cdef Arena arena = Arena()
-    cdef int64_t* last_seen = NULL  # one past where each column last stood
+    cdef int64_t* last_seen = NULL  # for each column, 1 + the position of its latest entry
     cdef int found = 0
-    with nogil:
+    with nogil:  # rows whose columns ascend have no duplicates, and need no table
         for row in range(n):
             for i in range(start[row] + 1, start[row + 1]):
                 found |= column[i] <= column[i - 1]
@@ -101,7 +104,7 @@ def has_duplicate_columns(starts, columns, Py_ssize_t d):
 
 
 def mark_columns(columns, is_used):
-    """Set the entries of `is_used` that these column numbers, which are in range, name."""
+    """Set is_used[c] for each c in `columns`, which must all be in range."""
     cdef Py_ssize_t i, count = len(columns)
     cdef const int32_t* column = <const int32_t*>address(columns, "il", count)
     cdef char* marks = <char*>address(is_used, "?", len(is_used))

@@ -5,8 +5,8 @@ cdef struct StridedMatrix:
     char code  # of the struct module, or E for bfloat16
 
 
-cdef int describe(object array, bint is_float64, StridedMatrix* source) except -1
+cdef int describe(object array, bint is_float64, StridedMatrix* matrix) except -1
 cdef void copy_rows(
-    const StridedMatrix* source, const Py_ssize_t* index, int count, bint is_float64, char* out,
+    const StridedMatrix* matrix, const Py_ssize_t* index, int count, bint is_float64, char* out,
     Py_ssize_t out_columns,
 ) noexcept nogil

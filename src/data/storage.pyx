@@ -10,9 +10,10 @@ from ..core.real cimport Real
 from ..core.simd cimport prefetch
 
 cdef enum:
-    # How far ahead to prefetch.
-    LEAD_ROWS = 12
-    LEAD_LINES = 8
+    # How many rows ahead to prefetch, and how many cache lines of a row or a column. More hide more
+    # of memory's latency, but fetch more that is evicted or never used.
+    CONVERT_LEAD_ROWS = 12
+    CONVERT_LEAD_LINES = 8
 
 
 cdef struct Half:
@@ -39,7 +40,8 @@ ctypedef fused Stored:
 
 
 cdef inline float from_half(uint16_t half) noexcept nogil:
-    # Moved into a float's fields, a half is 2^-112 of its value. The top exponent is inf or NaN.
+    # A half's bits, moved into a float's fields, give 2^-112 times its value. The largest exponent
+    # stands for infinity or NaN, and is set apart.
     cdef uint32_t bits = <uint32_t>(half & 0x7fff) << 13
     cdef float value
     memcpy(&value, &bits, 4)
@@ -67,18 +69,18 @@ cdef inline void put(const Stored* value, Real* out) noexcept nogil:
 
 
 cdef void copy_values(
-    const StridedMatrix* source, const Stored* data, const Py_ssize_t* index, int count, Real* out,
+    const StridedMatrix* matrix, const Stored* data, const Py_ssize_t* index, int count, Real* out,
     Py_ssize_t width,
 ) noexcept nogil:
-    cdef Py_ssize_t r, j, d = source.d
-    cdef Py_ssize_t down = source.row_stride // <Py_ssize_t>sizeof(Stored)
-    cdef Py_ssize_t across = source.column_stride // <Py_ssize_t>sizeof(Stored)
+    cdef Py_ssize_t r, j, d = matrix.d
+    cdef Py_ssize_t down = matrix.row_stride // <Py_ssize_t>sizeof(Stored)
+    cdef Py_ssize_t across = matrix.column_stride // <Py_ssize_t>sizeof(Stored)
     cdef const Stored* start
-    cdef Py_ssize_t line, per_line = max(64 // max(llabs(source.column_stride), 1), 1)
+    cdef Py_ssize_t line, per_line = max(64 // max(llabs(matrix.column_stride), 1), 1)
     if d >= 8 and llabs(across) < llabs(down):
         for r in range(count):
-            start = data + index[min(r + LEAD_ROWS, count - 1)] * down
-            for line from 0 <= line < min(d, LEAD_LINES * per_line) by per_line:
+            start = data + index[min(r + CONVERT_LEAD_ROWS, count - 1)] * down
+            for line from 0 <= line < min(d, CONVERT_LEAD_LINES * per_line) by per_line:
                 prefetch(start + line * across)
             start = data + index[r] * down
             if across == 1:  # a loop of its own, for the compiler to vectorise
@@ -92,40 +94,41 @@ cdef void copy_values(
             start = data + j * across
             for r in range(count):
                 put(start + index[r] * down, out + r * width + j)
-            # Columns are too many streams for the hardware to follow.
-            for line in range(1, LEAD_LINES if down == 1 else 0):
-                prefetch(start + index[count - 1] * down + line * 64 // <Py_ssize_t>sizeof(Stored))
+            if down == 1:  # the columns are more streams than the hardware can prefetch
+                start += index[count - 1]
+                for line in range(1, CONVERT_LEAD_LINES):
+                    prefetch(start + line * 64 // <Py_ssize_t>sizeof(Stored))
 
 
 cdef void copy_as(
-    const StridedMatrix* source, const Py_ssize_t* index, int count, Real* out, Py_ssize_t width
+    const StridedMatrix* matrix, const Py_ssize_t* index, int count, Real* out, Py_ssize_t width
 ) noexcept nogil:
-    cdef const char* data = source.data
-    if source.code == b"f":
-        copy_values(source, <const float*>data, index, count, out, width)
-    elif source.code == b"e":
-        copy_values(source, <const Half*>data, index, count, out, width)
-    elif source.code == b"E":
-        copy_values(source, <const BFloat*>data, index, count, out, width)
-    elif source.code == b"b":
-        copy_values(source, <const int8_t*>data, index, count, out, width)
-    elif source.code == b"B":
-        copy_values(source, <const uint8_t*>data, index, count, out, width)
+    cdef const char* data = matrix.data
+    if matrix.code == b"f":
+        copy_values(matrix, <const float*>data, index, count, out, width)
+    elif matrix.code == b"e":
+        copy_values(matrix, <const Half*>data, index, count, out, width)
+    elif matrix.code == b"E":
+        copy_values(matrix, <const BFloat*>data, index, count, out, width)
+    elif matrix.code == b"b":
+        copy_values(matrix, <const int8_t*>data, index, count, out, width)
+    elif matrix.code == b"B":
+        copy_values(matrix, <const uint8_t*>data, index, count, out, width)
     elif Real is double:
-        if source.code == b"d":
-            copy_values(source, <const double*>data, index, count, out, width)
-        elif source.code == b"h":
-            copy_values(source, <const int16_t*>data, index, count, out, width)
-        elif source.code == b"H":
-            copy_values(source, <const uint16_t*>data, index, count, out, width)
-        elif source.code == b"i":
-            copy_values(source, <const int32_t*>data, index, count, out, width)
-        elif source.code == b"I":
-            copy_values(source, <const uint32_t*>data, index, count, out, width)
-        elif source.code == b"q":
-            copy_values(source, <const int64_t*>data, index, count, out, width)
+        if matrix.code == b"d":
+            copy_values(matrix, <const double*>data, index, count, out, width)
+        elif matrix.code == b"h":
+            copy_values(matrix, <const int16_t*>data, index, count, out, width)
+        elif matrix.code == b"H":
+            copy_values(matrix, <const uint16_t*>data, index, count, out, width)
+        elif matrix.code == b"i":
+            copy_values(matrix, <const int32_t*>data, index, count, out, width)
+        elif matrix.code == b"I":
+            copy_values(matrix, <const uint32_t*>data, index, count, out, width)
+        elif matrix.code == b"q":
+            copy_values(matrix, <const int64_t*>data, index, count, out, width)
         else:
-            copy_values(source, <const uint64_t*>data, index, count, out, width)
+            copy_values(matrix, <const uint64_t*>data, index, count, out, width)
 
 
 cdef char sized_code(char code, Py_ssize_t size) noexcept:
@@ -137,17 +140,18 @@ cdef char sized_code(char code, Py_ssize_t size) noexcept:
     return code
 
 
-cdef int describe(object array, bint is_float64, StridedMatrix* source) except -1:
-    """Whether this is an aligned matrix of a native dtype that the rows' type holds.
+cdef int describe(object array, bint is_float64, StridedMatrix* matrix) except -1:
+    """Fill in `matrix`, and return whether `array` is a matrix of a dtype that can be read.
 
-    The caller keeps the array alive.
+    The dtype must be native, and must fit in floats unless `is_float64` is set. The caller checks
+    the alignment, and keeps the array alive.
     """
     cdef Py_buffer view
     PyObject_GetBuffer(array, &view, PyBUF_RECORDS_RO)
     cdef char code = sized_code(type_code(view.format), view.itemsize)
     cdef bint readable = view.ndim == 2 and (code in b"febB" or is_float64 and code in b"dhHiIqQ")
     if readable:
-        source[0] = StridedMatrix(
+        matrix[0] = StridedMatrix(
             <const char*>view.buf, view.shape[0], view.shape[1], view.strides[0],
             view.strides[1] if view.shape[1] > 1 else view.itemsize, code,
         )
@@ -156,10 +160,11 @@ cdef int describe(object array, bint is_float64, StridedMatrix* source) except -
 
 
 cdef void copy_rows(
-    const StridedMatrix* source, const Py_ssize_t* index, int count, bint is_float64, char* out,
+    const StridedMatrix* matrix, const Py_ssize_t* index, int count, bint is_float64, char* out,
     Py_ssize_t out_columns,
 ) noexcept nogil:
+    """Convert the rows index[:count] into `out`, whose rows are `out_columns` values apart."""
     if is_float64:
-        copy_as(source, index, count, <double*>out, out_columns)
+        copy_as(matrix, index, count, <double*>out, out_columns)
     else:
-        copy_as(source, index, count, <float*>out, out_columns)
+        copy_as(matrix, index, count, <float*>out, out_columns)

@@ -1,6 +1,6 @@
 """For each row, the mean of some term over its pairs with each cluster, in O(n) memory.
 
-Each pair is computed once and counts for both rows. A slab of one cluster's rows stays packed,
+Each pair is computed once and counts for both rows. A strip of one cluster's rows stays packed,
 and all later rows stream past it. Differences are taken in floats, from an origin in that cluster.
 If it is the cluster's mean, rounding is small beside every row's mean distance to the cluster.
 """
@@ -20,18 +20,20 @@ from ..core.team cimport TASK_CYCLES, Task
 from ..data.rows cimport BLOCK, Block, Rows
 
 cdef enum:
-    CHUNK = 4 * LANES  # rows of a slab that are packed together
-    # Larger slabs share the reading of the other rows, but should stay in the second cache.
-    MAX_SLAB_ROWS = 512
-    SLAB_BYTES = 1 << 19
-    WAVE = 128  # tasks whose sums wait to be merged
+    PAIR_CHUNK_ROWS = 4 * LANES  # rows of a strip that are packed together
+    # Larger strips share the reading of the other rows, but should stay in the L2 cache.
+    MAX_STRIP_ROWS = 512
+    STRIP_BYTES = 1 << 19
+    # Run between merges of their sums: more wake threads less, but take memory.
+    MAX_PAIR_TASKS = 128
 
 
-cdef struct Piece:
+cdef struct Segment:
+    # The rows that one task streams past the strip. They are all in one cluster.
     Py_ssize_t first, end, cluster
 
 
-cdef inline void reframe(
+cdef inline void center_and_scale(
     const Real* row, const Real* origin, Real scale, Py_ssize_t d, float* out, Py_ssize_t step
 ) noexcept nogil:
     cdef Py_ssize_t j
@@ -39,11 +41,14 @@ cdef inline void reframe(
         out[j * step] = <float>((row[j] - origin[j]) * scale)
 
 
-cdef inline void meet_chunk(
+cdef inline void add_chunk(
     AllPairs job, const char* const* rows, int count, const float* row_shares, Py_ssize_t first,
-    int width, vf* row_totals, double* slab_totals,
+    int width, vf* row_totals, double* strip_totals,
 ) noexcept nogil:
-    """A block's rows against the slab's rows from `first` on, which fill `width` vectors."""
+    """Add the terms between a block's rows and the `width` vectors of the strip from `first` on.
+
+    Each term goes to both `row_totals` and `strip_totals`, weighted by the other row's share.
+    """
     cdef int top, r, v, height = min(2 * TILE_WIDTH // width, 8)
     cdef Lanes squares[16]
     cdef vf totals[4]
@@ -54,7 +59,7 @@ cdef inline void meet_chunk(
         totals[v] = splat(0)
     for top from 0 <= top < count by height:
         gap_tile(
-            rows + top, height, <const char*>(job.slab + first * job.d), width, width, job.d,
+            rows + top, height, <const char*>(job.strip + first * job.d), width, width, job.d,
             False, squares,
         )
         for r in range(height):
@@ -66,13 +71,13 @@ cdef inline void meet_chunk(
                     term = choose(less(term, limit), splat(1), splat(0))
                 totals[v] = mul_add(term, splat(row_shares[top + r]), totals[v])
                 row_totals[top + r] = mul_add(
-                    term, load(job.slab_shares + first + v * LANES), row_totals[top + r]
+                    term, load(job.strip_shares + first + v * LANES), row_totals[top + r]
                 )
     for v in range(width):
         store(lanes, totals[v])
         for r from 0 <= r < LANES by HALF:
             top = first + v * LANES + r
-            store_d(slab_totals + top, load_d(slab_totals + top) + widen(lanes + r))
+            store_d(strip_totals + top, load_d(strip_totals + top) + widen(lanes + r))
 
 
 cdef inline int width_for(Py_ssize_t count) noexcept nogil:
@@ -95,14 +100,14 @@ cdef class AllPairs:
     cdef const char* origin
     cdef double scale
     cdef float limit
-    cdef float* slab  # [chunk][column][row]
-    cdef float* slab_shares
+    cdef float* strip  # [chunk][column][row]
+    cdef float* strip_shares
     cdef float* scratch  # [thread][row of a block][column]
-    cdef double* toward  # each later row's mean over the slab's cluster so far
-    cdef double* slab_totals  # [task][row of the slab], then the sum for the current cluster
+    cdef double* later_means  # each later row's mean over the strip's cluster so far
+    cdef double* strip_totals  # [task][row of the strip], then the sum for the current cluster
     cdef double* own
     cdef double* other
-    cdef Piece ceil_div[WAVE]
+    cdef Segment segments[MAX_PAIR_TASKS]
 
     def __cinit__(
         self, Rows rows not None, starts, shares, origins, double scale, Term term, double limit,
@@ -115,12 +120,16 @@ cdef class AllPairs:
         self.shares = <const double*>address(shares, "d", n)
         self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
         cdef const char* first_origin = <const char*>rows.centers_address(origins, self.k)
-        cdef Py_ssize_t most = round_up(min(SLAB_BYTES // (4 * d) + 1, MAX_SLAB_ROWS, n), CHUNK)
-        self.slab = <float*>rows.arena.take(most * d * sizeof(float))
-        self.slab_shares = <float*>rows.arena.take(most * sizeof(float))
+        cdef Py_ssize_t max_size = round_up(
+            min(STRIP_BYTES // (4 * d) + 1, MAX_STRIP_ROWS, n), PAIR_CHUNK_ROWS
+        )
+        self.strip = <float*>rows.arena.take(max_size * d * sizeof(float))
+        self.strip_shares = <float*>rows.arena.take(max_size * sizeof(float))
         self.scratch = <float*>rows.arena.take(rows.team.size * BLOCK * d * sizeof(float))
-        self.toward = <double*>rows.arena.zeros(n * sizeof(double))
-        self.slab_totals = <double*>rows.arena.take((WAVE + 1) * MAX_SLAB_ROWS * sizeof(double))
+        self.later_means = <double*>rows.arena.zeros(n * sizeof(double))
+        self.strip_totals = <double*>rows.arena.take(
+            (MAX_PAIR_TASKS + 1) * MAX_STRIP_ROWS * sizeof(double)
+        )
         with nogil:
             for i in range(n):
                 self.own[i], self.other[i] = 0, INFINITY
@@ -128,96 +137,105 @@ cdef class AllPairs:
                 self.cluster, self.origin = c, first_origin + c * rows.row_bytes
                 self.first, end = self.starts[c], self.starts[c + 1]
                 while self.first < end:
-                    self.size = min(most, end - self.first)
-                    self.pack_slab()
+                    self.size = min(max_size, end - self.first)
+                    self.pack_strip()
                     self.stream_rows()
                     self.first += self.size
                 for i in range(self.starts[c], n):
                     if i < end:
-                        self.own[i] += self.toward[i]
+                        self.own[i] += self.later_means[i]
                     else:
-                        self.other[i] = min(self.other[i], self.toward[i])
-                    self.toward[i] = 0
+                        self.other[i] = min(self.other[i], self.later_means[i])
+                    self.later_means[i] = 0
 
-    cdef inline void frame_row(self, const char* row, float* out, Py_ssize_t step) noexcept nogil:
+    cdef inline void pack_row(self, const char* row, float* out, Py_ssize_t step) noexcept nogil:
         if self.rows.is_float64:
-            reframe(<const double*>row, <const double*>self.origin, self.scale, self.d, out, step)
+            center_and_scale(
+                <const double*>row, <const double*>self.origin, self.scale, self.d, out, step
+            )
         else:
-            reframe(
+            center_and_scale(
                 <const float*>row, <const float*>self.origin, <float>self.scale, self.d, out, step
             )
 
-    cdef void pack_slab(self) noexcept nogil:
+    cdef void pack_strip(self) noexcept nogil:
         cdef Py_ssize_t r, first, lanes
-        for first from 0 <= first < self.size by CHUNK:
+        for first from 0 <= first < self.size by PAIR_CHUNK_ROWS:
             lanes = LANES * width_for(self.size - first)
             for r in range(first, first + lanes):
-                self.slab_shares[r] = self.shares[self.first + r] if r < self.size else 0
-                self.frame_row(
+                self.strip_shares[r] = self.shares[self.first + r] if r < self.size else 0
+                self.pack_row(
                     self.rows.row(self.first + min(r, self.size - 1), 0),
-                    self.slab + first * self.d + r - first, lanes,
+                    self.strip + first * self.d + r - first, lanes,
                 )
 
     cdef int stream_rows(self) except -1 nogil:
-        """The slab's own rows come first, as a piece whose pairs count only once."""
+        """Pair the strip with its own rows and all later ones, and record its rows' means.
+
+        The strip's own rows come first. Their pairs turn up in both orders, so each counts for one
+        row only.
+        """
         cdef double row_cycles = self.rows.read_cycles + self.size * (self.d + 16.0) / (2 * LANES)
-        cdef Py_ssize_t piece_rows = round_up(<Py_ssize_t>(4 * TASK_CYCLES / row_cycles) + 1, BLOCK)
+        cdef Py_ssize_t segment_rows = round_up(
+            <Py_ssize_t>(4 * TASK_CYCLES / row_cycles) + 1, BLOCK
+        )
         cdef Py_ssize_t r, task, count, end, row = self.first, cluster = self.cluster
-        cdef double* running = self.slab_totals + WAVE * MAX_SLAB_ROWS
-        cdef const Piece* piece
+        cdef double* running = self.strip_totals + MAX_PAIR_TASKS * MAX_STRIP_ROWS
+        cdef const Segment* segment
         memset(running, 0, self.size * sizeof(double))
         while row < self.rows.n:
             count = 0
-            while count < WAVE and row < self.rows.n:
+            while count < MAX_PAIR_TASKS and row < self.rows.n:
                 end = self.first + self.size
-                end = min(row + piece_rows, end if row < end else self.starts[cluster + 1])
-                self.ceil_div[count] = Piece(row, end, cluster)
+                end = min(row + segment_rows, end if row < end else self.starts[cluster + 1])
+                self.segments[count] = Segment(row, end, cluster)
                 count, row = count + 1, end
                 cluster += row == self.starts[cluster + 1]
             self.rows.team.run(
-                <Task>self.piece_task, <void*>self, count,
-                (row - self.ceil_div[0].first) * row_cycles,
+                <Task>self.segment_task, <void*>self, count,
+                (row - self.segments[0].first) * row_cycles,
             )
             for task in range(count):
-                piece = self.ceil_div + task
+                segment = self.segments + task
                 for r in range(self.size):
-                    running[r] += self.slab_totals[task * MAX_SLAB_ROWS + r]
-                if piece.end < self.starts[piece.cluster + 1]:
+                    running[r] += self.strip_totals[task * MAX_STRIP_ROWS + r]
+                if segment.end < self.starts[segment.cluster + 1]:
                     continue
                 for r in range(self.size):
-                    if piece.cluster == self.cluster:
+                    if segment.cluster == self.cluster:
                         self.own[self.first + r] = running[r]
                     else:
                         self.other[self.first + r] = min(self.other[self.first + r], running[r])
                     running[r] = 0
         return 0
 
-    cdef void piece_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Piece piece = self.ceil_div[task]
-        cdef double* slab_totals = self.slab_totals + task * MAX_SLAB_ROWS
+    cdef void segment_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Segment segment = self.segments[task]
+        cdef double* strip_totals = self.strip_totals + task * MAX_STRIP_ROWS
         cdef float* scratch = self.scratch + thread * BLOCK * self.d
         cdef Block block
-        cdef const char* framed[BLOCK]
+        cdef const char* packed[BLOCK]
         cdef float row_shares[BLOCK]
         cdef vf row_totals[BLOCK]
         cdef Py_ssize_t row, first
         cdef int r, count
-        memset(slab_totals, 0, round_up(self.size, CHUNK) * sizeof(double))
-        for row from piece.first <= row < piece.end by BLOCK:
-            self.rows.read(&block, row, piece.end, thread)
+        memset(strip_totals, 0, round_up(self.size, PAIR_CHUNK_ROWS) * sizeof(double))
+        for row from segment.first <= row < segment.end by BLOCK:
+            self.rows.read(&block, row, segment.end, thread)
             count = block.count
             for r in range(round_up(count, 8)):
                 if r < count:
-                    self.frame_row(block.row[r], scratch + r * self.d, 1)
-                framed[r] = <const char*>(scratch + min(r, count - 1) * self.d)
+                    self.pack_row(block.row[r], scratch + r * self.d, 1)
+                packed[r] = <const char*>(scratch + min(r, count - 1) * self.d)
                 row_shares[r], row_totals[r] = self.shares[row + r] if r < count else 0, splat(0)
-            for first from 0 <= first < self.size by CHUNK:
-                # Each call compiles to its own loops.
+            for first from 0 <= first < self.size by PAIR_CHUNK_ROWS:
+                # The constant argument lets each call compile to a specialised loop.
                 if width_for(self.size - first) == 4:
-                    meet_chunk(self, framed, count, row_shares, first, 4, row_totals, slab_totals)
+                    add_chunk(self, packed, count, row_shares, first, 4, row_totals, strip_totals)
                 elif width_for(self.size - first) == 2:
-                    meet_chunk(self, framed, count, row_shares, first, 2, row_totals, slab_totals)
+                    add_chunk(self, packed, count, row_shares, first, 2, row_totals, strip_totals)
                 else:
-                    meet_chunk(self, framed, count, row_shares, first, 1, row_totals, slab_totals)
-            for r in range(count if row >= self.first + self.size else 0):
-                self.toward[row + r] += sum_lanes(row_totals[r])
+                    add_chunk(self, packed, count, row_shares, first, 1, row_totals, strip_totals)
+            if row >= self.first + self.size:  # past the strip's own rows
+                for r in range(count):
+                    self.later_means[row + r] += sum_lanes(row_totals[r])

@@ -1,4 +1,4 @@
-"""What pairs.pyx does, for sparse rows: their products come from an index of rows by column."""
+"""Means over all pairs of sparse rows, with dot products from an inverted index of the columns."""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -14,12 +14,14 @@ from ..core.team cimport Task
 from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 from .all_pairs cimport DISTANCE, WITHIN, Term
 
-cdef double CANCELLED = 1e-6  # of the two squared lengths: smaller squares come from differences
+# If |x|^2 + |y|^2 - 2 x.y is under this share of |x|^2 + |y|^2, too many digits have cancelled, and
+# it is computed again from differences. A larger share is more accurate, but slower.
+cdef double MIN_EXPANDED_SHARE = 1e-6
 
 
 @cython.final
 cdef class SparsePairs:
-    """For under 2^31 rows."""
+    """There must be fewer than 2^31 rows."""
 
     cdef SparseRows rows
     cdef Term term
@@ -29,7 +31,7 @@ cdef class SparsePairs:
     cdef const double* shares
     cdef double* norms
     cdef int64_t* column_starts
-    cdef int32_t* listed  # each column's rows
+    cdef int32_t* column_rows  # each column's rows
     cdef double* values
     cdef double* scratch  # for each thread: a term for each row, then d zeros
     cdef double* own
@@ -50,9 +52,11 @@ cdef class SparsePairs:
             rows.team.run(<Task>self.task, <void*>self, n, 4.0 * n * n)
 
     cdef int index_columns(self) except -1:
+        """Build the inverted index, which is the matrix in CSC form, and the squared norms."""
         cdef Py_ssize_t i, j, place, d = self.rows.d
         cdef Entries row
-        # Counted two places on, and filled from one place on, the starts end up where they belong.
+        # Column j is counted at j + 2. After the running sum, j + 1 holds its start, and serves as
+        # its cursor. Filling leaves that at the column's end, which is the start of column j + 1.
         cdef int64_t* starts = <int64_t*>self.rows.arena.zeros((d + 2) * sizeof(int64_t))
         for i in range(self.rows.n):
             row = entries_of(self.rows, i)
@@ -61,7 +65,7 @@ cdef class SparsePairs:
         for j in range(d):
             starts[j + 2] += starts[j + 1]
         self.column_starts = starts
-        self.listed = <int32_t*>self.rows.arena.take(starts[d + 1] * sizeof(int32_t))
+        self.column_rows = <int32_t*>self.rows.arena.take(starts[d + 1] * sizeof(int32_t))
         self.values = <double*>self.rows.arena.take(starts[d + 1] * sizeof(double))
         self.norms = <double*>self.rows.arena.zeros(self.stride * sizeof(double))
         for i in range(self.rows.n):
@@ -69,14 +73,14 @@ cdef class SparsePairs:
             for j in range(row.count):
                 place = starts[row.columns[j] + 1]
                 starts[row.columns[j] + 1] += 1
-                self.listed[place], self.values[place] = i, entry_at(&row, j)
+                self.column_rows[place], self.values[place] = i, entry_at(&row, j)
                 self.norms[i] += entry_at(&row, j) * entry_at(&row, j)
         return 0
 
     cdef double by_differences(
         self, const Entries* row, Py_ssize_t index, double* gaps
     ) noexcept nogil:
-        """`gaps` are d zeros, before and after."""
+        """The squared distance from `row` to row `index`. `gaps` is d zeros before and after."""
         cdef Entries both[2]
         cdef Py_ssize_t j, side
         cdef double total = 0
@@ -93,7 +97,7 @@ cdef class SparsePairs:
     cdef void task(self, Py_ssize_t index, int thread) noexcept nogil:
         cdef double* terms = self.scratch + thread * (self.stride + self.rows.d)
         cdef Entries row = entries_of(self.rows, index)
-        cdef const int32_t* listed = self.listed
+        cdef const int32_t* column_rows = self.column_rows
         cdef const double* values = self.values
         cdef const int64_t* span
         cdef Py_ssize_t i, j, c, count
@@ -103,19 +107,20 @@ cdef class SparsePairs:
         for j in range(row.count):
             value, span = entry_at(&row, j), self.column_starts + row.columns[j]
             for i in range(span[0], span[1]):
-                terms[listed[i]] += value * values[i]
+                terms[column_rows[i]] += value * values[i]
         for i from 0 <= i < self.stride by HALF:
             total = norm + load_d(self.norms + i)
             term = total - load_d(terms + i) * splat_d(2)
-            if not all_above(term, total * splat_d(CANCELLED)):
+            if not all_above(term, total * splat_d(MIN_EXPANDED_SHARE)):
                 store_d(terms + i, term)
                 for j in range(i, min(i + HALF, self.rows.n)):
-                    if terms[j] < CANCELLED * (self.norms[index] + self.norms[j]):
+                    if terms[j] < MIN_EXPANDED_SHARE * (self.norms[index] + self.norms[j]):
                         terms[j] = self.by_differences(&row, j, terms + self.stride)
                 term = load_d(terms + i)
             store_d(terms + i, root_d(term) if self.term == DISTANCE else term)
-        for i in range(self.stride if self.term == WITHIN else 0):
-            terms[i] = terms[i] < limit
+        if self.term == WITHIN:
+            for i in range(self.stride):
+                terms[i] = terms[i] < limit
         self.other[index] = INFINITY
         for c in range(self.k):
             total = splat_d(0)

@@ -1,7 +1,8 @@
-"""What pairs.pyx does, for small clusters and for values that floats cannot tell apart.
+"""Means over all pairs of dense rows, for small clusters and for values that floats cannot resolve.
 
-A chunk of rows lies across the lanes, and all rows stream past it in their own dtype. Each pair is
-computed twice, but nothing is summed across lanes, and a cluster's end costs next to nothing.
+A chunk of rows is transposed, with one row in each lane, and all rows stream past it in their own
+dtype. Each pair is computed twice, but nothing is summed across lanes, so the end of a cluster
+costs almost nothing.
 """
 
 cimport cython
@@ -19,34 +20,38 @@ from ..data.rows cimport BLOCK, Block, Rows
 from .all_pairs cimport DISTANCE, WITHIN, Term
 
 cdef enum:
-    WIDTH = 4  # vectors in a chunk
-    MAX_CHUNK_ROWS = WIDTH * LANES
+    STREAM_VECTORS = 4  # in a chunk: more share each load of a row, but take more registers
+    MAX_CHUNK_ROWS = STREAM_VECTORS * LANES
 
 
 cdef struct Chunk:
     Py_ssize_t first, size, cluster
     const char* columns
-    # For each of its rows: the mean so far over the cluster that is streaming, and the least mean.
+    # For each of its rows: the mean so far over the current cluster, and the smallest mean over an
+    # earlier cluster other than its own.
     double totals[MAX_CHUNK_ROWS]
-    double least[MAX_CHUNK_ROWS]
+    double min_means[MAX_CHUNK_ROWS]
 
 
 cdef inline void add_terms(
     StreamedPairs job, Chunk* chunk, const Lanes* squares, double share, bint is_float64
 ) noexcept nogil:
+    """Add one row's terms with the chunk's rows to their totals, weighted by that row's share."""
     cdef float floats[MAX_CHUNK_ROWS]
     cdef double terms[MAX_CHUNK_ROWS]
-    cdef int v, i, n_rows = WIDTH * (HALF if is_float64 else LANES)
+    cdef int v, i, n_rows = STREAM_VECTORS * (HALF if is_float64 else LANES)
     cdef bint rooted = job.term == DISTANCE
-    for v in range(WIDTH):
+    for v in range(STREAM_VECTORS):
         if is_float64:
             store_d(terms + v * HALF, root_d(squares[v].doubles) if rooted else squares[v].doubles)
         else:
             store(floats + v * LANES, root(squares[v].floats) if rooted else squares[v].floats)
-    for i from 0 <= i < (0 if is_float64 else n_rows) by HALF:
-        store_d(terms + i, widen(floats + i))
-    for i in range(n_rows if job.term == WITHIN else 0):
-        terms[i] = terms[i] < job.limit
+    if not is_float64:
+        for i from 0 <= i < n_rows by HALF:
+            store_d(terms + i, widen(floats + i))
+    if job.term == WITHIN:
+        for i in range(n_rows):
+            terms[i] = terms[i] < job.limit
     for i from 0 <= i < n_rows by HALF:
         store_d(
             chunk.totals + i, mul_add_d(load_d(terms + i), splat_d(share), load_d(chunk.totals + i))
@@ -54,30 +59,34 @@ cdef inline void add_terms(
 
 
 cdef inline void end_cluster(StreamedPairs job, Chunk* chunk, bint is_float64) noexcept nogil:
+    """Record the chunk's means over the cluster that has just ended, and start the next."""
     cdef Py_ssize_t i, first = chunk.first
     cdef const Py_ssize_t* span = job.starts + chunk.cluster
     for i in range(max(span[0], first), min(span[1], first + chunk.size)):
         job.own[i], chunk.totals[i - first] = chunk.totals[i - first], INFINITY
-    for i from 0 <= i < WIDTH * (HALF if is_float64 else LANES) by HALF:
-        store_d(chunk.least + i, minimum_d(load_d(chunk.least + i), load_d(chunk.totals + i)))
+    for i from 0 <= i < STREAM_VECTORS * (HALF if is_float64 else LANES) by HALF:
+        store_d(
+            chunk.min_means + i, minimum_d(load_d(chunk.min_means + i), load_d(chunk.totals + i))
+        )
         store_d(chunk.totals + i, splat_d(0))
     chunk.cluster += 1
 
 
-cdef inline void meet_block(
+cdef inline void add_block(
     StreamedPairs job, Chunk* chunk, const Block* block, bint is_float64
 ) noexcept nogil:
-    cdef Lanes squares[HEIGHT * WIDTH]
+    cdef Lanes squares[HEIGHT * STREAM_VECTORS]
     cdef Py_ssize_t row
     cdef int top, r
     for top from 0 <= top < block.count by HEIGHT:
         gap_tile(
-            &block.row[top], HEIGHT, chunk.columns, WIDTH, WIDTH, job.rows.d, is_float64, squares
+            &block.row[top], HEIGHT, chunk.columns, STREAM_VECTORS, STREAM_VECTORS, job.rows.d,
+            is_float64, squares,
         )
         for r in range(HEIGHT):
             if top + r < block.count:
                 row = block.index[top + r]
-                add_terms(job, chunk, squares + r * WIDTH, job.shares[row], is_float64)
+                add_terms(job, chunk, squares + r * STREAM_VECTORS, job.shares[row], is_float64)
                 if row + 1 == job.starts[chunk.cluster + 1]:
                     end_cluster(job, chunk, is_float64)
 
@@ -102,7 +111,7 @@ cdef class StreamedPairs:
         self.starts = <const Py_ssize_t*>address(starts, "lq", len(starts))
         self.shares = <const double*>address(shares, "d", n)
         self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
-        self.chunk_rows = WIDTH * (HALF if rows.is_float64 else LANES)
+        self.chunk_rows = STREAM_VECTORS * (HALF if rows.is_float64 else LANES)
         self.scratch = <char*>rows.arena.take(rows.team.size * self.chunk_rows * rows.row_bytes)
         with nogil:
             rows.team.run(
@@ -118,7 +127,7 @@ cdef class StreamedPairs:
         chunk.first, chunk.cluster, chunk.columns = task * self.chunk_rows, 0, columns
         chunk.size = min(self.chunk_rows, n - chunk.first)
         for r in range(self.chunk_rows):
-            chunk.totals[r], chunk.least[r] = 0, INFINITY
+            chunk.totals[r], chunk.min_means[r] = 0, INFINITY
             row = self.rows.row(chunk.first + min(r, chunk.size - 1), thread)
             for j in range(self.rows.d):
                 if self.rows.is_float64:
@@ -129,9 +138,9 @@ cdef class StreamedPairs:
             if r % (64 * BLOCK) == 0 and self.rows.team.must_stop(thread):
                 return
             self.rows.read(&block, r, n, thread)
-            # Each call compiles to its own loops.
+            # The constant argument lets each call compile to a specialised loop.
             if self.rows.is_float64:
-                meet_block(self, &chunk, &block, True)
+                add_block(self, &chunk, &block, True)
             else:
-                meet_block(self, &chunk, &block, False)
-        memcpy(self.other + chunk.first, chunk.least, chunk.size * sizeof(double))
+                add_block(self, &chunk, &block, False)
+        memcpy(self.other + chunk.first, chunk.min_means, chunk.size * sizeof(double))

@@ -1,7 +1,9 @@
-"""Greedy k-means++: of several exact draws, keep the one that lowers the cost most.
+"""Greedy k-means++ (Arthur and Vassilvitskii 2007): keep the best of several draws at each step.
 
-The lowering is estimated on a sample of rows, drawn in proportion to D^2 and reweighted. Only
-these estimates use low precision unchecked; the candidates themselves are exact draws.
+D^2 is a row's squared distance to its nearest centre so far. Candidates are drawn exactly in
+proportion to weight x D^2, and the one that lowers the cost most wins. That gain is estimated on a
+sample of rows, which is drawn in the same way and reweighted. Only these estimates use low
+precision without a check.
 """
 
 from libc.math cimport INFINITY, log
@@ -19,23 +21,28 @@ from ..tiles.microkernels cimport TILE_PANELS
 from .rejection cimport Proposal, Sampler
 
 cdef enum:
-    MIN_SAMPLE = 1024
+    MIN_GREEDY_SAMPLE = 1024  # rows: more estimate the gains better, but take longer to score
 
-cdef double RENEWAL = 0.35  # a sample is replaced once its cost has fallen to this share
-cdef double GROWTH = 1.5  # a sample is sized for this many times the centres that there are
-cdef double TIE = 1e-4  # gains this close are equal, so that rounding does not pick the winner
+# A sample is replaced once its cost has fallen to this share. Sooner is more accurate, but slower.
+cdef double RESAMPLE_COST_SHARE = 0.35
+# A sample is sized for this many times the centres so far. Larger ones last longer, but cost more.
+cdef double SAMPLE_GROWTH = 1.5
+cdef double GAIN_TOLERANCE = 1e-4  # closer gains are a tie, so that rounding never picks the winner
 
 
 def most_trials(Py_ssize_t k):
-    """Twice scikit-learn's count, which more than makes up for scoring on a sample."""
+    """The default number of candidates a step, which is about twice scikit-learn's.
+
+    That more than makes up for scoring them on a sample.
+    """
     return 2 * (2 + <int>log(k)) - 1
 
 
 cdef class Greedy:
-    """The steps and the sample. A subclass scores candidates for one kind of storage."""
+    """Keeps the sample and runs the steps. A subclass scores candidates for one kind of storage."""
 
     cdef Py_ssize_t sample_size(self, Py_ssize_t n_centers) noexcept nogil:
-        return max(self.rows_per_center * n_centers, <Py_ssize_t>MIN_SAMPLE)
+        return max(self.rows_per_center * n_centers, <Py_ssize_t>MIN_GREEDY_SAMPLE)
 
     cdef int prepare(
         self, Sampler sampler, Search candidates, trials, int rows_per_center
@@ -46,15 +53,15 @@ cdef class Greedy:
         if trials is None:
             self.full_trials = (self.sample_trials + 3) // 2 | 1
         self.capacity = min(2 * self.sample_size(sampler.k), self.rows.n)
-        cdef Py_ssize_t n_batches = ceil_div(self.capacity, BLOCK)
-        self.batches = <SampleBlock*>self.rows.arena.take(n_batches * sizeof(SampleBlock))
-        self.distances = <double*>self.rows.arena.take(n_batches * BLOCK * sizeof(double))
+        cdef Py_ssize_t n_blocks = ceil_div(self.capacity, BLOCK)
+        self.sample = <SampleBlock*>self.rows.arena.take(n_blocks * sizeof(SampleBlock))
+        self.distances = <double*>self.rows.arena.take(n_blocks * BLOCK * sizeof(double))
         self.drawn = <Py_ssize_t*>self.rows.arena.take(candidates.capacity * sizeof(Py_ssize_t))
-        self.task_batches = 1 + <Py_ssize_t>(
+        self.task_blocks = 1 + <Py_ssize_t>(
             TASK_CYCLES / (4 * BLOCK * candidates.capacity * (0.05 + sampler.pair_cycles))
         )
         self.gains = <float*>self.rows.arena.take(
-            ceil_div(n_batches, self.task_batches) * candidates.capacity * sizeof(float)
+            ceil_div(n_blocks, self.task_blocks) * candidates.capacity * sizeof(float)
         )
         self.gain_lanes = <vf*>self.rows.arena.take(
             self.rows.team.size * (candidates.capacity + 4) * sizeof(vf)
@@ -62,7 +69,7 @@ cdef class Greedy:
         return 0
 
     def draw_until(self, Py_ssize_t count):
-        """Returns the centres so far: fewer if rows run out."""
+        """Choose centres until there are `count`. Returns how many: fewer if the rows run out."""
         with nogil:
             self.sampler.start()
             while self.sampler.chosen < min(count, self.sampler.k) and self.step():
@@ -72,8 +79,9 @@ cdef class Greedy:
     cdef int resample(self) except -1 nogil:
         """Make a new sample. Returns 0 once every D^2 is zero."""
         cdef Py_ssize_t i, n = self.rows.n
+        cdef Py_ssize_t min_centers = MIN_GREEDY_SAMPLE // self.rows_per_center
         self.valid_until = min(
-            max(<Py_ssize_t>(GROWTH * self.sampler.chosen), MIN_SAMPLE // self.rows_per_center),
+            max(<Py_ssize_t>(SAMPLE_GROWTH * self.sampler.chosen), min_centers),
             self.sampler.k,
         )
         cdef Py_ssize_t wanted = self.sample_size(self.valid_until)
@@ -83,7 +91,7 @@ cdef class Greedy:
         self.size = 0
         if self.sampler.masses.total == 0:
             return 0
-        if 3 * wanted >= 2 * n:
+        if 3 * wanted >= 2 * n:  # a sample would save little, so use all rows
             self.trials, self.valid_until = self.full_trials, self.sampler.k
             self.sampler.load_chosen()
             self.rows.team.run(
@@ -98,7 +106,7 @@ cdef class Greedy:
         else:
             self.trials = self.sample_trials
             while 8 * self.size < 7 * wanted:
-                # A small first batch shows how stale the bounds are, before a large one pays.
+                # A small first batch shows how stale the bounds are, before a large one is made.
                 if not self.sampler.propose(
                     wanted - self.size if self.size else wanted // 16, wanted - self.size, True
                 ):
@@ -111,12 +119,12 @@ cdef class Greedy:
         if self.size == 0:
             return 0
 
-        cdef SampleBlock* batch
+        cdef SampleBlock* sampled
         for i in range(ceil_div(self.size, BLOCK) * BLOCK):
-            batch = self.batches + <size_t>i // BLOCK
-            mass = batch.worth[<size_t>i % BLOCK] / total if i < self.size else 0
-            batch.cost[<size_t>i % BLOCK] = mass
-            batch.worth[<size_t>i % BLOCK] = mass / self.distances[i] if i < self.size else 0
+            sampled = self.sample + <size_t>i // BLOCK
+            mass = sampled.importance[<size_t>i % BLOCK] / total if i < self.size else 0
+            sampled.cost[<size_t>i % BLOCK] = mass
+            sampled.importance[<size_t>i % BLOCK] = mass / self.distances[i] if i < self.size else 0
         self.cost_left = 1
         self.pack()
         return 1
@@ -130,61 +138,61 @@ cdef class Greedy:
         )
 
     cdef void add_row(self, Py_ssize_t index, double distance, double mass) noexcept nogil:
-        cdef SampleBlock* batch = self.batches + <size_t>self.size // BLOCK
-        batch.index[<size_t>self.size % BLOCK] = index
-        batch.worth[<size_t>self.size % BLOCK] = mass
+        cdef SampleBlock* sampled = self.sample + <size_t>self.size // BLOCK
+        sampled.index[<size_t>self.size % BLOCK] = index
+        sampled.importance[<size_t>self.size % BLOCK] = mass
         self.distances[self.size] = distance
         self.size += 1
 
-    cdef void read_batch(self, Py_ssize_t number, Block* block, int thread) noexcept nogil:
+    cdef void read_block(self, Py_ssize_t number, Block* block, int thread) noexcept nogil:
         block.count = min(self.size - number * BLOCK, <Py_ssize_t>BLOCK)
-        memcpy(block.index, self.batches[number].index, block.count * sizeof(Py_ssize_t))
+        memcpy(block.index, self.sample[number].index, block.count * sizeof(Py_ssize_t))
         self.rows.fetch(block, thread)
 
     cdef int pack(self) except -1 nogil:
-        """Get a new sample ready for `score`, and fill in the rest of its batches."""
+        """Prepare a new sample for `score`, and fill in the remaining fields of its blocks."""
         with gil:
             raise NotImplementedError
 
     cdef int load_candidates(self) except -1 nogil:
         return self.candidates.load_range(0, self.trials + 1)
 
-    cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
-        """Scores as [candidate][panel], for TILE_PANELS panels from row `tile` of a batch on."""
+    cdef vf* score(self, Py_ssize_t number, int tile, int thread) noexcept nogil:
+        """Scores as [candidate][panel], for TILE_PANELS vectors of rows from row `tile` on."""
         return NULL
 
     cdef void gain_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        """Charge the last winner to some batches, and add up what each candidate would gain."""
+        """Lower some blocks' costs for the last winner, then add up each candidate's gain."""
         cdef vf* gains = self.gain_lanes + thread * (self.candidates.capacity + 4)
-        cdef Py_ssize_t number, n_batches = ceil_div(self.size, BLOCK)
-        cdef SampleBlock* batch
+        cdef Py_ssize_t number, n_blocks = ceil_div(self.size, BLOCK)
+        cdef SampleBlock* sampled
         cdef vf* scores
-        cdef vf room[TILE_PANELS]
+        cdef vf excess[TILE_PANELS]
         cdef vf slope[TILE_PANELS]
         cdef vf cost, gain
         cdef int tile, c, p, r, count = self.trials + 1
         for c in range(count):
             gains[c] = splat(0)
         for number in range(
-            task * self.task_batches, min((task + 1) * self.task_batches, n_batches)
+            task * self.task_blocks, min((task + 1) * self.task_blocks, n_blocks)
         ):
-            batch = self.batches + number
+            sampled = self.sample + number
             for tile from 0 <= tile < BLOCK by TILE_PANELS * LANES:
                 scores = self.score(number, tile, thread)
                 for p in range(TILE_PANELS):
                     r = tile + p * LANES
-                    if batch.coarse:
-                        sharpen(self, batch, r, scores + p, thread)
-                    slope[p] = load(&batch.slope[r])
-                    cost = maximum(mul_add(scores[p], slope[p], load(&batch.offset[r])), splat(0))
-                    cost = minimum(cost, load(&batch.cost[r]))
-                    store(&batch.cost[r], cost)
-                    room[p] = cost - load(&batch.offset[r])
+                    if sampled.needs_recheck:
+                        recheck_scores(self, sampled, r, scores + p, thread)
+                    slope[p] = load(&sampled.slope[r])
+                    cost = maximum(mul_add(scores[p], slope[p], load(&sampled.offset[r])), splat(0))
+                    cost = minimum(cost, load(&sampled.cost[r]))
+                    store(&sampled.cost[r], cost)
+                    excess[p] = cost - load(&sampled.offset[r])
                 for c in range(1, count):
                     gain = gains[c]
                     for p in range(TILE_PANELS):
                         gain += maximum(
-                            mul_sub(scores[c * TILE_PANELS + p], slope[p], room[p]), splat(0)
+                            mul_sub(scores[c * TILE_PANELS + p], slope[p], excess[p]), splat(0)
                         )
                     gains[c] = gain
         for c in range(1, count):
@@ -192,7 +200,7 @@ cdef class Greedy:
 
     cdef int step(self) except -1 nogil:
         """Choose one centre. Returns 0 once every D^2 is zero."""
-        if self.cost_left < RENEWAL or self.sampler.chosen >= self.valid_until:
+        if self.cost_left < RESAMPLE_COST_SHARE or self.sampler.chosen >= self.valid_until:
             if not self.resample():
                 return 0
         cdef int c, winner = 1, count = self.trials + 1
@@ -207,7 +215,7 @@ cdef class Greedy:
             self.rows.convert(self.drawn + c, 1, <char*>center_at(&self.candidates.centers, c))
         self.load_candidates()
 
-        cdef Py_ssize_t task, n_tasks = ceil_div(ceil_div(self.size, BLOCK), self.task_batches)
+        cdef Py_ssize_t task, n_tasks = ceil_div(ceil_div(self.size, BLOCK), self.task_blocks)
         self.rows.team.run(
             <Task>self.gain_task, <void*>self, n_tasks,
             self.size * count * self.candidates.pair_cycles,
@@ -216,29 +224,32 @@ cdef class Greedy:
             for c in range(1, count):
                 self.gains[c] += self.gains[task * count + c]
         for c in range(2, count):
-            if self.gains[c] > self.gains[winner] * (1 + TIE):
+            if self.gains[c] > self.gains[winner] * (1 + GAIN_TOLERANCE):
                 winner = c
         self.cost_left -= self.gains[winner]
         self.sampler.choose(self.drawn[winner])
         return 1
 
 
-cdef void sharpen(
-    Greedy greedy, const SampleBlock* batch, int first, vf* scores, int thread
+cdef void recheck_scores(
+    Greedy greedy, const SampleBlock* sampled, int first, vf* scores, int thread
 ) noexcept nogil:
-    """Turn the scores of a panel's coarse rows into costs: their slope is 1, their offset 0."""
-    cdef vm coarse = less(splat(-INFINITY), load(&batch.reach[first]))
-    cdef vm uncovered = coarse & less(splat(0), load(&batch.cost[first]))
+    """For the rows of one vector whose scores are inaccurate, replace those with precise costs.
+
+    Such rows have slope 1 and offset 0, so that their score is their cost.
+    """
+    cdef vm inaccurate = less(splat(-INFINITY), load(&sampled.cutoff[first]))
+    cdef vm uncovered = inaccurate & less(splat(0), load(&sampled.cost[first]))
     cdef unsigned near
     cdef vf* score
     cdef int c, lane
     for c in range(greedy.trials + 1):
         score = scores + c * TILE_PANELS
-        near = bits_of(uncovered) & ~bits_of(at_most(load(&batch.reach[first]), score[0]))
-        score[0] = choose(coarse, splat(INFINITY), score[0])
+        near = bits_of(uncovered) & ~bits_of(at_most(load(&sampled.cutoff[first]), score[0]))
+        score[0] = choose(inaccurate, splat(INFINITY), score[0])
         while near:
             lane = lowest_bit(near)
             near &= near - 1
-            (<float*>score)[lane] = batch.worth[first + lane] * greedy.candidates.distance(
-                batch.index[first + lane], c, thread
+            (<float*>score)[lane] = sampled.importance[first + lane] * greedy.candidates.distance(
+                sampled.index[first + lane], c, thread
             )

@@ -1,4 +1,4 @@
-"""Scoring greedy candidates one row at a time: for sparse rows, and for other metrics."""
+"""Scoring greedy k-means++ candidates row by row, for sparse rows and for other metrics."""
 
 cimport cython
 from libc.string cimport memset
@@ -13,7 +13,7 @@ from .rejection cimport Sampler
 
 @cython.final
 cdef class RowGreedy(Greedy):
-    """`candidates` has a centre for each trial and one more. Its scores are costs outright."""
+    """`candidates` has a centre for each trial, and one more. Scores here are costs."""
 
     cdef float* scores  # [thread][candidate][row of a tile]
 
@@ -26,26 +26,26 @@ cdef class RowGreedy(Greedy):
         )
 
     cdef int pack(self) except -1 nogil:
-        cdef SampleBlock* batch
+        cdef SampleBlock* sampled
         cdef Py_ssize_t number, r
         for number in range(ceil_div(self.size, BLOCK)):
-            batch = self.batches + number
-            batch.coarse = 0
+            sampled = self.sample + number
+            sampled.needs_recheck = 0
             for r in range(BLOCK):
-                batch.offset[r], batch.slope[r] = 0, 1
+                sampled.offset[r], sampled.slope[r] = 0, 1
         return 0
 
-    cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
+    cdef vf* score(self, Py_ssize_t number, int tile, int thread) noexcept nogil:
         cdef int r, c, height = TILE_PANELS * LANES
         cdef float* scores = self.scores + thread * self.candidates.capacity * height
-        cdef const SampleBlock* rows = self.batches + batch
+        cdef const SampleBlock* sampled = self.sample + number
         cdef const double* distances
-        cdef Py_ssize_t first = batch * BLOCK + tile
+        cdef Py_ssize_t first = number * BLOCK + tile
         memset(scores, 0, (self.trials + 1) * height * sizeof(float))
         for r in range(min(self.size - first, <Py_ssize_t>height)):
-            distances = self.candidates.distances(rows.index[tile + r], 0, thread)
+            distances = self.candidates.distances(sampled.index[tile + r], 0, thread)
             for c in range(self.trials + 1):
                 scores[c * height + r] = (
-                    min(distances[c], self.distances[first + r]) * rows.worth[tile + r]
+                    min(distances[c], self.distances[first + r]) * sampled.importance[tile + r]
                 )
         return <vf*>scores

@@ -1,4 +1,4 @@
-"""Scoring greedy candidates on dense rows, in tiles."""
+"""Scoring greedy k-means++ candidates on dense rows, with tiles of dot products."""
 
 cimport cython
 from libc.math cimport INFINITY, sqrt
@@ -19,17 +19,21 @@ from .greedy cimport Greedy, SampleBlock
 from .rejection cimport Sampler
 
 cdef enum:
-    # The packed sample is kept if it fits either of these.
-    SPARE_BYTES = 32 << 20
-    KEPT_ROWS_PER_CENTER = 48
+    # The packed sample is cached if it fits in this many bytes, or in the size of this many rows
+    # for each centre. Caching takes memory, but saves packing the sample again at each step.
+    SAMPLE_CACHE_BYTES = 32 << 20
+    CACHED_ROWS_PER_CENTER = 48
 
-cdef float COARSE = 0.05  # a row is scored precisely if rounding could hide this share of its D^2
-cdef double MAX_BLUR = 0.01  # a tier gives way to a finer one if it could hide this share of all
+# Both of these trade the accuracy of the gains against time. A row is rechecked precisely if the
+# error in its scores could exceed this share of its squared distance.
+cdef float MAX_ROW_ERROR = 0.05
+# The next finer precision takes over if quantisation error could hide this share of all cost.
+cdef double MAX_HIDDEN_COST = 0.01
 
 
 @cython.final
 cdef class TileGreedy(Greedy):
-    """`candidates` has a row for each trial and one more. Scores start at `bits` bits."""
+    """`candidates` has a row for each trial, and one more. `bits` is the first precision to try."""
 
     cdef TiledSearch tiles
     cdef const Tier* tier
@@ -38,16 +42,13 @@ cdef class TileGreedy(Greedy):
     cdef Py_ssize_t thread_vectors
 
     def __init__(self, Sampler sampler not None, candidates, trials, int rows_per_center, int bits):
-        self.tiles = TiledSearch(
-            sampler.rows, candidates, bits if INTEGER_TILES != 0 else 32
-        )
+        self.tiles = TiledSearch(sampler.rows, candidates, bits if INTEGER_TILES != 0 else 32)
         self.prepare(sampler, self.tiles, trials, rows_per_center)
         self.tier = &self.tiles.tiers[<int>self.tiles.coarsest]
-        cdef Py_ssize_t size = round_up(
-            self.capacity, BLOCK
-        ) // LANES * self.tiles.tiers[0].panel_bytes
+        cdef Py_ssize_t n_panels = round_up(self.capacity, BLOCK) // LANES
+        cdef Py_ssize_t size = n_panels * self.tiles.tiers[0].panel_bytes
         if size <= max(
-            <Py_ssize_t>SPARE_BYTES, KEPT_ROWS_PER_CENTER * sampler.k * self.rows.row_bytes
+            <Py_ssize_t>SAMPLE_CACHE_BYTES, CACHED_ROWS_PER_CENTER * sampler.k * self.rows.row_bytes
         ):
             self.panels = <char*>self.rows.arena.take(size)
         self.thread_vectors = TILE_PANELS * round_up(self.tiles.capacity, LANES)
@@ -55,63 +56,69 @@ cdef class TileGreedy(Greedy):
             self.rows.team.size * self.thread_vectors * sizeof(vf)
         )
 
-    cdef Panel* kept_panel(self, Py_ssize_t row) noexcept nogil:
+    cdef Panel* cached_panel(self, Py_ssize_t row) noexcept nogil:
         return panel_at(self.tier, self.panels, row // LANES)
 
     cdef int pack(self) except -1 nogil:
-        cdef Py_ssize_t number, n_batches = ceil_div(self.size, BLOCK)
-        cdef double blur = 0
+        cdef Py_ssize_t number, n_blocks = ceil_div(self.size, BLOCK)
+        cdef double hidden_cost = 0
         self.rows.team.run(
-            <Task>self.pack_task, <void*>self, n_batches, self.size * 2 * self.rows.read_cycles
+            <Task>self.pack_task, <void*>self, n_blocks, self.size * 2 * self.rows.read_cycles
         )
-        for number in range(n_batches):
-            blur += self.batches[number].blur
-        if self.tier.precision != FLOATS and not blur <= MAX_BLUR:
+        for number in range(n_blocks):
+            hidden_cost += self.sample[number].hidden_cost
+        if self.tier.precision != FLOATS and not hidden_cost <= MAX_HIDDEN_COST:
             self.tier -= 1
             self.tiles.coarsest = self.tier.precision
             self.pack()
         return 0
 
     cdef void pack_task(self, Py_ssize_t number, int thread) noexcept nogil:
-        cdef SampleBlock* batch = self.batches + number
+        cdef SampleBlock* sampled = self.sample + number
         cdef const Tier* tier = self.tier
         cdef const Panel* panel
         cdef Block block
         cdef int r
-        cdef vd to_frame = splat_d(self.tiles.scale * self.tiles.scale)
-        cdef vf worth, cost, square, blur, error, reach
+        cdef vd square_scale = splat_d(self.tiles.scale * self.tiles.scale)
+        cdef vf importance, cost, square, quantization, error, cutoff
         # Estimates need no proof, so this is a likely error and not the worst.
         cdef vf rounding = splat((12 + 4 * sqrt(self.rows.d)) / (1 << 24))
-        cdef vm sharp, in_range
-        self.read_batch(number, &block, thread)
-        batch.coarse = 0
-        batch.blur = 0
+        cdef vm accurate, in_range
+        self.read_block(number, &block, thread)
+        sampled.needs_recheck = 0
+        sampled.hidden_cost = 0
         for r from 0 <= r < BLOCK by LANES:
             panel = self.tiles.pack_rows(tier, &block, r, 0, thread)
             if self.panels:
-                memcpy(self.kept_panel(number * BLOCK + r), panel, tier.panel_bytes)
-            cost = load(&batch.cost[r])
-            worth = narrow(
-                load_d(&batch.worth[r]) / to_frame, load_d(&batch.worth[r + HALF]) / to_frame
+                memcpy(self.cached_panel(number * BLOCK + r), panel, tier.panel_bytes)
+            cost = load(&sampled.cost[r])
+            importance = narrow(
+                load_d(&sampled.importance[r]) / square_scale,
+                load_d(&sampled.importance[r + HALF]) / square_scale,
             )
-            square = cost / worth
-            blur = panel.radius * panel.radius * splat(4) if tier.precision != FLOATS else splat(0)
-            error = blur + panel.norm * rounding
+            square = cost / importance
+            quantization = splat(0)
+            if tier.precision != FLOATS:
+                quantization = panel.radius * panel.radius * splat(4)
+            error = quantization + panel.norm * rounding
             in_range = at_most(panel.norm, splat(ROW_NORM_LIMIT))
-            sharp = (
-                in_range & at_most(error, square * splat(COARSE))
-                & less(splat(1e-30), worth) & less(worth, splat(1e10))
+            accurate = (
+                in_range & at_most(error, square * splat(MAX_ROW_ERROR))
+                & less(splat(1e-30), importance) & less(importance, splat(1e10))
             )
-            store(&batch.offset[r], choose(sharp, panel.norm * worth, splat(0)))
-            store(&batch.slope[r], choose(sharp, worth + worth, splat(1)))
-            reach = (square + error * splat(4) - panel.norm) * splat(0.5)
-            reach = choose(in_range & less(reach, splat(INFINITY)), reach, splat(INFINITY))
-            store(&batch.reach[r], choose(sharp, splat(-INFINITY), reach))
-            batch.coarse |= bits_of(sharp) != first_bits(LANES)
-            batch.blur += sum_lanes(minimum(blur * worth, cost))
+            store(&sampled.offset[r], choose(accurate, panel.norm * importance, splat(0)))
+            store(&sampled.slope[r], choose(accurate, importance + importance, splat(1)))
+            cutoff = (square + error * splat(4) - panel.norm) * splat(0.5)
+            cutoff = choose(in_range & less(cutoff, splat(INFINITY)), cutoff, splat(INFINITY))
+            store(&sampled.cutoff[r], choose(accurate, splat(-INFINITY), cutoff))
+            sampled.needs_recheck |= bits_of(accurate) != first_bits(LANES)
+            sampled.hidden_cost += sum_lanes(minimum(quantization * importance, cost))
 
     cdef int load_candidates(self) except -1 nogil:
-        """Scores here are estimates, so the shade that makes them lower bounds is taken out."""
+        """Load the candidates, without the error bound that a search subtracts from scores.
+
+        Scores here are estimates, and need not be lower bounds.
+        """
         Greedy.load_candidates(self)
         cdef Panel* panel
         cdef Py_ssize_t p
@@ -122,16 +129,16 @@ cdef class TileGreedy(Greedy):
             )
         return 0
 
-    cdef vf* score(self, Py_ssize_t batch, int tile, int thread) noexcept nogil:
+    cdef vf* score(self, Py_ssize_t number, int tile, int thread) noexcept nogil:
         cdef const Panel* rows[TILE_PANELS]
         cdef vf* scores = self.scores + thread * self.thread_vectors
         cdef Block block
         cdef int p
         if not self.panels:
-            self.read_batch(batch, &block, thread)
+            self.read_block(number, &block, thread)
         for p in range(TILE_PANELS):
             if self.panels:
-                rows[p] = self.kept_panel(batch * BLOCK + tile + p * LANES)
+                rows[p] = self.cached_panel(number * BLOCK + tile + p * LANES)
             else:
                 rows[p] = self.tiles.pack_rows(self.tier, &block, tile + p * LANES, p, thread)
         score_centers(self.tier, rows, self.trials + 1, scores)

@@ -7,10 +7,12 @@ from .sampling cimport Masses
 
 
 cdef struct Proposal:
+    # Until it is tested, `distance` and `threshold` hold uniform random numbers. The first picks
+    # the row, as a share of the total mass, and the second is a share of its stale D^2.
     Py_ssize_t index
-    double distance  # D^2 for the centres of its batch; until then, its share of the total mass
-    double threshold  # accepted while D^2 stays above this; until then, its share of the stale D^2
-    double kept  # D^2 over the stale D^2
+    double distance  # D^2 for the centres that there were when its batch was tested
+    double threshold  # it is accepted if its D^2 is still above this when its turn comes
+    double acceptance  # the chance of that when it was tested: D^2 over the stale D^2
 
 
 @cython.final
@@ -20,20 +22,20 @@ cdef class Sampler:
     cdef Masses masses
     cdef object index_array
     cdef Py_ssize_t* indices
-    cdef Py_ssize_t k, chosen, loaded
+    cdef Py_ssize_t k, chosen, loaded  # centres wanted, chosen so far, and loaded into the search
     cdef object envelope_array
     cdef const double* envelopes  # see `follow`
     cdef Py_ssize_t next_row
     cdef uint64_t state
 
     cdef double* stale  # each row's D^2 when its block was last refreshed
-    cdef int32_t* seen  # the centres that there were then
+    cdef int32_t* seen  # for each block, the number of centres at that refresh
     cdef double negligible  # a refresh skips blocks with no more mass than this
     cdef Py_ssize_t task_rows
     cdef double row_cycles, pair_cycles
 
     cdef Proposal* proposals
-    cdef Py_ssize_t most_proposals, n_proposals, next_proposal, batch_centers
+    cdef Py_ssize_t max_proposals, n_proposals, next_proposal, batch_centers
     cdef double proposed, expected  # recent proposals, and how many of them should be accepted
     cdef readonly Py_ssize_t n_refreshes  # the first pass included
     cdef double waste  # cycles spent on rejections since the last refresh

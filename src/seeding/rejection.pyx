@@ -1,9 +1,10 @@
-"""Exact D^2 sampling (Arthur and Vassilvitskii 2007) without a pass over X for each centre.
+"""k-means++ (Arthur and Vassilvitskii 2007) by rejection sampling, without a pass for each centre.
 
-D^2 only falls as centres are added, so stale values bound it from above. A row is proposed in
-proportion to weight x stale D^2, with a uniform threshold under that value, and is accepted if its
-true D^2 lies above the threshold. That is rejection sampling: accepted rows follow weight x D^2
-exactly, however stale the bounds. Refreshing them only saves rejections. See docs/seeding.md.
+D^2, a row's squared distance to its nearest centre, only falls as centres are added, so stale
+values bound it from above. A row is proposed in proportion to its mass, weight x stale D^2, with a
+uniform threshold under its stale D^2. It is accepted if its true D^2 lies above the threshold. So
+accepted rows follow weight x D^2 exactly, however stale the bounds. Refreshing the bounds only
+saves rejections. See docs/seeding.md.
 """
 
 cimport cython
@@ -18,30 +19,33 @@ from ..core.simd cimport ceil_div, round_up
 from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block
 from ..search.nearest cimport Found, Search, rows_per_task
-from .sampling cimport SPAN, Masses
+from .sampling cimport SPAN_ROWS, Masses
 
 cdef enum:
-    MAX_PROPOSALS = 256 * BLOCK
-    PROBED_BLOCKS = 64  # looked at to estimate the cost of a refresh
-    # A refresh is weighed against the rejections until there are this many times more centres.
-    # By then the bounds would be stale again.
-    HORIZON = 4
+    MAX_PROPOSALS = 256 * BLOCK  # in one batch: more use the threads better, but take memory
+    PROBED_BLOCKS = 64  # more estimate the cost of a refresh better, but take longer
+    # A refresh is weighed against the rejections that it would save until there are this many times
+    # more centres. By then the bounds would be stale again.
+    REFRESH_HORIZON = 4
 
-cdef double PROPOSAL_CYCLES = 110  # a search and its cache misses
-cdef double MEMORY = 4  # acceptances that the estimate of their rate remembers
-# A refresh may leave stale this share of the current mass, held by the blocks with the least.
-cdef double SKIPPED_SHARE = 0.25
-# Centres that one batch should serve, at least and at most. A batch is checked in tiles, but
-# against centres chosen during it one pair at a time.
-cdef double MIN_BATCH = 8, MAX_BATCH = 128
+cdef double PROPOSAL_CYCLES = 110  # the cost of locating one proposed row, with its cache misses
+# The acceptance rate is estimated from about this many. More are steadier, but slower to adapt.
+cdef double REMEMBERED_ACCEPTANCES = 4
+# A refresh skips the lightest blocks, which may hold up to this share of the current mass. A larger
+# share makes refreshes cheaper, and rejections more common.
+cdef double MAX_STALE_SHARE = 0.25
+# The centres that one batch of proposals should yield. Large batches are tested efficiently, in
+# tiles, but must then be tested one pair at a time against the centres chosen since.
+cdef double MIN_BATCH_CENTERS = 8, MAX_BATCH_CENTERS = 128
 
 
 @cython.final
 cdef class Sampler:
-    """Chooses rows as centres, into the search's array, and their numbers into `indices`.
+    """Chooses rows as centres. Writes them to the search's array, and their numbers to `indices`.
 
-    Its plans depend on the data's values and shape alone, never on threads or storage, because
-    they decide which random numbers go where. The first `n_given` centres are there already.
+    The first `n_given` centres are there already. Batch sizes and refreshes decide which random
+    numbers go where, so they may depend on the data's values and shape, but never on threads or
+    storage.
     """
 
     def __cinit__(self, Search search not None, indices, uint64_t seed, Py_ssize_t n_given=0):
@@ -55,8 +59,8 @@ cdef class Sampler:
         self.masses = Masses()
         self.masses.allocate(self.rows.arena, n)
         self.masses.weights = self.rows.weights
-        self.most_proposals = min(round_up(n, BLOCK), <Py_ssize_t>MAX_PROPOSALS)
-        self.proposals = <Proposal*>self.rows.arena.take(self.most_proposals * sizeof(Proposal))
+        self.max_proposals = min(round_up(n, BLOCK), <Py_ssize_t>MAX_PROPOSALS)
+        self.proposals = <Proposal*>self.rows.arena.take(self.max_proposals * sizeof(Proposal))
         self.row_cycles = 12 + d * (1 if self.rows.is_float64 else 0.5)
         self.pair_cycles = (3 + min(d, 8 + d / 4.0)) / 32
 
@@ -64,13 +68,17 @@ cdef class Sampler:
         """Take the rows from `first_row` on as the proposals, each once and in order.
 
         They were drawn independently from a larger set, in proportion to weight x `envelopes`,
-        which are their D^2 to the given centres. Draws then follow the larger set's exact law.
+        which are their D^2 to the given centres. Draws then have exactly the distribution that they
+        would have on the larger set.
         """
         self.envelopes = <const double*>address(envelopes, "d", self.rows.n)
         self.envelope_array, self.next_row = envelopes, first_row
 
     def draw_until(self, Py_ssize_t count):
-        """The published k-means++. Returns the centres so far: fewer if rows run out."""
+        """Run plain k-means++ until there are `count` centres.
+
+        Returns the number of centres, which is smaller if the rows run out.
+        """
         cdef Py_ssize_t index
         with nogil:
             self.start()
@@ -87,7 +95,7 @@ cdef class Sampler:
         cdef Py_ssize_t* out = <Py_ssize_t*>address(indices, "lq", count)
         with nogil:
             self.start()
-            # A small first batch shows how stale the bounds are, before a large one pays.
+            # A small first batch shows how stale the bounds are, before a large one is made.
             while done < count and self.propose(
                 count - done if done else count // 8, self.k - self.chosen, False
             ):
@@ -139,9 +147,10 @@ cdef class Sampler:
     cdef void current_distances(
         self, const Block* block, Py_ssize_t seen, const double* stale, double* out, int thread
     ) noexcept nogil:
-        """D^2 for a block's rows, from BLOCK stale values that cover the first `seen` centres.
+        """Write the D^2 of a block's rows to `out`.
 
-        If that is none, they are not read.
+        `stale` holds BLOCK values of D^2 for the first `seen` centres. If `seen` is 0, it is not
+        read.
         """
         cdef Found found
         cdef int r
@@ -154,17 +163,19 @@ cdef class Sampler:
         else:
             self.search.find(block, seen, False, &found, thread)
         self.search.measure(block, found.label, out, thread)
-        for r in range(block.count if seen else 0):
-            out[r] = min(out[r], stale[r])
+        if seen:
+            for r in range(block.count):
+                out[r] = min(out[r], stale[r])
 
     cdef double block_mass(self, Py_ssize_t block) noexcept nogil:
-        cdef Py_ssize_t span, first = block * (BLOCK // SPAN)
+        cdef Py_ssize_t span, first = block * (BLOCK // SPAN_ROWS)
         cdef double mass = 0
-        for span in range(first, min(first + BLOCK // SPAN, self.masses.n_spans)):
+        for span in range(first, min(first + BLOCK // SPAN_ROWS, self.masses.n_spans)):
             mass += self.masses.spans[span]
         return mass
 
     cdef double refresh_cycles(self) noexcept nogil:
+        """Estimate the cost of a refresh, from evenly spaced blocks."""
         cdef Py_ssize_t probe, block, n_blocks = ceil_div(self.rows.n, BLOCK)
         cdef Py_ssize_t n_probes = min(n_blocks, <Py_ssize_t>PROBED_BLOCKS)
         cdef double cycles = 0
@@ -176,6 +187,7 @@ cdef class Sampler:
         return cycles * self.rows.n / n_probes
 
     cdef int refresh(self) except -1 nogil:
+        """Bring the stale D^2 up to date, except in blocks of negligible mass."""
         self.load_chosen()
         cdef double cycles = self.search.row_cycles(self.chosen - 1)
         self.task_rows = rows_per_task(self.rows.n, cycles)
@@ -219,8 +231,8 @@ cdef class Sampler:
         self.n_proposals = self.next_proposal = 0
         cdef double rate = min(self.expected / self.proposed, 1.0)
         cdef double cycles = PROPOSAL_CYCLES + self.row_cycles + self.chosen * self.pair_cycles
-        self.negligible = SKIPPED_SHARE * rate * self.masses.total / ceil_div(self.rows.n, BLOCK)
-        # A pass runs on more threads than a batch does, hence the half.
+        self.negligible = MAX_STALE_SHARE * rate * self.masses.total / ceil_div(self.rows.n, BLOCK)
+        # A refresh counts at half its cost, because it runs on more threads than a batch does.
         if (
             self.masses.total > 0 and rate < 0.5
             and self.waste + ahead * (1 / rate - 1) * cycles > self.refresh_cycles() / 2
@@ -233,7 +245,7 @@ cdef class Sampler:
         return 1
 
     cdef int propose_in_order(self, double wanted) except -1 nogil:
-        """`propose`, from the rows given to `follow`. Returns 0 once they are used up."""
+        """Like `propose`, but from the rows given to `follow`. Returns 0 once they are used up."""
         self.n_proposals = self.next_proposal = 0
         if self.next_row == self.rows.n:
             return 0
@@ -241,9 +253,9 @@ cdef class Sampler:
         return 1
 
     cdef double test_batch(self, double wanted, bint stratified, bint in_order) except -1 nogil:
-        """Make about `wanted` proposals, and keep those accepted. Returns the likely rejections."""
+        """Test about `wanted` proposals, and keep those accepted. Returns expected rejections."""
         self.load_chosen()
-        cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted + 2, <double>self.most_proposals)
+        cdef Py_ssize_t i, count = <Py_ssize_t>min(wanted + 2, <double>self.max_proposals)
         if count > BLOCK // 2:
             count = round_up(count, BLOCK)
         if in_order:
@@ -262,10 +274,10 @@ cdef class Sampler:
             count * (PROPOSAL_CYCLES + self.search.row_cycles(self.chosen)),
         )
 
-        cdef double expected = 0, remembered = min(1.0, MEMORY / self.expected)
+        cdef double expected = 0, remembered = min(1.0, REMEMBERED_ACCEPTANCES / self.expected)
         cdef Py_ssize_t accepted = 0
         for i in range(count):
-            expected += proposals[i].kept
+            expected += proposals[i].acceptance
             proposals[accepted] = proposals[i]
             accepted += proposals[i].distance > proposals[i].threshold
         self.n_proposals, self.batch_centers = accepted, self.chosen
@@ -315,10 +327,13 @@ cdef class Sampler:
                 ):
                     return proposal.index
             left = self.k - self.chosen
-            batch = max(MIN_BATCH, min(self.chosen / 16.0, MAX_BATCH)) / per_center ** 0.5
+            batch = max(MIN_BATCH_CENTERS, min(self.chosen / 16.0, MAX_BATCH_CENTERS))
+            batch /= per_center ** 0.5
             batch = min(left, batch, <double>self.chosen) * per_center
             if self.envelopes:
                 if not self.propose_in_order(batch):
                     return -1
-            elif not self.propose(batch, min(left, HORIZON * self.chosen) * per_center, False):
+            elif not self.propose(
+                batch, min(left, REFRESH_HORIZON * self.chosen) * per_center, False
+            ):
                 return -1

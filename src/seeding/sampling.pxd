@@ -3,7 +3,8 @@ cimport cython
 from ..core.memory cimport Arena
 
 cdef enum:
-    SPAN = 16  # rows under one cumulative total: memory and summing, against the scan in a draw
+    # Rows that share one cumulative total. More save memory and summing, but lengthen each draw.
+    SPAN_ROWS = 16
 
 
 @cython.final
@@ -12,7 +13,7 @@ cdef class Masses:
     cdef const double* values  # a row's mass is its value times its weight; NULL means ones
     cdef const double* weights
     cdef double* spans  # the mass of each span
-    cdef double* before  # that of all earlier spans, with the total at the end
+    cdef double* before  # the mass of all earlier spans, with the total at the end
     cdef double total
 
     cdef int allocate(self, Arena arena, Py_ssize_t n) except -1

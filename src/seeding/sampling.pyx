@@ -1,4 +1,4 @@
-"""Cumulative-weight sampling, in float64."""
+"""Drawing rows in proportion to their mass, by binary search in float64 cumulative sums."""
 
 cimport cython
 from libc.math cimport log
@@ -9,7 +9,7 @@ from ..core.rng cimport next_bits, uniform
 from ..core.simd cimport HALF, ceil_div, load_d, prefetch, splat_d, store_d, sum_of_each, vd
 
 cdef enum:
-    BATCH = 64
+    MAX_LOCATED_ROWS = 64  # searched for together: more overlap more cache misses, on more stack
 
 
 cdef inline double mass_of(
@@ -23,35 +23,35 @@ cdef class Masses:
     """Finds the row at a given share of the total mass. A row without mass is never found."""
 
     cdef int allocate(self, Arena arena, Py_ssize_t n) except -1:
-        self.n, self.n_spans = n, ceil_div(n, SPAN)
+        self.n, self.n_spans = n, ceil_div(n, SPAN_ROWS)
         self.spans = <double*>arena.take(self.n_spans * sizeof(double))
         self.before = <double*>arena.take((self.n_spans + 1) * sizeof(double))
         return 0
 
     cdef void sum_spans(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
-        """Take note of new values in these rows, which are whole spans or end the data."""
+        """Add up the spans again for these rows, which are whole spans or end with the last row."""
         cdef const double* values = self.values
         cdef const double* weights = self.weights
         cdef vd totals[HALF]
         cdef vd mass
         cdef double rest
         cdef Py_ssize_t i, span
-        while first + HALF * SPAN <= end:
+        while first + HALF * SPAN_ROWS <= end:
             for span in range(HALF):
                 totals[span] = splat_d(0)
-                for i from 0 <= i < SPAN by HALF:
-                    mass = load_d(values + first + span * SPAN + i) if values else splat_d(1)
+                for i from 0 <= i < SPAN_ROWS by HALF:
+                    mass = load_d(values + first + span * SPAN_ROWS + i) if values else splat_d(1)
                     if weights:
-                        mass *= load_d(weights + first + span * SPAN + i)
+                        mass *= load_d(weights + first + span * SPAN_ROWS + i)
                     totals[span] += mass
-            store_d(self.spans + first // SPAN, sum_of_each(totals))
-            first += HALF * SPAN
+            store_d(self.spans + first // SPAN_ROWS, sum_of_each(totals))
+            first += HALF * SPAN_ROWS
         while first < end:
             rest = 0
-            for i in range(first, min(first + SPAN, end)):
+            for i in range(first, min(first + SPAN_ROWS, end)):
                 rest += mass_of(values, weights, i)
-            self.spans[first // SPAN] = rest
-            first += SPAN
+            self.spans[first // SPAN_ROWS] = rest
+            first += SPAN_ROWS
 
     cdef void accumulate(self) noexcept nogil:
         cdef Py_ssize_t span
@@ -64,8 +64,11 @@ cdef class Masses:
         before[self.n_spans] = self.total = total
 
     cdef void locate(self, const double* shares, int count, Py_ssize_t* out) noexcept nogil:
-        """Rows for up to BATCH shares in [0, 1). The searches run in step, to overlap misses."""
-        cdef double targets[BATCH]
+        """Write to `out` the row at each of up to MAX_LOCATED_ROWS shares in [0, 1).
+
+        The binary searches advance in step, so that their cache misses overlap.
+        """
+        cdef double targets[MAX_LOCATED_ROWS]
         cdef const double* before = self.before
         cdef const double* values = self.values
         cdef const double* weights = self.weights
@@ -83,14 +86,14 @@ cdef class Masses:
             size -= half
         if values:
             for draw in range(count):
-                prefetch(values + out[draw] * SPAN)
-                prefetch(values + out[draw] * SPAN + SPAN // 2)
+                prefetch(values + out[draw] * SPAN_ROWS)
+                prefetch(values + out[draw] * SPAN_ROWS + SPAN_ROWS // 2)
         for draw in range(count):
             target = targets[draw] - before[out[draw]]
-            first = out[draw] * SPAN
-            last = min(first + SPAN, self.n) - 1
+            first = out[draw] * SPAN_ROWS
+            last = min(first + SPAN_ROWS, self.n) - 1
             running = 0
-            for i in range(out[draw] * SPAN, last):
+            for i in range(out[draw] * SPAN_ROWS, last):
                 running += mass_of(values, weights, i)
                 first += running <= target
             while mass_of(values, weights, first) == 0:  # rounding led past the span's last mass
@@ -105,7 +108,7 @@ def draw(masses, uint64_t seed, indices):
     cdef Py_ssize_t first, n = len(masses), count = len(indices)
     cdef Py_ssize_t* out = <Py_ssize_t*>address(indices, "lq", count)
     cdef uint64_t state = next_bits(&seed)
-    cdef double shares[BATCH]
+    cdef double shares[MAX_LOCATED_ROWS]
     cdef int i
     sampler.allocate(arena, n)
     sampler.values = <const double*>address(masses, "d", n)
@@ -115,10 +118,10 @@ def draw(masses, uint64_t seed, indices):
     if not sampler.total > 0:
         raise ValueError("the masses must have a positive sum")
     with nogil:
-        for first from 0 <= first < count by BATCH:
-            for i in range(BATCH):
+        for first from 0 <= first < count by MAX_LOCATED_ROWS:
+            for i in range(MAX_LOCATED_ROWS):
                 shares[i] = uniform(&state)
-            sampler.locate(shares, min(count - first, <Py_ssize_t>BATCH), out + first)
+            sampler.locate(shares, min(count - first, <Py_ssize_t>MAX_LOCATED_ROWS), out + first)
 
 
 def thin(rates, uint64_t seed, indices):
@@ -143,7 +146,7 @@ def thin(rates, uint64_t seed, indices):
 
 
 def deal(uint64_t k, uint64_t seed, labels):
-    """Fill `labels` with independent draws from 0 to k - 1, even to within k / 2^32."""
+    """Fill `labels` with independent draws from 0 to k - 1, uniform to within k / 2^32."""
     cdef Py_ssize_t i, n = len(labels)
     cdef int32_t* out = <int32_t*>address(labels, "il", n)
     cdef uint64_t bits, state = next_bits(&seed)

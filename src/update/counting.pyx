@@ -1,4 +1,4 @@
-"""Counting labels, where no sums are kept."""
+"""Counting the rows in each cluster, for callers that keep no sums."""
 
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
@@ -9,18 +9,23 @@ from ..core.team cimport Task
 from ..data.rows cimport Rows
 
 cdef enum:
-    TASK_ROWS = 1 << 15
-    COPIES = 4  # of each counter, so that a run of one label does not wait on its own stores
+    COUNT_TASK_ROWS = 1 << 15  # longer tasks cost less to hand out, but balance less evenly
+    # With more copies of each counter, a run of one label waits less on its own stores, but the
+    # counters take more cache.
+    COUNTER_COPIES = 4
 
 
 @cython.final
 cdef class Count:
-    """Writes the number of rows with each label. `n_filled` labels have a row with weight."""
+    """Writes the number of rows with each label to `sizes`.
+
+    `n_filled` is the number of clusters that have a row with positive weight.
+    """
 
     cdef Rows rows
     cdef const int32_t* labels
     cdef Py_ssize_t* counts  # [thread][label][copy]
-    cdef uint8_t* weighty  # [thread][label]
+    cdef uint8_t* has_weight  # [thread][label]
     cdef Py_ssize_t stride
     cdef readonly Py_ssize_t n_filled
 
@@ -31,27 +36,30 @@ cdef class Count:
         self.rows, self.stride = rows, round_up(k, 128)
         self.labels = <const int32_t*>address(labels, "il", rows.n)
         self.counts = <Py_ssize_t*>rows.arena.zeros(
-            rows.team.size * self.stride * COPIES * sizeof(Py_ssize_t)
+            rows.team.size * self.stride * COUNTER_COPIES * sizeof(Py_ssize_t)
         )
-        self.weighty = <uint8_t*>rows.arena.zeros(rows.team.size * self.stride)
+        self.has_weight = <uint8_t*>rows.arena.zeros(rows.team.size * self.stride)
         with nogil:
-            rows.team.run(<Task>self.task, <void*>self, ceil_div(rows.n, TASK_ROWS), rows.n)
+            rows.team.run(<Task>self.task, <void*>self, ceil_div(rows.n, COUNT_TASK_ROWS), rows.n)
             for c in range(k):
                 out[c], filled = 0, False
                 for thread in range(rows.team.size):
-                    filled |= self.weighty[thread * self.stride + c]
-                    for i in range(COPIES):
-                        out[c] += self.counts[(thread * self.stride + c) * COPIES + i]
+                    filled |= self.has_weight[thread * self.stride + c]
+                    for i in range(COUNTER_COPIES):
+                        out[c] += self.counts[(thread * self.stride + c) * COUNTER_COPIES + i]
                 self.n_filled += filled if rows.weights else out[c] > 0
 
     cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t* counts = self.counts + thread * self.stride * COPIES
-        cdef uint8_t* weighty = self.weighty + thread * self.stride
+        cdef Py_ssize_t* counts = self.counts + thread * self.stride * COUNTER_COPIES
+        cdef uint8_t* has_weight = self.has_weight + thread * self.stride
         cdef const int32_t* labels = self.labels
         cdef const double* weights = self.rows.weights
-        cdef Py_ssize_t i, first = task * TASK_ROWS, end = min(first + TASK_ROWS, self.rows.n)
+        cdef Py_ssize_t i, first = task * COUNT_TASK_ROWS, end = min(
+            first + COUNT_TASK_ROWS, self.rows.n
+        )
         for i in range(first, end):
-            counts[<Py_ssize_t>labels[i] * COPIES + <size_t>i % COPIES] += 1
-        for i in range(first, end if weights else 0):
-            if weights[i]:
-                weighty[labels[i]] = True
+            counts[<Py_ssize_t>labels[i] * COUNTER_COPIES + <size_t>i % COUNTER_COPIES] += 1
+        if weights:
+            for i in range(first, end):
+                if weights[i]:
+                    has_weight[labels[i]] = True

@@ -1,9 +1,12 @@
-"""Moving one row at a time, with both centres following at once: Hartigan's and MacQueen's rules.
+"""Hartigan's method (Hartigan and Wong 1979) and MacQueen's (1967): moving one row at a time.
 
-A row moves where `joining` costs less than `leaving` saves. For MacQueen both are its squared
-distance; for Hartigan they are the true changes in cost. Rows take their turns in order, on one
-thread. Before that, tiles bound a stretch of rows' distances in parallel, so that most turns take
-no arithmetic on columns. The bounds only rule moves out, and so do not show in the result.
+A row moves if joining another cluster costs less than leaving its own saves, and both centres
+follow at once. For MacQueen, cost and saving are the row's squared distances. For Hartigan, they
+are the true changes in inertia.
+
+Rows are visited in order, on one thread. Before each window of rows is visited, a parallel search
+bounds its distances, so that most rows need no arithmetic on columns. The bounds only rule moves
+out, and so do not affect the result.
 """
 
 cimport cython
@@ -22,24 +25,28 @@ from ..tiles.error_bounds cimport upper_from_square
 from .sums cimport Sums
 
 cdef enum:
-    # Longer stretches share the loading of the centres, but those drift farther meanwhile.
-    MIN_STRETCH = 64 * BLOCK
-    MAX_GROUPS = 64
-    MAX_ROUNDS = 50  # of quick transfers after one sweep
-    TURNS = 4 * BLOCK  # between looks for Ctrl-C
+    # Longer windows share the cost of loading the centres, but those drift farther meanwhile.
+    MIN_WINDOW_ROWS = 64 * BLOCK
+    MAX_HARTIGAN_GROUPS = 64  # of centres: more give tighter lower bounds, but take more to check
+    MAX_QUICK_ROUNDS = 50  # of quick transfers after a sweep: more save sweeps, but gain ever less
+    HARTIGAN_POLL_ROWS = 4 * BLOCK  # trades the delay of Ctrl-C against the cost of checking for it
 
-cdef double MIN_GAIN = 1e-11  # a move must save this share, or rounding could undo it
+cdef double MIN_MOVE_GAIN = 1e-11  # a move must save this share, or rounding could undo it
 
 
-cdef struct Call:
-    # A row whose best move was close, and where to.
-    Py_ssize_t index, checked
-    int32_t rival
+cdef struct NearMove:
+    # A row that moved or nearly did, and so is tried again in the quick-transfer stage.
+    Py_ssize_t index
+    Py_ssize_t checked  # the number of moves when it was last tried
+    int32_t target  # the one other cluster to try
 
 
 @cython.final
 cdef class RowMoves:
-    """Changes `labels`, which `sums` have followed. The search's centres end as they began."""
+    """Changes `labels` in place, with which `sums` must be up to date before each sweep.
+
+    The search's centres move during a sweep, and are put back at its end.
+    """
 
     cdef Sums sums
     cdef Search search
@@ -47,27 +54,27 @@ cdef class RowMoves:
     cdef object label_array
     cdef int32_t* labels
     cdef bint hartigan, tiled
-    cdef double closeness  # a call is close if joining costs under this times what leaving saves
+    cdef double closeness  # a move is near if its cost is under this times its gain
     cdef Py_ssize_t k, d, n_moves
 
-    cdef double* means  # [cluster][column]; for unit rows, scaled to unit length
-    cdef double* masses  # the weight; for unit rows, the length of the sum
+    cdef double* means  # [cluster][column]; for normalised rows, scaled to unit length
+    cdef double* masses  # the weight; for normalised rows, the length of the sum
     cdef Py_ssize_t* counts
     cdef Py_ssize_t* changed  # the number of moves when each cluster last changed
-    cdef double* row  # as doubles
+    cdef double* row  # the row being tried, as doubles
     cdef char* original  # the centres before the sweep
-    cdef char* loaded  # and at the start of the stretch
+    cdef char* loaded  # the centres at the start of the window
 
-    cdef Py_ssize_t first, end, stretch, turn, group_size, n_groups
+    cdef Py_ssize_t first, end, window, turn, group_size, n_groups
     cdef Found* found  # [block]
     cdef float* lower  # [block][group][row]
-    cdef float* drift  # by cluster, since the start of the stretch
+    cdef float* drift  # how far each centre has moved since the start of the window
     cdef float* group_drift
-    cdef double* group_mass  # at most each mass in the group
-    cdef float most_drift
-    cdef double least_mass
-    cdef Call* calls
-    cdef Py_ssize_t n_calls, most_calls
+    cdef double* group_mass  # a lower bound on the masses in each group
+    cdef float max_drift
+    cdef double min_mass
+    cdef NearMove* near_moves
+    cdef Py_ssize_t n_near_moves, max_near_moves
 
     def __cinit__(self, Sums sums not None, labels, bint hartigan):
         self.sums, self.search, self.rows = sums, sums.search, sums.rows
@@ -76,13 +83,13 @@ cdef class RowMoves:
         cdef Py_ssize_t k = self.search.capacity, d = self.rows.d
         self.k, self.d = k, d
         self.search.hides_copies = False  # equal centres may have unequal masses
-        # Distances crowd together as columns are added.
+        # Distances crowd together as columns are added, so fewer moves should count as near.
         self.closeness = 1 + min(0.15, 0.6 / d + 0.002) * hartigan
         self.tiled = isinstance(self.search, TiledSearch)
-        self.group_size = LANES * ceil_div(k, LANES * MAX_GROUPS) if self.tiled else k
+        self.group_size = LANES * ceil_div(k, LANES * MAX_HARTIGAN_GROUPS) if self.tiled else k
         self.n_groups = ceil_div(k, self.group_size)
-        self.stretch = round_up(min(max(<Py_ssize_t>MIN_STRETCH, 2 * k), self.rows.n), BLOCK)
-        self.most_calls = self.rows.n // 2 + 1 if hartigan else 0
+        self.window = round_up(min(max(<Py_ssize_t>MIN_WINDOW_ROWS, 2 * k), self.rows.n), BLOCK)
+        self.max_near_moves = self.rows.n // 2 + 1 if hartigan else 0
         arena = self.rows.arena
         self.means = <double*>arena.take((k + 1) * d * sizeof(double))
         self.row = self.means + k * d
@@ -91,32 +98,33 @@ cdef class RowMoves:
         self.changed = <Py_ssize_t*>arena.take(k * sizeof(Py_ssize_t))
         self.original = <char*>arena.take(k * self.rows.row_bytes)
         self.loaded = <char*>arena.take(k * self.rows.row_bytes)
-        self.found = <Found*>arena.take(self.stretch // BLOCK * sizeof(Found))
-        self.lower = <float*>arena.take(self.stretch * self.n_groups * sizeof(float))
+        self.found = <Found*>arena.take(self.window // BLOCK * sizeof(Found))
+        self.lower = <float*>arena.take(self.window * self.n_groups * sizeof(float))
         self.drift = <float*>arena.take(k * sizeof(float))
         self.group_drift = <float*>arena.take(self.n_groups * sizeof(float))
         self.group_mass = <double*>arena.take(self.n_groups * sizeof(double))
-        self.calls = <Call*>arena.take(self.most_calls * sizeof(Call))
+        self.near_moves = <NearMove*>arena.take(self.max_near_moves * sizeof(NearMove))
 
     def sweep(self):
-        """Give each row a turn. Returns the number of moves.
+        """Try to move each row once. Returns the number of moves.
 
-        With Hartigan's rule, the close calls then get more turns, each against its one rival: the
-        quick-transfer stage of Hartigan and Wong (1979).
+        With Hartigan's rule, the near moves are then tried again, each towards its one other
+        cluster. This is the quick-transfer stage of Hartigan and Wong (1979).
         """
         cdef Py_ssize_t _round, before, size = self.k * self.rows.row_bytes
         with nogil:
             memcpy(self.original, self.search.centers.data, size)
-            self.take_means()
-            self.n_moves = self.n_calls = self.end = 0
+            self.load_means()
+            self.n_moves = self.n_near_moves = self.end = 0
             while self.end < self.rows.n:
-                self.bound_stretch()
+                self.bound_window()
                 self.take_turns(<Task>self.sweep_task, self.first, self.end)
-            for _round in range(MAX_ROUNDS if self.n_moves else 0):
-                before = self.n_moves
-                self.take_turns(<Task>self.quick_task, 0, self.n_calls)
+            before = 0
+            for _round in range(MAX_QUICK_ROUNDS):
                 if self.n_moves == before:
                     break
+                before = self.n_moves
+                self.take_turns(<Task>self.quick_task, 0, self.n_near_moves)
             memcpy(<char*>self.search.centers.data, self.original, size)
             self.search.load_all()
         return self.n_moves
@@ -124,12 +132,14 @@ cdef class RowMoves:
     cdef int take_turns(self, Task task, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         """In order, but open to Ctrl-C."""
         cdef Py_ssize_t turn
-        for turn from first <= turn < end by TURNS:
+        for turn from first <= turn < end by HARTIGAN_POLL_ROWS:
             self.turn = turn
-            self.rows.team.run(task, <void*>self, 1, TURNS * self.search.row_cycles(self.k))
+            self.rows.team.run(
+                task, <void*>self, 1, HARTIGAN_POLL_ROWS * self.search.row_cycles(self.k)
+            )
         return 0
 
-    cdef void take_means(self) noexcept nogil:
+    cdef void load_means(self) noexcept nogil:
         cdef Py_ssize_t c, j
         cdef const double* halves
         cdef double* mean
@@ -147,7 +157,7 @@ cdef class RowMoves:
                     mean[j] = value_at(center_at(&self.search.centers, c), j, self.rows.is_float64)
 
     cdef void rescale(self, Py_ssize_t cluster) noexcept nogil:
-        """For unit rows, move a mean's length into its mass."""
+        """If the rows are normalised, scale a mean to unit length, and its mass to match."""
         cdef double* mean = self.means + cluster * self.d
         cdef double length = 0
         cdef Py_ssize_t j
@@ -156,20 +166,22 @@ cdef class RowMoves:
                 length += mean[j] * mean[j]
             length = sqrt(length)
             self.masses[cluster] *= length
-            for j in range(self.d if length else 0):
-                mean[j] /= length
+            if length:
+                for j in range(self.d):
+                    mean[j] /= length
 
-    cdef int bound_stretch(self) except -1 nogil:
+    cdef int bound_window(self) except -1 nogil:
+        """Go on to the next window, and bound its rows' distances to the current centres."""
         cdef Py_ssize_t c, g
-        self.first, self.end = self.end, min(self.end + self.stretch, self.rows.n)
+        self.first, self.end = self.end, min(self.end + self.window, self.rows.n)
         memcpy(self.loaded, self.search.centers.data, self.k * self.rows.row_bytes)
         self.search.load_all()
-        self.most_drift, self.least_mass = 0, INFINITY
+        self.max_drift, self.min_mass = 0, INFINITY
         for g in range(self.n_groups):
             self.group_drift[g], self.group_mass[g] = 0, INFINITY
         for c in range(self.k):
             self.drift[c] = 0
-            self.loosen(c)
+            self.widen_bounds(c)
         return self.rows.team.run(
             <Task>self.bound_task, <void*>self, ceil_div(self.end - self.first, BLOCK),
             (self.end - self.first) * self.search.row_cycles(self.k),
@@ -188,24 +200,29 @@ cdef class RowMoves:
             self.search.find(&block, 0, True, found, thread)
             memcpy(table.lower, found.lower, sizeof(found.lower))
 
-    cdef void loosen(self, Py_ssize_t cluster) noexcept nogil:
+    cdef void widen_bounds(self, Py_ssize_t cluster) noexcept nogil:
+        """Make the groups' and the overall bounds cover a cluster's new drift and mass."""
         cdef Py_ssize_t g = cluster // self.group_size
         self.group_drift[g] = max(self.group_drift[g], self.drift[cluster])
         self.group_mass[g] = min(self.group_mass[g], self.masses[cluster])
-        self.most_drift = max(self.most_drift, self.drift[cluster])
-        self.least_mass = min(self.least_mass, self.masses[cluster])
+        self.max_drift = max(self.max_drift, self.drift[cluster])
+        self.min_mass = min(self.min_mass, self.masses[cluster])
 
-    cdef inline double joining(self, double mass, double weight, double square) noexcept nogil:
-        """What a row would cost in a cluster, for each unit of its weight. Grows with both."""
+    cdef inline double join_cost(self, double mass, double weight, double square) noexcept nogil:
+        """The cost of adding a row to a cluster, per unit of the row's weight.
+
+        It grows with `mass` and with the squared distance `square`, so bounds on those bound it.
+        """
         cdef double share = mass / (mass + weight)
         if not self.hartigan:
             return square if mass else 0
-        if self.rows.normalize:  # the cost is 2 (weight - mass), and mass^2 follows the law of cosines
+        if self.rows.normalize:
+            # A cluster costs 2 (weight - mass), and its new mass follows from the law of cosines.
             return 2 * share * square / (1 + sqrt(max(1 - share * (1 - share) * square, 0.0)))
         return share * square
 
-    cdef inline double leaving(self, double mass, double weight, double square) noexcept nogil:
-        """What a cluster would save without one of its rows, for each unit of the row's weight."""
+    cdef inline double leave_gain(self, double mass, double weight, double square) noexcept nogil:
+        """The cost saved by taking a row out of its cluster, per unit of the row's weight."""
         cdef double rest = mass - weight, new_mass
         if not self.hartigan:
             return square
@@ -219,25 +236,25 @@ cdef class RowMoves:
     cdef inline bint is_beyond(
         self, float lower, float drift, double mass, double weight, double limit
     ) noexcept nogil:
-        """Whether joining costs more than the limit, in the centres that a lower bound covers."""
+        """Whether every cluster that a lower bound covers costs more than `limit` to join."""
         cdef double gap = max(<double>lower - drift, 0.0) / self.search.scale
-        return self.joining(mass, weight, gap * gap) > limit * (1 + 1e-9)
+        return self.join_cost(mass, weight, gap * gap) > limit * (1 + 1e-9)
 
     cdef void sweep_task(self, Py_ssize_t _task, int _thread) noexcept nogil:
         cdef Py_ssize_t i, own, r
         cdef const Found* found
-        cdef double weight, reach
-        for i in range(self.turn, min(self.turn + TURNS, self.end)):
+        cdef double weight, upper
+        for i in range(self.turn, min(self.turn + HARTIGAN_POLL_ROWS, self.end)):
             weight, own = self.rows.weights[i] if self.rows.weights else 1, self.labels[i]
             if weight == 0 or self.counts[own] == 1:
                 continue
             found, r = self.found + <size_t>(i - self.first) // BLOCK, <size_t>i % BLOCK
-            reach = (<double>found.upper[r] + self.drift[own]) / self.search.scale
+            upper = (<double>found.upper[r] + self.drift[own]) / self.search.scale
             if found.label[r] != own or not self.is_beyond(
-                found.lower[r], self.most_drift, self.least_mass, weight,
-                self.closeness * self.leaving(self.masses[own], weight, reach * reach),
+                found.lower[r], self.max_drift, self.min_mass, weight,
+                self.closeness * self.leave_gain(self.masses[own], weight, upper * upper),
             ):
-                self.contest(i, weight, found.label[r])
+                self.find_best_move(i, weight, found.label[r])
 
     cdef inline double distance(
         self, Py_ssize_t index, const char* values, Py_ssize_t cluster
@@ -248,45 +265,52 @@ cdef class RowMoves:
             values, center_at(&self.search.centers, cluster), self.d, self.rows.is_float64
         )
 
-    cdef void contest(self, Py_ssize_t index, double weight, Py_ssize_t nearest) noexcept nogil:
-        """Find the cluster that is cheapest to join. No bound covers the one that was `nearest`."""
+    cdef void find_best_move(
+        self, Py_ssize_t index, double weight, Py_ssize_t nearest
+    ) noexcept nogil:
+        """Find the cluster that is cheapest for a row to join, and try that move.
+
+        The lower bounds leave out the centre that was `nearest` at the start of the window.
+        """
         cdef const char* values = self.rows.row(index, 0) if self.rows.dense else NULL
-        cdef Py_ssize_t c, g, rival = -1, own = self.labels[index], place = index - self.first
+        cdef Py_ssize_t c, g, target = -1, own = self.labels[index], place = index - self.first
         cdef const float* lower = (
             self.lower + place // BLOCK * self.n_groups * BLOCK + place % BLOCK
         )
-        cdef double cost, limit = self.closeness * self.leaving(
+        cdef double cost, limit = self.closeness * self.leave_gain(
             self.masses[own], weight, self.distance(index, values, own)
         )
-        for g in range(self.n_groups if limit else 0):
+        if limit == 0:
+            return
+        for g in range(self.n_groups):
             if (nearest == own or g != nearest // self.group_size) and self.is_beyond(
                 lower[g * BLOCK], self.group_drift[g], self.group_mass[g], weight, limit
             ):
                 continue
             for c in range(g * self.group_size, min((g + 1) * self.group_size, self.k)):
-                cost = self.joining(self.masses[c], weight, self.distance(index, values, c))
+                cost = self.join_cost(self.masses[c], weight, self.distance(index, values, c))
                 if cost < limit and c != own:
-                    limit, rival = cost, c
-        if rival >= 0:
-            rival = self.try_move(index, weight, rival)
-            if self.n_calls < self.most_calls:
-                self.calls[self.n_calls] = Call(index, self.n_moves, rival)
-                self.n_calls += 1
+                    limit, target = cost, c
+        if target >= 0:
+            target = self.try_move(index, weight, target)
+            if self.n_near_moves < self.max_near_moves:
+                self.near_moves[self.n_near_moves] = NearMove(index, self.n_moves, target)
+                self.n_near_moves += 1
 
     cdef void quick_task(self, Py_ssize_t _task, int _thread) noexcept nogil:
-        cdef Call* call
+        cdef NearMove* near
         cdef Py_ssize_t i, own
-        for i in range(self.turn, min(self.turn + TURNS, self.n_calls)):
-            call = self.calls + i
-            own = self.labels[call.index]
-            if self.counts[own] > 1 and call.checked < max(
-                self.changed[own], self.changed[call.rival]
+        for i in range(self.turn, min(self.turn + HARTIGAN_POLL_ROWS, self.n_near_moves)):
+            near = self.near_moves + i
+            own = self.labels[near.index]
+            if self.counts[own] > 1 and near.checked < max(
+                self.changed[own], self.changed[near.target]
             ):
-                call.rival = self.try_move(
-                    call.index, self.rows.weights[call.index] if self.rows.weights else 1,
-                    call.rival,
+                near.target = self.try_move(
+                    near.index, self.rows.weights[near.index] if self.rows.weights else 1,
+                    near.target,
                 )
-                call.checked = self.n_moves
+                near.checked = self.n_moves
 
     cdef inline double mean_distance(self, Py_ssize_t cluster) noexcept nogil:
         return precise_distance(
@@ -294,32 +318,36 @@ cdef class RowMoves:
         )
 
     cdef Py_ssize_t try_move(
-        self, Py_ssize_t index, double weight, Py_ssize_t rival
+        self, Py_ssize_t index, double weight, Py_ssize_t target
     ) noexcept nogil:
-        """Decide by the means, which are not rounded. Returns the cluster left without the row."""
+        """Move a row to `target` if that pays, judged by the means before rounding.
+
+        Returns whichever of the two clusters is left without the row.
+        """
         cdef const char* values = self.rows.row(index, 0)
         cdef Py_ssize_t j, own = self.labels[index]
         cdef double* row = self.row
         cdef bint is_float64 = self.rows.is_float64
         for j in range(self.d):
             row[j] = value_at(values, j, is_float64)
-        if not self.joining(self.masses[rival], weight, self.mean_distance(rival)) < (
-            self.leaving(self.masses[own], weight, self.mean_distance(own)) * (1 - MIN_GAIN)
+        if not self.join_cost(self.masses[target], weight, self.mean_distance(target)) < (
+            self.leave_gain(self.masses[own], weight, self.mean_distance(own)) * (1 - MIN_MOVE_GAIN)
         ):
-            return rival
+            return target
         self.n_moves += 1
-        self.labels[index] = rival
+        self.labels[index] = target
         self.add_row(own, -weight)
-        self.add_row(rival, weight)
+        self.add_row(target, weight)
         return own
 
     cdef void add_row(self, Py_ssize_t cluster, double weight) noexcept nogil:
+        """Add `self.row` to a cluster, or take it out if `weight` is negative."""
         cdef double* mean = self.means + cluster * self.d
         cdef const double* row = self.row
         cdef char* center = <char*>center_at(&self.search.centers, cluster)
         cdef double old = self.masses[cluster], mass = old + weight
         cdef Py_ssize_t j, d = self.d
-        if self.rows.normalize:  # whose mass may be less than one row's weight
+        if self.rows.normalize:  # the mass may then be less than one row's weight
             mass = max(old, weight, -weight)
             for j in range(d):
                 mean[j] = mean[j] * (old / mass) + row[j] * (weight / mass)
@@ -328,7 +356,7 @@ cdef class RowMoves:
         elif mass > 1e-9 * old:
             for j in range(d):
                 mean[j] += (row[j] - mean[j]) * (weight / mass)
-        else:  # rounding has lost the others, until the next sweep
+        else:  # the other rows are lost to rounding, until the next sweep adds them up again
             mass = 1e-9 * old
         self.masses[cluster], self.changed[cluster] = mass, self.n_moves
         self.counts[cluster] += 1 if weight > 0 else -1
@@ -346,4 +374,4 @@ cdef class RowMoves:
             ),
             self.search.scale,
         )
-        self.loosen(cluster)
+        self.widen_bounds(cluster)

@@ -1,4 +1,4 @@
-"""One update of mini-batch k-means (Sculley 2010)."""
+"""One update of mini-batch k-means: Sculley (2010), *Web-scale k-means clustering*."""
 
 cimport cython
 from libc.math cimport sqrt
@@ -19,7 +19,8 @@ from .sparsity_pattern cimport SparsityPattern, count_slots, opened_center, patt
 cdef class RunningMeans:
     """Keeps each of a search's centres at the mean of all the rows that it has taken in.
 
-    `counts` holds their weight. A centre's sum starts as its count times the centre.
+    `counts` holds each centre's total weight so far, and is updated in place. A
+    centre's sum starts as its count times the centre.
     """
 
     cdef Search search
@@ -49,7 +50,7 @@ cdef class RunningMeans:
         self.touched = <uint8_t*>self.rows.arena.zeros(k)
 
     def replace(self, labels, indices):
-        """Put these centres on these rows. Returns their total squared shift."""
+        """Put the centres `labels` on the rows `indices`. Returns their total squared shift."""
         cdef Py_ssize_t i, label, count = len(labels)
         cdef const Py_ssize_t* replaced = <const Py_ssize_t*>address(labels, "lq", count)
         cdef const Py_ssize_t* rows = <const Py_ssize_t*>address(indices, "lq", count)
@@ -103,6 +104,7 @@ cdef class RunningMeans:
         return count_slots(self.pattern, self.search, label)
 
     cdef double move(self, Py_ssize_t label, double count) noexcept nogil:
+        """Move a centre to its sum over `count`. Returns its squared shift."""
         cdef char* center = opened_center(self.pattern, self.search, label)
         cdef const double* sums = self.sums + label * self.rows.d
         cdef double shift
@@ -161,11 +163,11 @@ cdef class RunningMeans:
 cdef double move_to_mean(
     Real* center, const double* sums, double count, Py_ssize_t d, bint normalize
 ) noexcept nogil:
-    cdef double shifts[8]
+    cdef double shifts[8]  # independent sums, so that the loop can be vectorised
     cdef double length = 0
     cdef Py_ssize_t j, i
     cdef Real mean
-    if normalize:  # the sum's length stands in for the count
+    if normalize:  # divide by the sum's length instead of the count
         for j in range(d):
             length += (sums[j] / count) ** 2
         if not length:

@@ -16,7 +16,7 @@ from .sums cimport Sums, partial_of
 
 @cython.final
 cdef class SparseSums(Sums):
-    """For a SparseSearch whose centres are loaded."""
+    """Sums for a SparseSearch, whose centres must be loaded."""
 
     cdef void transfer(
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
@@ -36,15 +36,18 @@ cdef class SparseSums(Sums):
                 self.move(part, targets[i], True, base + offsets[i], weight, thread)
 
     cdef inline void prefetch_slots(self, Py_ssize_t cluster, Py_ssize_t index) noexcept nogil:
+        if cluster < 0 or self.pattern is None:
+            return
         cdef Entries row = entries_of(<SparseRows>self.rows, index)
         cdef Py_ssize_t i
-        for i in range(row.count if cluster >= 0 and self.pattern is not None else 0):
+        for i in range(row.count):
             prefetch(self.pattern.slots + cluster * self.rows.d + row.columns[i])
 
     cdef void move(
         self, Py_ssize_t part, Py_ssize_t cluster, bint arriving, Py_ssize_t index, double weight,
         int thread,
     ) noexcept nogil:
+        """Add a row to a cluster if it is `arriving`, or else take it out."""
         cdef Entries row = entries_of(<SparseRows>self.rows, index)
         cdef PartialSum* partial = partial_of(self, part, cluster)
         cdef double* high = <double*>(partial + 1)
@@ -67,7 +70,7 @@ cdef class SparseSums(Sums):
                 high[self.width + slot] += error
                 partial.has_lows = True
         cdef double distance = norms - 2 * dot
-        if not distance > trusted_share(&row) * norms:
+        if not distance > trusted_share(&row) * norms:  # too many digits have cancelled
             distance = self.search.distance(index, cluster, thread)
         (<double*>&partial.cost[arriving])[0] += distance * weight
         note_move(partial, arriving, weight, weighted)

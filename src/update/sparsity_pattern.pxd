@@ -28,7 +28,10 @@ cdef SparsityPattern pattern_for(Search search)
 cdef inline Py_ssize_t slot_for(
     SparsityPattern pattern, Py_ssize_t label, int32_t column
 ) noexcept nogil:
-    """In an open centre. Without supports, a column is its own slot."""
+    """The slot of a column in an open centre, which gets a new slot if it has none.
+
+    Without a pattern, each column is its own slot.
+    """
     if pattern is None:
         return column
     cdef int32_t* slot = pattern.slots + label * pattern.d + column
@@ -46,7 +49,7 @@ cdef inline char* packed_center(SparsityPattern pattern, Py_ssize_t label) noexc
 cdef inline char* opened_center(
     SparsityPattern pattern, Search search, Py_ssize_t label
 ) noexcept nogil:
-    """A centre by slot."""
+    """A centre's values by slot, after opening it. Without a pattern, the centre itself."""
     if pattern is None:
         return <char*>center_at(&search.centers, label)
     pattern.open(label)

@@ -1,7 +1,7 @@
-"""The columns that each centre of sparse rows has ever used, packed into slots.
+"""The sparsity pattern of the centres: the columns that each has ever used, packed into slots.
 
-The mean of sparse rows is mostly zeros too. With its sums and values kept by slot, moving a centre
-takes time with its slots, and not with all the columns.
+The mean of sparse rows is mostly zeros too. With its sums and values stored by slot, the time to
+move a centre grows with the number of its slots, and not with the number of columns.
 """
 
 cimport cython
@@ -16,10 +16,13 @@ from ..search.sparse_search cimport SparseSearch
 from ..search.transposed cimport chunk_at
 
 cdef enum:
-    LEAD = 16  # slots ahead to prefetch
-    MIN_RESERVED_COLUMNS = 1 << 16  # with fewer, huge pages waste little, and fill sooner
+    SCATTER_LEAD_SLOTS = 16  # how far ahead to prefetch: more hides more latency in long centres
+    # From this many columns on, huge pages are avoided. They are faster to fill, but waste memory.
+    MIN_RESERVED_COLUMNS = 1 << 16
 
-cdef double MAX_ENTRIES = 1  # stored values of X, for each value of the centres
+# A pattern is used if X stores fewer than this many values for each value of the centres. Beyond
+# that the centres are mostly full, and looking up slots costs more than it saves.
+cdef double MAX_PATTERN_FILL = 1
 
 
 cdef void gather_values(
@@ -36,13 +39,14 @@ cdef void scatter_values(
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(count):
-        prefetch(out + columns[min(i + LEAD, count - 1)] * step)
+        prefetch(out + columns[min(i + SCATTER_LEAD_SLOTS, count - 1)] * step)
         out[columns[i] * step] = packed[i]
 
 
 cdef void write_center(
     SparsityPattern pattern, Py_ssize_t label, const Real* packed
 ) noexcept nogil:
+    """Write a centre's packed values to the search's centres, and to their transposed copy."""
     cdef const int32_t* columns = pattern.columns + label * pattern.d
     cdef Py_ssize_t size, count = pattern.counts[label]
     scatter_values(packed, columns, count, <Real*>center_at(&pattern.search.centers, label), 1)
@@ -55,16 +59,18 @@ cdef void write_center(
 
 
 cdef SparsityPattern pattern_for(Search search):
-    """None for dense rows, and where a centre's rows will have filled most of its columns."""
+    """A new pattern, or None if the rows are dense or will fill most of each centre's columns."""
     if not isinstance(search, SparseSearch):
         return None
     cdef double entries = search.rows.n * (<SparseSearch>search).sparse.mean_entries
-    return SparsityPattern(search) if entries < MAX_ENTRIES * search.capacity * search.rows.d else None
+    if entries < MAX_PATTERN_FILL * search.capacity * search.rows.d:
+        return SparsityPattern(search)
+    return None
 
 
 @cython.final
 cdef class SparsityPattern:
-    """Different threads may work on different centres."""
+    """Holds the centres by slot. Different threads may work on different centres."""
 
     def __cinit__(self, SparseSearch search not None):
         cdef Py_ssize_t k = search.capacity
@@ -76,13 +82,16 @@ cdef class SparsityPattern:
         self.values = <char*>self.allocate(k * self.row_bytes)
 
     cdef void* allocate(self, Py_ssize_t size) except NULL:
-        """Zeros for something kept by slot, of which each centre uses only the start."""
+        """Allocate zeros for an array by centre and slot. Each centre uses only its first slots."""
         if self.d < MIN_RESERVED_COLUMNS:
             return self.search.rows.arena.zeros(size)
         return self.search.rows.arena.reserve(size)
 
     cdef void open(self, Py_ssize_t label) noexcept nogil:
-        """Read a centre from the search, unless it is open. Only `publish` may change it then."""
+        """Pack a centre from the search into slots, unless that has been done.
+
+        Until it is closed, only `publish` may change that centre in the search.
+        """
         if self.counts[label] >= 0:
             return
         self.counts[label] = 0
@@ -93,6 +102,7 @@ cdef class SparsityPattern:
             gather_values(self, label, <const float*>center, <float*>packed_center(self, label))
 
     cdef void close(self, Py_ssize_t label) noexcept nogil:
+        """Forget a centre's slots."""
         cdef Py_ssize_t i, count = max(self.counts[label], 0)
         for i in range(count):
             self.slots[label * self.d + self.columns[label * self.d + i]] = 0
@@ -109,6 +119,6 @@ cdef class SparsityPattern:
         self.search.set_norm(label, packed, self.counts[label])
 
     cdef void spread(self, Py_ssize_t label, const double* packed, double* out) noexcept nogil:
-        """From slots to all columns."""
+        """Expand a centre's `packed` values from slots to all d columns of `out`."""
         memset(out, 0, self.d * sizeof(double))
         scatter_values(packed, self.columns + label * self.d, max(self.counts[label], 0), out, 1)

@@ -10,7 +10,7 @@ cdef class Sums:
     cdef readonly Search search
     cdef Rows rows
     cdef SparsityPattern pattern  # if not None, sums and means are by slot
-    cdef Py_ssize_t k, width, partial_bytes, n_parts, n_classes
+    cdef Py_ssize_t k, width, partial_bytes, n_parts, n_owners
     cdef char* partials  # [part][cluster]
     cdef Cluster* clusters
     cdef char* means  # rounded to the centres' dtype
@@ -19,7 +19,7 @@ cdef class Sums:
     cdef const int32_t* labels
     cdef object label_array
     cdef const uint8_t* changed
-    cdef Py_ssize_t wave_first, wave_end, task_clusters, moved_together
+    cdef Py_ssize_t wave_first, wave_end, task_clusters, move_task_clusters
     cdef bint recounting
     cdef bint filling  # whether every row is new, so that none need be listed
     cdef readonly double inertia

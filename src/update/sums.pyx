@@ -1,12 +1,12 @@
-"""Each cluster's sum, weight and cost, updated only for rows whose label changed.
+"""The k-means update (Lloyd 1982): each cluster's sum, updated only for rows that change label.
 
-Sums are twofold, so rows that come and go leave no trace, and the mean of equal rows is that row.
-Even so, a row 1e30 times larger than the rest would swamp them. Its leaving shows as a collapse
-of the cluster's cost or weight, and the cluster is then added up again.
+Sums are double-double, so rows that come and go leave no trace, and the mean of equal rows is that
+row. Even so, a row 1e30 times larger than the rest would swamp them. When such a row leaves, the
+cluster's cost or weight collapses, and the cluster is then added up again from its rows.
 
-The rows are cut into a number of parts that depends on the data's shape alone. Each part has its
-own sums, which take rows in order. More threads than parts share the clusters out among them. So
-no sum depends on the number of threads.
+The rows are cut into a number of parts that depends only on the data's shape. Each part has its own
+partial sums, which take rows in order. If there are more threads than parts, several tasks scan
+each part, and each task owns some of the clusters. So no sum depends on the number of threads.
 """
 
 from libc.stdint cimport int32_t, uint8_t
@@ -19,19 +19,22 @@ from ..core.simd cimport (
     product_error, round_up, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
 )
 from ..core.team cimport TASK_CYCLES, Task
-from ..data.normalize cimport to_unit_or
+from ..data.normalize cimport normalize_mean
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.nearest cimport Search
-from .partial_sums cimport Cluster, PartialSum, move_row, round_mean, weigh_move
+from .partial_sums cimport Cluster, PartialSum, move_row, round_mean, measure_move
 from .sparsity_pattern cimport count_slots, opened_center, pattern_for
 
 cdef enum:
-    MAX_PARTS = 8
-    ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to the merge
-    STRETCH = 85 * BLOCK  # rows whose moves are listed at once
-    WAVE_VALUES = 1 << 24  # the most that one task adds up, which bounds Ctrl-C's delay
+    MAX_SUM_PARTS = 8  # more parts keep more threads busy, but take memory and time to merge
+    MIN_ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to a merge
+    # Rows whose moves are listed at once: more prefetch better, on more stack.
+    SCAN_ROWS = 85 * BLOCK
+    MAX_SCAN_VALUES = 1 << 24  # the most that one task adds up, which bounds the delay of Ctrl-C
 
-cdef double COLLAPSE = 2.0 ** -10  # a cost or weight at this share of its peak has lost 3 digits
+# A cost or weight that falls to this share of its peak has lost three digits, and is recounted. A
+# larger share is more accurate, but recounts more often.
+cdef double MIN_SHARE_OF_PEAK = 2.0 ** -10
 
 
 cdef inline void transfer_block(
@@ -65,7 +68,7 @@ cdef inline void transfer_by_shape(
     Sums sums, char* partials, const Block* block, const int32_t* sources, const int32_t* targets,
     bint weighted,
 ) noexcept nogil:
-    """Each call compiles to its own loop."""
+    """Call `transfer_block` with a constant dtype and range of d, for a specialised loop."""
     cdef Py_ssize_t d = sums.rows.d, few = min(max(d, 1), 4)
     if sums.rows.is_float64 and d <= 4:
         transfer_block(sums, partials, block, sources, targets, few, True, weighted)
@@ -80,6 +83,7 @@ cdef inline void transfer_by_shape(
 cdef inline int list_moved(
     const int32_t* labels, const int32_t* counted, int size, const uint8_t* changed, int32_t* moved
 ) noexcept nogil:
+    """Write to `moved` the positions where `labels` and `counted` differ. Returns their number."""
     cdef int block, i, count = 0
     cdef unsigned same
     for block in range(size // BLOCK):
@@ -112,11 +116,11 @@ cdef class Sums:
         self.partial_bytes = sizeof(PartialSum) + 2 * self.width * sizeof(double)
         self.pattern, self.n_parts = pattern_for(search), 1
         while (
-            self.n_parts < MAX_PARTS and self.pattern is None
-            and 2 * self.n_parts * ROWS_PER_SUM * self.k * (self.rows.d + 32) <= self.rows.n
+            self.n_parts < MAX_SUM_PARTS and self.pattern is None
+            and 2 * self.n_parts * MIN_ROWS_PER_SUM * self.k * (self.rows.d + 32) <= self.rows.n
         ):
             self.n_parts *= 2
-        self.n_classes = min(ceil_div(self.rows.team.size, self.n_parts), self.k)
+        self.n_owners = min(ceil_div(self.rows.team.size, self.n_parts), self.k)
         self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
         if self.pattern is None:
             self.partials = <char*>self.rows.arena.take(self.n_parts * self.k * self.partial_bytes)
@@ -124,7 +128,8 @@ cdef class Sums:
         else:
             self.partials = <char*>self.pattern.allocate(self.k * self.partial_bytes)
             self.means = <char*>self.pattern.allocate(self.k * self.rows.row_bytes)
-        self.moved_together = round_up(self.task_clusters, LANES)  # they share lines, transposed
+        # In the transposed centres, LANES of them share each cache line.
+        self.move_task_clusters = round_up(self.task_clusters, LANES)
         self.clusters = <Cluster*>self.rows.arena.take(self.k * sizeof(Cluster))
         self.scratch = <double*>self.rows.arena.take(
             (self.rows.team.size + 2) * (2 * self.width + 16) * sizeof(double)
@@ -135,7 +140,7 @@ cdef class Sums:
     def restart(self):
         """Forget all rows."""
         self.labels, self.label_array = NULL, None
-        self.filling = self.n_classes == 1 and self.rows.dense
+        self.filling = self.n_owners == 1 and self.rows.dense
         if self.pattern is not None:
             self.pattern.search.published = False
         with nogil:
@@ -156,18 +161,18 @@ cdef class Sums:
             changed if labels is self.label_array else None, "B", ceil_div(self.rows.n, BLOCK)
         )
         self.labels, self.label_array = <const int32_t*>address(labels, "il", self.rows.n), labels
-        cdef Py_ssize_t c, changes = 0, worn = 0
+        cdef Py_ssize_t c, changes = 0, n_recounts = 0
         with nogil:
             self.scan()
             self.merge()
             self.filling = False
             for c in range(self.k):
                 changes += self.clusters[c].changes
-                if self.clusters[c].worn:
-                    worn += 1
+                if self.clusters[c].needs_recount:
+                    n_recounts += 1
                     self.clear(c)
-                    self.clusters[c].worn = True
-            if worn:
+                    self.clusters[c].needs_recount = True
+            if n_recounts:
                 self.recounting = True
                 self.scan()
                 self.merge()
@@ -183,7 +188,7 @@ cdef class Sums:
             shift += max(self.clusters[c].shift, 0.0)
         with nogil:
             self.rows.team.run(
-                <Task>self.move_task, <void*>self, ceil_div(self.k, self.moved_together),
+                <Task>self.move_task, <void*>self, ceil_div(self.k, self.move_task_clusters),
                 self.k * (3 + self.rows.row_bytes / 12.0),
             )
         if self.pattern is not None:
@@ -206,6 +211,7 @@ cdef class Sums:
             counts[c] = self.clusters[c].count
 
     cdef void add_up(self) noexcept nogil:
+        """Set `inertia` and `n_empty` from the clusters."""
         cdef Py_ssize_t c
         self.inertia = self.n_empty = 0
         for c in range(self.k):
@@ -228,7 +234,9 @@ cdef class Sums:
     cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t c, size = self.rows.row_bytes
         cdef Cluster* cluster
-        for c in range(task * self.moved_together, min((task + 1) * self.moved_together, self.k)):
+        for c in range(
+            task * self.move_task_clusters, min((task + 1) * self.move_task_clusters, self.k)
+        ):
             cluster = self.clusters + c
             if cluster.shift >= 0:
                 memcpy(
@@ -237,8 +245,8 @@ cdef class Sums:
                 )
                 if self.pattern is not None:
                     self.pattern.publish(c)
-                cluster.cost -= cluster.drop
-                cluster.shift, cluster.drop = -1, 0
+                cluster.cost -= cluster.saving
+                cluster.shift, cluster.saving = -1, 0
 
     cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t c
@@ -246,8 +254,14 @@ cdef class Sums:
             self.clear(c)
 
     cdef int scan(self) except -1 nogil:
+        """Move each row whose label has changed between the partial sums.
+
+        It goes in waves of rows, so that no task runs for long.
+        """
         cdef Py_ssize_t n = self.rows.n
-        cdef Py_ssize_t wave = self.n_parts * round_up(1 + WAVE_VALUES // (self.rows.d + 16), BLOCK)
+        cdef Py_ssize_t wave = self.n_parts * round_up(
+            1 + MAX_SCAN_VALUES // (self.rows.d + 16), BLOCK
+        )
         # Most steps move a few rows in a hundred.
         cdef double share = 2 if self.filling or self.counted[0] < 0 else 0.1
         cdef double cycles = 0.5 + self.rows.read_cycles * share
@@ -255,28 +269,28 @@ cdef class Sums:
         while self.wave_end < n:
             self.wave_first, self.wave_end = self.wave_end, min(self.wave_end + wave, n)
             self.rows.team.run(
-                <Task>self.scan_task, <void*>self, self.n_parts * self.n_classes,
+                <Task>self.scan_task, <void*>self, self.n_parts * self.n_owners,
                 (self.wave_end - self.wave_first) * cycles,
             )
-        return self.commit() if self.n_classes > 1 and not self.recounting else 0
+        return self.commit() if self.n_owners > 1 and not self.recounting else 0
 
     cdef Py_ssize_t part_start(self, Py_ssize_t part) noexcept nogil:
         cdef Py_ssize_t n_blocks = ceil_div(self.wave_end - self.wave_first, BLOCK)
         return min(self.wave_first + n_blocks * part // self.n_parts * BLOCK, self.wave_end)
 
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef unsigned n_classes = self.n_classes, own_class = task % n_classes
-        cdef Py_ssize_t part = task // n_classes
+        cdef unsigned n_owners = self.n_owners, owner = task % n_owners
+        cdef Py_ssize_t part = task // n_owners
         cdef Py_ssize_t first = self.part_start(part), end = self.part_start(part + 1)
-        cdef int32_t moved[STRETCH + LANES]
-        cdef int32_t sources[STRETCH]
-        cdef int32_t targets[STRETCH]
+        cdef int32_t moved[SCAN_ROWS + LANES]
+        cdef int32_t sources[SCAN_ROWS]
+        cdef int32_t targets[SCAN_ROWS]
         cdef const int32_t* labels
         cdef int32_t* counted
         cdef int32_t source, target
-        cdef int i, size, count, kept
+        cdef int i, size, count, n_own
         while first < end:
-            size = min(end - first, <Py_ssize_t>STRETCH)
+            size = min(end - first, <Py_ssize_t>SCAN_ROWS)
             labels, counted = self.labels + first, self.counted + first
             if self.filling:
                 memset(sources, -1, sizeof(sources))
@@ -288,35 +302,35 @@ cdef class Sums:
             if self.recounting:
                 for i in range(size):
                     moved[count] = i
-                    count += labels[i] >= 0 and self.clusters[labels[i]].worn
+                    count += labels[i] >= 0 and self.clusters[labels[i]].needs_recount
             else:
                 count = list_moved(
                     labels, counted, size, self.changed + first // BLOCK if self.changed else NULL,
                     moved,
                 )
-            kept = 0
+            n_own = 0
             for i in range(count):
                 source, target = -1 if self.recounting else counted[moved[i]], labels[moved[i]]
-                if n_classes == 1:
+                if n_owners == 1:
                     counted[moved[i]] = target
-                else:
-                    source |= -<int32_t>(<unsigned>source % n_classes != own_class)
-                    target |= -<int32_t>(<unsigned>target % n_classes != own_class)
-                moved[kept], sources[kept], targets[kept] = moved[i], source, target
-                kept += (source & target) >= 0
-            self.transfer(part, first, moved, kept, sources, targets, thread)
+                else:  # another task's cluster becomes -1, without a branch to mispredict
+                    source |= -<int32_t>(<unsigned>source % n_owners != owner)
+                    target |= -<int32_t>(<unsigned>target % n_owners != owner)
+                moved[n_own], sources[n_own], targets[n_own] = moved[i], source, target
+                n_own += (source & target) >= 0  # unless both are -1
+            self.transfer(part, first, moved, n_own, sources, targets, thread)
             first += size
 
     cdef int commit(self) except -1 nogil:
         """Set `counted` to the labels, or to -1 if there are none."""
         cdef Py_ssize_t n = self.rows.n
         return self.rows.team.run(
-            <Task>self.commit_task, <void*>self, ceil_div(n, STRETCH), n / 8.0
+            <Task>self.commit_task, <void*>self, ceil_div(n, SCAN_ROWS), n / 8.0
         )
 
     cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t first = task * STRETCH
-        cdef size_t size = min(self.rows.n - first, <Py_ssize_t>STRETCH) * sizeof(int32_t)
+        cdef Py_ssize_t first = task * SCAN_ROWS
+        cdef size_t size = min(self.rows.n - first, <Py_ssize_t>SCAN_ROWS) * sizeof(int32_t)
         if self.labels:
             memcpy(self.counted + first, self.labels + first, size)
         else:
@@ -326,9 +340,9 @@ cdef class Sums:
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
         const int32_t* sources, const int32_t* targets, int thread,
     ) noexcept nogil:
-        """Move the rows base + offsets[:count] between clusters; -1 stands for none.
+        """Move the rows base + offsets[:count] from clusters `sources` to clusters `targets`.
 
-        Without `offsets`, dense rows follow each other.
+        A label of -1 stands for no cluster. For dense rows, `offsets` may be NULL for 0, 1, 2, ...
         """
         cdef Block block
         cdef char* partials = <char*>partial_of(self, part, 0)
@@ -339,16 +353,17 @@ cdef class Sums:
             else:
                 self.rows.read(&block, base + i, base + count, thread)
             if self.rows.weights:
-                for r in range(i + BLOCK if i else 0, min(i + 2 * BLOCK, count) if offsets else 0):
-                    prefetch(self.rows.weights + base + offsets[r])
+                if offsets:  # prefetch the next block's weights, and at first this block's too
+                    for r in range(i + BLOCK if i else 0, min(i + 2 * BLOCK, count)):
+                        prefetch(self.rows.weights + base + offsets[r])
                 transfer_by_shape(self, partials, &block, sources + i, targets + i, True)
             else:
                 transfer_by_shape(self, partials, &block, sources + i, targets + i, False)
 
     cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil:
-        """A cluster's sum in the thread's scratch: `width` high halves, then the low ones.
+        """Add up a cluster's parts in the thread's scratch: `width` high halves, then the low ones.
 
-        `weight` gets the two halves of its weight.
+        The two halves of the cluster's weight are written to `weight`.
         """
         cdef Py_ssize_t part, j, n_vectors = self.width // HALF
         cdef vd* out = <vd*>(self.scratch + thread * (2 * self.width + 16))
@@ -371,7 +386,7 @@ cdef class Sums:
         return <double*>out
 
     cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil:
-        """A cluster's mean, where and as `sum_of` leaves the sum."""
+        """A cluster's mean, in the same place and layout as `sum_of`. Also sets its weight."""
         cdef Py_ssize_t j, n_vectors = self.width // HALF
         cdef double weight[2]
         cdef vd* out = <vd*>self.sum_of(cluster, thread, weight)
@@ -387,7 +402,7 @@ cdef class Sums:
         return <double*>out
 
     cdef double* by_column(self, Py_ssize_t cluster, double* halves) noexcept nogil:
-        """What `sum_of` or `mean_of` gave, laid out as for dense rows. For one thread."""
+        """Expand the result of `sum_of` or `mean_of` from slots to columns. Not thread-safe."""
         if self.pattern is None:
             return halves
         cdef double* out = self.scratch + (self.rows.team.size + 1) * (2 * self.width + 16)
@@ -396,24 +411,25 @@ cdef class Sums:
         return out
 
     cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil:
-        """Round a cluster's mean into its next centre. For unit rows, that has unit length too."""
+        """Round a cluster's mean into its next centre, which is normalised if the rows are."""
         cdef const double* mean = self.mean_of(cluster, thread)
         cdef char* rounded = self.means + cluster * self.rows.row_bytes
         cdef const char* center = opened_center(self.pattern, self.search, cluster)
         cdef Py_ssize_t d = used_columns(self, cluster)
-        # Each call compiles to its own loop.
+        # The constant argument lets each call compile to a specialised loop.
         if self.rows.is_float64:
             round_mean(mean, self.width, d, rounded, True)
         else:
             round_mean(mean, self.width, d, rounded, False)
         if self.search.rows.normalize:
-            to_unit_or(rounded, center, d, self.rows.is_float64)
+            normalize_mean(rounded, center, d, self.rows.is_float64)
         if self.rows.is_float64:
-            weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)
+            measure_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)
         else:
-            weigh_move(self.clusters + cluster, mean, self.width, d, center, rounded, False)
+            measure_move(self.clusters + cluster, mean, self.width, d, center, rounded, False)
 
     cdef int merge(self) except -1 nogil:
+        """Bring the clusters up to date with their partial sums, and plan their centres' moves."""
         return self.rows.team.run(
             <Task>self.merge_task, <void*>self, ceil_div(self.k, self.task_clusters),
             self.k * self.n_parts * (30 + self.width),
@@ -452,7 +468,7 @@ cdef class Sums:
             if cluster.changes:
                 self.plan_move(c, thread)
                 cluster.peak_weight = max(cluster.peak_weight, cluster.weight + weight_lost)
-            cluster.worn = not self.recounting and (
-                cluster.cost - cluster.drop < COLLAPSE * cluster.peak_cost
-                or cluster.weight < COLLAPSE * cluster.peak_weight
+            cluster.needs_recount = not self.recounting and (
+                cluster.cost - cluster.saving < MIN_SHARE_OF_PEAK * cluster.peak_cost
+                or cluster.weight < MIN_SHARE_OF_PEAK * cluster.peak_weight
             )

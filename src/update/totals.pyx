@@ -1,4 +1,4 @@
-"""Clusters' sums laid out by column: to pass between chunks, and for the overall variance."""
+"""Clusters' sums by column, for passing between chunks of X and for the overall variance."""
 
 from libc.string cimport memcpy, memset
 
@@ -10,7 +10,11 @@ from .sums cimport Sums, partial_of
 
 
 def export_totals(Sums sums not None, totals):
-    """Write k lines: twofold, the d sums and the weight; then the rows' count and cost."""
+    """Write to `totals` a line of 2 d + 4 values for each cluster.
+
+    A line has the high halves of the d sums and of the weight, then their low halves, then the
+    number of rows, and then the cost.
+    """
     cdef Py_ssize_t c, d = sums.rows.d
     cdef double* line = <double*>address(totals, "d", sums.k * (2 * d + 4))
     cdef const double* halves
@@ -25,7 +29,7 @@ def export_totals(Sums sums not None, totals):
 
 
 def adopt_totals(Sums sums not None, totals):
-    """Stand for rows elsewhere, of which `totals` are what `export_totals` would write."""
+    """Set `sums` to `totals`, which `export_totals` wrote for rows that are held elsewhere."""
     cdef Py_ssize_t c, d = sums.rows.d
     cdef const double* line = <const double*>address(totals, "d", sums.k * (2 * d + 4))
     cdef PartialSum* partial
@@ -44,7 +48,7 @@ def adopt_totals(Sums sums not None, totals):
 
 
 def mean_variance(Sums sums not None):
-    """The columns' mean weighted variance: the spread within clusters, and between them."""
+    """The mean of the columns' weighted variances, from the spread within and between clusters."""
     cdef Py_ssize_t c, j, d = sums.rows.d
     cdef double* overall = sums.scratch + sums.rows.team.size * (2 * sums.width + 16)
     cdef const double* mean

@@ -1,4 +1,7 @@
-"""Merging the pairs of clusters whose union adds the least cost (Ward 1963)."""
+"""Ward's method (Ward 1963): merging the pairs of clusters whose union adds the min_cost cost.
+
+Merging clusters of weights a and b adds a b / (a + b) times their centres' squared distance.
+"""
 
 cimport cython
 from libc.math cimport INFINITY
@@ -8,66 +11,71 @@ from libc.string cimport memcpy
 from ..core.distances cimport Centers, center_at, precise_distance, value_at
 from ..core.simd cimport ceil_div
 from ..core.team cimport Task
-from ..data.normalize cimport to_unit_or
+from ..data.normalize cimport normalize_mean
 from ..search.nearest cimport Search
 from .sums cimport Sums
 
 cdef enum:
-    TASK_CENTERS = 8
+    WARD_TASK_CENTERS = 8  # longer tasks cost less to hand out, but balance less evenly
+
+
+cdef enum:  # what has become of a cluster
+    UNMERGED, SURVIVOR, ABSORBED
 
 
 @cython.final
 cdef class WardMerger:
-    """For the clusters that `sums` follow. No cluster is merged twice in one call."""
+    """Merges the clusters of `sums`. No cluster takes part in two merges in one call."""
 
     cdef Sums sums
     cdef Search search
     cdef Py_ssize_t k
-    cdef Py_ssize_t* partners  # each cluster's cheapest, among those with a lower index
-    cdef double* costs
-    cdef uint8_t* taken
+    cdef Py_ssize_t* partners  # each cluster's cheapest partner among those with a lower index
+    cdef double* costs  # of merging with that partner
+    cdef uint8_t* state
 
     def __cinit__(self, Sums sums not None):
         self.sums, self.search, self.k = sums, sums.search, sums.k
         self.partners = <Py_ssize_t*>sums.rows.arena.take(self.k * sizeof(Py_ssize_t))
         self.costs = <double*>sums.rows.arena.take(self.k * sizeof(double))
-        self.taken = <uint8_t*>sums.rows.arena.take(self.k)
+        self.state = <uint8_t*>sums.rows.arena.take(self.k)
 
     def merge(self, fewer):
-        """Write the centres that are left to `fewer`, which has room for at least half of them.
+        """Merge until len(fewer) centres are left, and write them to `fewer`.
 
-        They keep their indices where they can; the last ones fill the gaps.
+        That must be at least half of them. Centres keep their indices where they can, and the last
+        ones fill the gaps.
         """
-        cdef Py_ssize_t c, gone, kept, n_left = len(fewer), n_merged = 0, last = self.k
+        cdef Py_ssize_t c, absorbed, kept, n_left = len(fewer), n_merged = 0, last = self.k
         cdef char* out = <char*>self.sums.rows.centers_address(fewer, n_left)
         cdef const Centers* centers = &self.search.centers
         with nogil:
             for c in range(self.k):
-                self.taken[c] = False
+                self.state[c] = UNMERGED
             self.sums.rows.team.run(
-                <Task>self.partner_task, <void*>self, ceil_div(self.k, TASK_CENTERS),
+                <Task>self.partner_task, <void*>self, ceil_div(self.k, WARD_TASK_CENTERS),
                 self.k * self.k * (4 + centers.d / 16.0),
             )
             while n_merged < self.k - n_left:
-                gone = self.cheapest()
-                kept = self.partners[gone]
-                if self.taken[kept]:
-                    self.find_partner(gone)
+                absorbed = self.cheapest()
+                kept = self.partners[absorbed]
+                if self.state[kept] != UNMERGED:
+                    self.find_partner(absorbed)
                     continue
-                self.taken[kept], self.taken[gone] = 1, 2
-                self.costs[kept] = self.costs[gone] = INFINITY
-                self.partners[kept] = gone
+                self.state[kept], self.state[absorbed] = SURVIVOR, ABSORBED
+                self.costs[kept] = self.costs[absorbed] = INFINITY
+                self.partners[kept] = absorbed
                 n_merged += 1
             for c in range(n_left):
                 kept = c
-                while self.taken[kept] == 2:
+                while self.state[kept] == ABSORBED:
                     last -= 1
                     kept = last
                 self.write_center(kept, out + c * centers.row_bytes)
 
     cdef Py_ssize_t cheapest(self) noexcept nogil:
         cdef Py_ssize_t c, best = self.k - 1
-        while self.taken[best]:
+        while self.state[best] != UNMERGED:
             best -= 1
         for c in range(best):
             if self.costs[c] < self.costs[best]:
@@ -76,26 +84,26 @@ cdef class WardMerger:
 
     cdef void partner_task(self, Py_ssize_t task, int _thread) noexcept nogil:
         cdef Py_ssize_t c
-        for c in range(task * TASK_CENTERS, min((task + 1) * TASK_CENTERS, self.k)):
+        for c in range(task * WARD_TASK_CENTERS, min((task + 1) * WARD_TASK_CENTERS, self.k)):
             self.find_partner(c)
 
     cdef void find_partner(self, Py_ssize_t own) noexcept nogil:
         cdef const Centers* centers = &self.search.centers
-        cdef double cost, other, weight = self.sums.clusters[own].weight, least = INFINITY
+        cdef double cost, other, weight = self.sums.clusters[own].weight, min_cost = INFINITY
         cdef Py_ssize_t c, partner = -1
         for c in range(own):
             other = self.sums.clusters[c].weight
             cost = weight * (other / (weight + other + 1e-300)) * precise_distance(
                 center_at(centers, own), center_at(centers, c), centers.d, centers.is_float64
             )
-            if not self.taken[c] and (cost < least or partner < 0):
-                least, partner = min(cost, 1e308), c
-        self.partners[own], self.costs[own] = max(partner, 0), least
+            if self.state[c] == UNMERGED and (cost < min_cost or partner < 0):
+                min_cost, partner = min(cost, 1e308), c
+        self.partners[own], self.costs[own] = max(partner, 0), min_cost
 
     cdef void write_center(self, Py_ssize_t own, char* out) noexcept nogil:
         cdef const Centers* centers = &self.search.centers
         cdef const char* center = center_at(centers, own)
-        if not self.taken[own]:
+        if self.state[own] == UNMERGED:
             memcpy(out, center, centers.row_bytes)
             return
         cdef Py_ssize_t j, partner = self.partners[own]
@@ -109,4 +117,4 @@ cdef class WardMerger:
             else:
                 (<float*>out)[j] = value
         if self.search.rows.normalize:
-            to_unit_or(out, center, centers.d, centers.is_float64)
+            normalize_mean(out, center, centers.d, centers.is_float64)
