@@ -9,9 +9,10 @@ from ..core.simd cimport first_lane_d, prefetch, product_error, splat_d
 from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
 from ..search.sparse_search cimport SparseSearch
 from ..search.sparse_tiles cimport trusted_share
+from .means cimport partial_of
 from .partial_sums cimport PartialSum, note_move
 from .sparsity_pattern cimport opened_center, slot_for
-from .sums cimport Sums, partial_of
+from .sums cimport Sums
 
 
 @cython.final

@@ -1,40 +1,28 @@
-"""The k-means update (Lloyd 1982): each cluster's sum, updated only for rows that change label.
+"""Keeping each cluster's sums in step with the labels, by moving only rows whose label changed.
 
-Sums are double-double, so rows that come and go leave no trace, and the mean of equal rows is that
-row. Even so, a row 1e30 times larger than the rest would swamp them. When such a row leaves, the
-cluster's cost or weight collapses, and the cluster is then added up again from its rows.
-
-The rows are cut into a number of parts that depends only on the data's shape. Each part has its own
-partial sums, which take rows in order. If there are more threads than parts, several tasks scan
-each part, and each task owns some of the clusters. So no sum depends on the number of threads.
+Each part of the rows has its own partial sums (see means.pyx), which take rows in order. If there
+are more threads than parts, several tasks scan each part, and each task owns some of the clusters.
+So no sum depends on the number of threads.
 """
 
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from ..core.double_double cimport add_double_double, add_with_error
 from ..core.memory cimport address
 from ..core.simd cimport (
-    HALF, LANES, bits_of, ceil_div, equal_i, first_bits, lane_numbers, load_i, prefetch,
-    product_error, round_up, splat_d, splat_i, store_chosen, sum_lanes_d, vd,
+    LANES, bits_of, ceil_div, equal_i, first_bits, lane_numbers, load_i, prefetch, round_up,
+    splat_i, store_chosen,
 )
-from ..core.team cimport TASK_CYCLES, Task
-from ..data.normalize cimport normalize_mean
+from ..core.team cimport Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.nearest cimport Search
-from .partial_sums cimport Cluster, PartialSum, move_row, round_mean, measure_move
-from .sparsity_pattern cimport count_slots, opened_center, pattern_for
+from .means cimport ClusterMeans, partial_of
+from .partial_sums cimport PartialSum, move_row
 
 cdef enum:
-    MAX_SUM_PARTS = 8  # more parts keep more threads busy, but take memory and time to merge
-    MIN_ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to a merge
     # Rows whose moves are listed at once: more prefetch better, on more stack.
     SCAN_ROWS = 85 * BLOCK
     MAX_SCAN_VALUES = 1 << 24  # the most that one task adds up, which bounds the delay of Ctrl-C
-
-# A cost or weight that falls to this share of its peak has lost three digits, and is recounted. A
-# larger share is more accurate, but recounts more often.
-cdef double MIN_SHARE_OF_PEAK = 2.0 ** -10
 
 
 cdef inline void transfer_block(
@@ -99,46 +87,19 @@ cdef inline int list_moved(
     return count
 
 
-cdef inline Py_ssize_t used_columns(Sums sums, Py_ssize_t cluster) noexcept nogil:
-    return count_slots(sums.pattern, sums.search, cluster)
-
-
-cdef class Sums:
+cdef class Sums(ClusterMeans):
     """Follows an array of labels, and moves the search's centres to the clusters' means.
 
     The labels belong to the search's rows, or to a copy of them in another order.
     """
 
     def __init__(self, Search search not None, Rows copy=None):
-        self.search, self.k = search, search.capacity
-        self.rows = search.rows if copy is None else copy
-        self.width = round_up(self.rows.d, HALF)
-        self.partial_bytes = sizeof(PartialSum) + 2 * self.width * sizeof(double)
-        self.pattern, self.n_parts = pattern_for(search), 1
-        while (
-            self.n_parts < MAX_SUM_PARTS and self.pattern is None
-            and 2 * self.n_parts * MIN_ROWS_PER_SUM * self.k * (self.rows.d + 32) <= self.rows.n
-        ):
-            self.n_parts *= 2
+        ClusterMeans.__init__(self, search, copy)
         self.n_owners = min(ceil_div(self.rows.team.size, self.n_parts), self.k)
-        self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
-        if self.pattern is None:
-            self.partials = <char*>self.rows.arena.take(self.n_parts * self.k * self.partial_bytes)
-            self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
-        else:
-            self.partials = <char*>self.pattern.allocate(self.k * self.partial_bytes)
-            self.means = <char*>self.pattern.allocate(self.k * self.rows.row_bytes)
-        # In the transposed centres, LANES of them share each cache line.
-        self.move_task_clusters = round_up(self.task_clusters, LANES)
-        self.clusters = <Cluster*>self.rows.arena.take(self.k * sizeof(Cluster))
-        self.scratch = <double*>self.rows.arena.take(
-            (self.rows.team.size + 2) * (2 * self.width + 16) * sizeof(double)
-        )
         self.counted = <int32_t*>self.rows.arena.take((self.rows.n + LANES) * sizeof(int32_t))
         self.restart()
 
     def restart(self):
-        """Forget all rows."""
         self.labels, self.label_array = NULL, None
         self.filling = self.n_owners == 1 and self.rows.dense
         if self.pattern is not None:
@@ -152,11 +113,6 @@ cdef class Sums:
             )
 
     def follow(self, labels, changed=None):
-        """Bring everything up to date with `labels`. Returns whether a row with weight moved.
-
-        A label of -1 leaves a row out. If the last call had the same array, `changed` may hold a
-        0 for each BLOCK of it that has not changed since.
-        """
         self.changed = <const uint8_t*>address(
             changed if labels is self.label_array else None, "B", ceil_div(self.rows.n, BLOCK)
         )
@@ -179,79 +135,6 @@ cdef class Sums:
                 self.recounting = False
             self.add_up()
         return changes > 0
-
-    def move_centers(self):
-        """Move each centre that has rows to their mean. Returns the total squared shift."""
-        cdef Py_ssize_t c
-        cdef double shift = 0
-        for c in range(self.k):
-            shift += max(self.clusters[c].shift, 0.0)
-        with nogil:
-            self.rows.team.run(
-                <Task>self.move_task, <void*>self, ceil_div(self.k, self.move_task_clusters),
-                self.k * (3 + self.rows.row_bytes / 12.0),
-            )
-        if self.pattern is not None:
-            self.pattern.search.published = True
-        return shift
-
-    def costs(self):
-        """Each cluster's share of the inertia."""
-        return [self.clusters[c].cost for c in range(self.k)]
-
-    def weights(self):
-        """Each cluster's total weight."""
-        return [self.clusters[c].weight for c in range(self.k)]
-
-    def sizes(self, out):
-        """Write each cluster's number of rows with positive weight."""
-        cdef Py_ssize_t* counts = <Py_ssize_t*>address(out, "lq", self.k)
-        cdef Py_ssize_t c
-        for c in range(self.k):
-            counts[c] = self.clusters[c].count
-
-    cdef void add_up(self) noexcept nogil:
-        """Set `inertia` and `n_empty` from the clusters."""
-        cdef Py_ssize_t c
-        self.inertia = self.n_empty = 0
-        for c in range(self.k):
-            self.inertia += self.clusters[c].cost
-            self.n_empty += self.clusters[c].count == 0
-
-    cdef void clear(self, Py_ssize_t cluster) noexcept nogil:
-        cdef Py_ssize_t part, size = used_columns(self, cluster) * sizeof(double)
-        cdef PartialSum* partial = partial_of(self, 0, cluster)
-        if self.pattern is None:
-            for part in range(self.n_parts):
-                memset(partial_of(self, part, cluster), 0, self.partial_bytes)
-        else:
-            memset(partial, 0, sizeof(PartialSum) + size)
-            memset(<double*>(partial + 1) + self.width, 0, size)
-            self.pattern.close(cluster)
-        memset(self.clusters + cluster, 0, sizeof(Cluster))
-        self.clusters[cluster].shift = -1
-
-    cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t c, size = self.rows.row_bytes
-        cdef Cluster* cluster
-        for c in range(
-            task * self.move_task_clusters, min((task + 1) * self.move_task_clusters, self.k)
-        ):
-            cluster = self.clusters + c
-            if cluster.shift >= 0:
-                memcpy(
-                    opened_center(self.pattern, self.search, c), self.means + c * size,
-                    used_columns(self, c) * (8 if self.rows.is_float64 else 4),
-                )
-                if self.pattern is not None:
-                    self.pattern.publish(c)
-                cluster.cost -= cluster.saving
-                cluster.shift, cluster.saving = -1, 0
-
-    cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t c
-        for c in range(task * self.task_clusters, min((task + 1) * self.task_clusters, self.k)):
-            self.clear(c)
 
     cdef int scan(self) except -1 nogil:
         """Move each row whose label has changed between the partial sums.
@@ -359,116 +242,3 @@ cdef class Sums:
                 transfer_by_shape(self, partials, &block, sources + i, targets + i, True)
             else:
                 transfer_by_shape(self, partials, &block, sources + i, targets + i, False)
-
-    cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil:
-        """Add up a cluster's parts in the thread's scratch: `width` high halves, then the low ones.
-
-        The two halves of the cluster's weight are written to `weight`.
-        """
-        cdef Py_ssize_t part, j, n_vectors = self.width // HALF
-        cdef vd* out = <vd*>(self.scratch + thread * (2 * self.width + 16))
-        cdef const PartialSum* partial
-        cdef const vd* sums
-        cdef vd high, low
-        weight[0] = weight[1] = 0
-        for part in range(self.n_parts):
-            add_double_double(weight, weight + 1, partial_of(self, part, cluster).weight)
-            weight[1] += partial_of(self, part, cluster).weight_low
-        for j in range(ceil_div(used_columns(self, cluster), HALF)):
-            high = low = splat_d(0)
-            for part in range(self.n_parts):
-                partial = partial_of(self, part, cluster)
-                sums = <const vd*>(partial + 1)
-                low += add_with_error(&high, sums[j])
-                if partial.has_lows:
-                    low += sums[n_vectors + j]
-            out[j], out[n_vectors + j] = high, low
-        return <double*>out
-
-    cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil:
-        """A cluster's mean, in the same place and layout as `sum_of`. Also sets its weight."""
-        cdef Py_ssize_t j, n_vectors = self.width // HALF
-        cdef double weight[2]
-        cdef vd* out = <vd*>self.sum_of(cluster, thread, weight)
-        self.clusters[cluster].weight = weight[0] + weight[1]
-        cdef vd high, low, mean, product, inverse = splat_d(1 / (weight[0] + weight[1]))
-        for j in range(ceil_div(used_columns(self, cluster), HALF)):
-            high, low = out[j], out[n_vectors + j]
-            mean = (high + low) * inverse
-            product = mean * splat_d(weight[0])
-            low -= product_error(mean, splat_d(weight[0]), product) + mean * splat_d(weight[1])
-            out[j] = mean
-            out[n_vectors + j] = ((high - product) + low) * inverse
-        return <double*>out
-
-    cdef double* by_column(self, Py_ssize_t cluster, double* halves) noexcept nogil:
-        """Expand the result of `sum_of` or `mean_of` from slots to columns. Not thread-safe."""
-        if self.pattern is None:
-            return halves
-        cdef double* out = self.scratch + (self.rows.team.size + 1) * (2 * self.width + 16)
-        self.pattern.spread(cluster, halves, out)
-        self.pattern.spread(cluster, halves + self.width, out + self.width)
-        return out
-
-    cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil:
-        """Round a cluster's mean into its next centre, which is normalised if the rows are."""
-        cdef const double* mean = self.mean_of(cluster, thread)
-        cdef char* rounded = self.means + cluster * self.rows.row_bytes
-        cdef const char* center = opened_center(self.pattern, self.search, cluster)
-        cdef Py_ssize_t d = used_columns(self, cluster)
-        # The constant argument lets each call compile to a specialised loop.
-        if self.rows.is_float64:
-            round_mean(mean, self.width, d, rounded, True)
-        else:
-            round_mean(mean, self.width, d, rounded, False)
-        if self.search.rows.normalize:
-            normalize_mean(rounded, center, d, self.rows.is_float64)
-        if self.rows.is_float64:
-            measure_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)
-        else:
-            measure_move(self.clusters + cluster, mean, self.width, d, center, rounded, False)
-
-    cdef int merge(self) except -1 nogil:
-        """Bring the clusters up to date with their partial sums, and plan their centres' moves."""
-        return self.rows.team.run(
-            <Task>self.merge_task, <void*>self, ceil_div(self.k, self.task_clusters),
-            self.k * self.n_parts * (30 + self.width),
-        )
-
-    cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t c, part, changes, first = task * self.task_clusters
-        cdef Cluster* cluster
-        cdef PartialSum* partial
-        cdef double gained, lost, weight_lost
-        for c in range(first, min(first + self.task_clusters, self.k)):
-            cluster = self.clusters + c
-            cluster.count = cluster.changes = 0
-            gained = lost = weight_lost = 0
-            for part in range(self.n_parts):
-                partial = partial_of(self, part, c)
-                if partial.moved[0] or partial.moved[1]:
-                    partial.count += partial.moved[1] - partial.moved[0]
-                    if not self.rows.weights:
-                        partial.weight = partial.count
-                    cluster.changes += partial.moved[0] + partial.moved[1]
-                    lost += sum_lanes_d(partial.cost[0])
-                    gained += sum_lanes_d(partial.cost[1])
-                    weight_lost += partial.weight_lost
-                    partial.moved[0] = partial.moved[1] = 0
-                    partial.cost[0] = partial.cost[1] = splat_d(0)
-                    partial.weight_lost = 0
-                cluster.count += partial.count
-            if cluster.changes and cluster.count == 0:
-                changes = cluster.changes
-                self.clear(c)
-                cluster.changes = changes
-                continue
-            cluster.peak_cost = max(cluster.peak_cost, cluster.cost + gained)
-            cluster.cost += gained - lost
-            if cluster.changes:
-                self.plan_move(c, thread)
-                cluster.peak_weight = max(cluster.peak_weight, cluster.weight + weight_lost)
-            cluster.needs_recount = not self.recounting and (
-                cluster.cost - cluster.saving < MIN_SHARE_OF_PEAK * cluster.peak_cost
-                or cluster.weight < MIN_SHARE_OF_PEAK * cluster.peak_weight
-            )

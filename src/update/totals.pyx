@@ -5,8 +5,9 @@ from libc.string cimport memcpy, memset
 from ..core.distances cimport center_at, last_doubles
 from ..core.memory cimport address
 from ..core.simd cimport HALF, load_d, load_first_d, splat_d, store_d, sum_lanes_d, vd
+from .means cimport partial_of, scratch_of
 from .partial_sums cimport PartialSum
-from .sums cimport Sums, partial_of
+from .sums cimport Sums
 
 
 def export_totals(Sums sums not None, totals):
@@ -50,7 +51,7 @@ def adopt_totals(Sums sums not None, totals):
 def mean_variance(Sums sums not None):
     """The mean of the columns' weighted variances, from the spread within and between clusters."""
     cdef Py_ssize_t c, j, d = sums.rows.d
-    cdef double* overall = sums.scratch + sums.rows.team.size * (2 * sums.width + 16)
+    cdef double* overall = scratch_of(sums, sums.rows.team.size)
     cdef const double* mean
     cdef const char* center
     cdef vd high, offset, gap, offsets, gaps

@@ -1,0 +1,7 @@
+from ..data.rows import Rows
+from ..search.nearest import Search
+from .center_update import CenterUpdate
+
+class ClusterMeans(CenterUpdate):
+    search: Search
+    def __init__(self, search: Search, copy: Rows | None = None) -> None: ...
