@@ -7,9 +7,10 @@ import numpy as np
 
 from .._data.input.dtypes import FLOAT64
 from .._data.memory import Data
-from .._kernels.pairwise.all_pairs import AllPairs, Term
+from .._kernels.pairwise.all_pairs import Term
 from .._kernels.pairwise.sparse_pairs import SparsePairs
 from .._kernels.pairwise.streamed_pairs import StreamedPairs
+from .._kernels.pairwise.symmetric_pairs import SymmetricPairs
 from .._util.types import Array
 from .distinct import check_underflow
 from .passes import means_of, nearest
@@ -64,17 +65,17 @@ def _means(
     if extent < 1e-155:
         check_underflow(data, origins, 1, 2)
     if data.is_sparse:
-        SparsePairs(data.rows(), starts, shares, term, radius**2, own, other)
+        SparsePairs(data.rows(), starts, shares, term, radius**2, own, other).run()
         return own, other
     beyond_floats = finest < MIN_RESOLUTION * extent or not 1e-20 < extent < 1e37
     if beyond_floats or data.n < MIN_MEAN_CLUSTER_SIZE * len(origins):
         if not MIN_FLOAT_DISTANCE < finest <= extent < MAX_FLOAT_DISTANCE:
             data = copy.copy(data)
             data.dtype = FLOAT64
-        StreamedPairs(data.rows(), starts, shares, term, radius * radius, own, other)
+        StreamedPairs(data.rows(), starts, shares, term, radius * radius, own, other).run()
         return own, other
     scale = math.ldexp(SCALED_EXTENT, -math.frexp(extent)[1])
     limit = min(radius * scale, 2 * SCALED_EXTENT) ** 2
-    AllPairs(data.rows(), starts, shares, origins, scale, term, limit, own, other)
+    SymmetricPairs(data.rows(), starts, shares, term, limit, own, other).run(origins, scale)
     term_scale = {Term.DISTANCE: scale, Term.SQUARE: scale * scale, Term.WITHIN: 1.0}[term]
     return own / term_scale, other / term_scale

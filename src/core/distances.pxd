@@ -45,6 +45,13 @@ cdef inline double value_at(const char* row, Py_ssize_t j, bint is_float64) noex
     return (<const double*>row)[j] if is_float64 else <double>(<const float*>row)[j]
 
 
+cdef inline void set_value(char* row, Py_ssize_t j, double value, bint is_float64) noexcept nogil:
+    if is_float64:
+        (<double*>row)[j] = value
+    else:
+        (<float*>row)[j] = value
+
+
 cdef inline vd doubles_at(const char* row, Py_ssize_t j, bint is_float64) noexcept nogil:
     if is_float64:
         return load_d(<const double*>row + j)

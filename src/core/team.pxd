@@ -1,7 +1,8 @@
 cimport cython
 
-# A cdef method with these arguments can be cast to a Task, with `self` as the job.
+# A cdef method with the same arguments can be cast to either type, with `self` as the job.
 ctypedef void (*Task)(void* job, Py_ssize_t task, int thread) noexcept nogil
+ctypedef void (*RangeTask)(void* job, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
 
 cdef enum:
     # The cycles that a task should take. Longer tasks hide the cost of handing them out and give
@@ -25,6 +26,13 @@ cdef class Team:
 
     cdef int run(
         self, Task task, void* job, Py_ssize_t n_tasks, double cycles
+    ) except -1 nogil
+    cdef int run_ranges(
+        self, RangeTask task, void* job, Py_ssize_t n, Py_ssize_t size, double cycles
+    ) except -1 nogil
+    cdef int run_in_order(
+        self, RangeTask task, void* job, Py_ssize_t first, Py_ssize_t end, Py_ssize_t size, double
+        item_cycles,
     ) except -1 nogil
     cdef void work(self, Task task, void* job, int thread) noexcept nogil
     cdef bint must_stop(self, int thread) noexcept nogil

@@ -5,7 +5,7 @@ from cython.parallel cimport prange
 from libc.math cimport fabs, sqrt
 
 from .memory cimport Arena
-from .simd cimport SavedFloatMode, enter_default_float_mode, restore_float_mode
+from .simd cimport SavedFloatMode, ceil_div, enter_default_float_mode, restore_float_mode
 
 
 cdef extern from "Python.h":
@@ -65,6 +65,17 @@ cdef inline double now() noexcept nogil:
     return time.tv_sec + 1e-9 * time.tv_nsec
 
 
+cdef struct Ranges:
+    RangeTask task
+    void* job
+    Py_ssize_t first, end, size
+
+
+cdef void range_task(const Ranges* ranges, Py_ssize_t task, int thread) noexcept nogil:
+    cdef Py_ssize_t first = ranges.first + task * ranges.size
+    ranges.task(ranges.job, first, min(first + ranges.size, ranges.end), thread)
+
+
 @cython.final
 cdef class Team:
     """The threads of one call."""
@@ -106,6 +117,24 @@ cdef class Team:
             if cycles < SHORT_JOB_CYCLES and waited > max(STALL_SECONDS, self.own_seconds):
                 self.serial_until = now() + STALL_PENALTY * min(waited, POLL_SECONDS)
         return -1 if self.interrupted else 0
+
+    cdef int run_ranges(
+        self, RangeTask task, void* job, Py_ssize_t n, Py_ssize_t size, double cycles
+    ) except -1 nogil:
+        """Like `run`, but cuts n items into ranges of `size`: task(job, first, end, thread)."""
+        cdef Ranges ranges = Ranges(task, job, 0, n, size)
+        return self.run(<Task>range_task, &ranges, ceil_div(n, size), cycles)
+
+    cdef int run_in_order(
+        self, RangeTask task, void* job, Py_ssize_t first, Py_ssize_t end, Py_ssize_t size, double
+        item_cycles,
+    ) except -1 nogil:
+        """Run ranges of `size` items in order on this thread, checking for Ctrl-C between them."""
+        cdef Ranges ranges = Ranges(task, job, first, end, size)
+        while ranges.first < end:
+            self.run(<Task>range_task, &ranges, 1, size * item_cycles)
+            ranges.first += size
+        return 0
 
     cdef void work(self, Task task, void* job, int thread) noexcept nogil:
         """Run the tasks in this thread's queue, then steal from the other queues.

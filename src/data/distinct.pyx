@@ -6,9 +6,8 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from ..core.memory cimport Arena, address
-from ..core.simd cimport ceil_div
-from ..core.team cimport Task
-from .hashing cimport fingerprint, same_values, slot_of
+from ..core.team cimport RangeTask
+from .hashing cimport Slot, find_slot, fingerprint
 from .rows cimport Rows
 
 cdef enum:
@@ -43,17 +42,17 @@ cdef class TopRows:
     cdef object rank_array
     cdef const double* ranks
     cdef Ranked* top  # holds twice the limit; when it is full, the lower half is dropped
-    cdef int32_t* slots
+    cdef Slot* table  # each slot's number is an index into `top`
     cdef const int32_t* targets
     cdef int32_t* labels
-    cdef Py_ssize_t limit, count, start
+    cdef Py_ssize_t limit, count
     cdef double min_rank  # a row must rank above this to be added
 
     def __cinit__(self, Rows rows not None, ranks, Py_ssize_t limit):
         self.rows, self.rank_array, self.limit, self.arena = rows, ranks, limit, Arena()
         self.ranks = <const double*>address(ranks, "d", rows.n)
         self.top = <Ranked*>self.arena.take(2 * limit * sizeof(Ranked))
-        self.slots = <int32_t*>self.arena.take(4 * limit * sizeof(int32_t))
+        self.table = <Slot*>self.arena.take(4 * limit * sizeof(Slot))
         cdef char* storage = <char*>self.arena.take(2 * limit * rows.row_bytes)
         cdef Py_ssize_t i
         for i in range(2 * limit):
@@ -76,48 +75,38 @@ cdef class TopRows:
 
     cdef int scan(self) except -1 nogil:
         """Go through the rows in order, to collect them or, once `labels` is set, to relabel."""
-        cdef Py_ssize_t task
-        for task in range(ceil_div(self.rows.n, DISTINCT_POLL_ROWS)):
-            self.start = task * DISTINCT_POLL_ROWS
-            self.rows.team.run(
-                <Task>self.task, <void*>self, 1, DISTINCT_POLL_ROWS * self.rows.read_cycles
-            )
-        return 0
+        return self.rows.team.run_in_order(
+            <RangeTask>self.task, <void*>self, 0, self.rows.n, DISTINCT_POLL_ROWS,
+            self.rows.read_cycles,
+        )
 
-    cdef void task(self, Py_ssize_t _task, int thread) noexcept nogil:
+    cdef void task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         cdef Py_ssize_t i
         cdef const char* row
-        cdef int32_t* slot
+        cdef Slot* slot
         cdef Ranked* entry
         cdef double key
-        for i in range(self.start, min(self.start + DISTINCT_POLL_ROWS, self.rows.n)):
+        for i in range(first, end):
             if self.ranks[i] == 0 or self.ranks[i] < self.min_rank:
                 continue
             row = self.rows.row(i, thread)
             key = fingerprint(row, self.rows.d, self.rows.is_float64)
             slot = self.slot_for(row, key)
-            if slot[0] >= 0 and self.labels:
-                self.labels[i] = self.targets[slot[0]]
-            elif slot[0] >= 0:
-                self.top[slot[0]].copies += 1
+            if slot.row and self.labels:
+                self.labels[i] = self.targets[slot.number]
+            elif slot.row:
+                self.top[slot.number].copies += 1
             elif self.ranks[i] > self.min_rank and not self.labels:
-                slot[0], entry = self.count, self.top + self.count
+                entry = self.top + self.count
                 entry[0] = Ranked(self.ranks[i], key, i, 1, entry.row)
+                slot[0] = Slot(entry.row, key, self.count)
                 memcpy(entry.row, row, self.rows.row_bytes)
                 self.count += 1
                 if self.count == 2 * self.limit:
                     self.trim()
 
-    cdef int32_t* slot_for(self, const char* row, double key) noexcept nogil:
-        """The slot that holds this row's number, or the empty one where it would go."""
-        cdef size_t n_slots = 4 * self.limit, slot = slot_of(key, n_slots)
-        cdef const Ranked* entry
-        while self.slots[slot] >= 0:
-            entry = self.top + self.slots[slot]
-            if entry.key == key and same_values(row, entry.row, self.rows.d, self.rows.is_float64):
-                break
-            slot = (slot + 1) % n_slots
-        return self.slots + slot
+    cdef Slot* slot_for(self, const char* row, double key) noexcept nogil:
+        return find_slot(self.table, 4 * self.limit, row, key, self.rows.d, self.rows.is_float64)
 
     cdef void trim(self) noexcept nogil:
         """Sort the rows collected, keep the best `limit`, and rebuild the hash table."""
@@ -125,6 +114,8 @@ cdef class TopRows:
         qsort(self.top, self.count, sizeof(Ranked), by_rank)
         if self.count >= self.limit:
             self.count, self.min_rank = self.limit, self.top[self.limit - 1].rank
-        memset(self.slots, -1, 4 * self.limit * sizeof(int32_t))
+        memset(self.table, 0, 4 * self.limit * sizeof(Slot))
         for i in range(self.count):
-            self.slot_for(self.top[i].row, self.top[i].key)[0] = i
+            self.slot_for(self.top[i].row, self.top[i].key)[0] = Slot(
+                self.top[i].row, self.top[i].key, i
+            )

@@ -12,7 +12,7 @@ from libc.string cimport memset
 from ..core.memory cimport Arena, address
 from ..core.rng cimport next_bits
 from ..core.simd cimport ceil_div, prefetch_bytes, round_up
-from ..core.team cimport Task
+from ..core.team cimport RangeTask
 from .hashing cimport slot_of_bits
 from .rows cimport BLOCK, Block, Rows
 
@@ -122,7 +122,7 @@ cdef class Duplicates:
         )
         self.scratch = <char*>temporary.take(rows.team.size * self.thread_bytes)
         with nogil:
-            self.each_run(<Task>self.merge_task, 15 + 2 * rows.read_cycles)
+            self.each_run(<RangeTask>self.merge_task, 15 + 2 * rows.read_cycles)
         for i in range(self.n_runs):
             self.starts[i + 1] += self.starts[i]
         self.n_distinct = self.starts[self.n_runs]
@@ -132,46 +132,44 @@ cdef class Duplicates:
         self.firsts = <Py_ssize_t*>address(firsts, "lq", self.n_distinct)
         self.counts = <double*>address(counts, "d", self.n_distinct)
         with nogil:
-            self.each_run(<Task>self.describe_task, 5)
+            self.each_run(<RangeTask>self.describe_task, 5)
 
     def spread(self, distinct_labels, labels):
         """Write to `labels` the label that each row's distinct row has in `distinct_labels`."""
         self.distinct_labels = <const int32_t*>address(distinct_labels, "il", self.n_distinct)
         self.labels = <int32_t*>address(labels, "il", self.rows.n)
         with nogil:
-            self.each_run(<Task>self.spread_task, 2)
+            self.each_run(<RangeTask>self.spread_task, 2)
 
-    cdef int each_run(self, Task task, double row_cycles) except -1 nogil:
-        return self.rows.team.run(task, <void*>self, self.n_runs, self.rows.n * row_cycles)
+    cdef int each_run(self, RangeTask task, double row_cycles) except -1 nogil:
+        cdef Py_ssize_t n = self.rows.n
+        return self.rows.team.run_ranges(task, <void*>self, n, self.run_rows, n * row_cycles)
 
-    cdef Py_ssize_t run_end(self, Py_ssize_t number) noexcept nogil:
-        return min((number + 1) * self.run_rows, self.rows.n)
-
-    cdef void merge_task(self, Py_ssize_t number, int thread) noexcept nogil:
+    cdef void merge_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         cdef char* distinct = self.scratch + thread * self.thread_bytes
+        cdef Py_ssize_t number = first // self.run_rows
         cdef Run run
-        run.first = number * self.run_rows
-        run.size = self.run_end(number) - run.first
+        run.first, run.size = first, end - first
         run.slots = <uint16_t*>(distinct + self.run_rows * self.rows.row_bytes)
         if self.rows.is_float64:
             self.starts[number + 1] = merge_by_width(self, run, <uint64_t*>distinct, thread)
         else:
             self.starts[number + 1] = merge_by_width(self, run, <uint32_t*>distinct, thread)
 
-    cdef void describe_task(self, Py_ssize_t number, int thread) noexcept nogil:
-        cdef Py_ssize_t row, start = self.starts[number]
+    cdef void describe_task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
+        cdef Py_ssize_t row, number = first // self.run_rows, start = self.starts[number]
         cdef Py_ssize_t* firsts = self.firsts + start
         cdef double* counts = self.counts + start
         cdef const uint16_t* numbers = self.numbers
         memset(counts, 0, (self.starts[number + 1] - start) * sizeof(double))
-        for row in range(self.run_end(number) - 1, number * self.run_rows - 1, -1):
+        for row in range(end - 1, first - 1, -1):
             firsts[numbers[row]] = row
             counts[numbers[row]] += 1
 
-    cdef void spread_task(self, Py_ssize_t number, int thread) noexcept nogil:
-        cdef const int32_t* known = self.distinct_labels + self.starts[number]
+    cdef void spread_task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
+        cdef const int32_t* known = self.distinct_labels + self.starts[first // self.run_rows]
         cdef const uint16_t* numbers = self.numbers
         cdef int32_t* labels = self.labels
         cdef Py_ssize_t row
-        for row in range(number * self.run_rows, self.run_end(number)):
+        for row in range(first, end):
             labels[row] = known[numbers[row]]

@@ -4,8 +4,8 @@ cimport cython
 from libc.math cimport isfinite
 
 from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
-from ..core.simd cimport ceil_div, vf
-from ..core.team cimport Task
+from ..core.simd cimport vf
+from ..core.team cimport RangeTask
 from .rows cimport Rows
 
 cdef enum:
@@ -59,19 +59,15 @@ cdef class Screen:
         )
         if self.passed:
             with nogil:
-                rows.team.run(
-                    <Task>self.task, <void*>self, ceil_div(size, FINITE_TASK_BYTES), size / 16.0
+                rows.team.run_ranges(
+                    <RangeTask>self.task, <void*>self, size, FINITE_TASK_BYTES, size / 16.0
                 )
 
-    cdef void task(self, Py_ssize_t task, int _thread) noexcept nogil:
-        cdef Py_ssize_t first = task * FINITE_TASK_BYTES
+    cdef void task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
         cdef const char* values = self.rows.sources.data + first
-        cdef Py_ssize_t size = min(
-            self.rows.n * self.rows.row_bytes - first, <Py_ssize_t>FINITE_TASK_BYTES
-        )
         # The constant argument lets each call compile to a specialised loop.
         if not (
-            has_finite_squares(values, size, True) if self.rows.is_float64
-            else has_finite_squares(values, size, False)
+            has_finite_squares(values, end - first, True) if self.rows.is_float64
+            else has_finite_squares(values, end - first, False)
         ):
             self.passed = False

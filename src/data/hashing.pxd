@@ -7,6 +7,13 @@ from ..core.distances cimport doubles_at, last_doubles, value_at
 from ..core.simd cimport HALF, load_d, mul_add_d, splat_d, sum_lanes_d, vd
 
 
+cdef struct Slot:
+    # One place in a hash table of rows. A table of zeros is empty.
+    const char* row
+    double key  # the row's fingerprint
+    Py_ssize_t number  # for the table's owner
+
+
 cdef inline double fingerprint(const char* row, Py_ssize_t d, bint is_float64) noexcept nogil:
     """A weighted sum that equal rows share and others seldom do. NaN and infinity show in it."""
     cdef Py_ssize_t j = 0
@@ -39,3 +46,18 @@ cdef inline bint same_values(
         if value_at(a, j, is_float64) != value_at(b, j, is_float64):
             return False
     return True
+
+
+cdef inline Slot* find_slot(
+    Slot* table, size_t n_slots, const char* row, double key, Py_ssize_t d, bint is_float64
+) noexcept nogil:
+    """The slot that holds a row equal to this one, or else the empty slot where it belongs.
+
+    `key` is the row's fingerprint. This is linear probing, so the table must never be full.
+    """
+    cdef size_t i = slot_of(key, n_slots)
+    while table[i].row:
+        if table[i].key == key and same_values(row, table[i].row, d, is_float64):
+            break
+        i = i + 1 if i + 1 < n_slots else 0
+    return table + i

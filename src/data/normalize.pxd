@@ -7,7 +7,7 @@ zeros becomes NaN, and so is noticed wherever NaN is.
 from libc.math cimport NAN, fabs, isfinite, sqrt
 from libc.string cimport memcpy
 
-from ..core.distances cimport doubles_at, last_doubles, value_at
+from ..core.distances cimport doubles_at, last_doubles, set_value, value_at
 from ..core.lanes cimport (
     Lanes, lanes_at, last_lanes, same_lanes, store_first_lanes, store_lanes, times,
 )
@@ -105,10 +105,7 @@ cdef inline void scale_carefully(
     cdef double factor = careful_inverse(row, d, is_float64)
     cdef Py_ssize_t j
     for j in range(d):
-        if is_float64:
-            (<double*>out)[j] = value_at(row, j, is_float64) * factor
-        else:
-            (<float*>out)[j] = value_at(row, j, is_float64) * factor
+        set_value(out, j, value_at(row, j, is_float64) * factor, is_float64)
 
 
 cdef inline void normalize_rows(

@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
 from ..core.memory cimport Arena
-from ..core.simd cimport LANES
-from ..core.team cimport Team
+from ..core.simd cimport LANES, round_up
+from ..core.team cimport TASK_CYCLES, Team
 from .storage cimport StridedMatrix
 
 cdef enum:
@@ -62,6 +62,12 @@ cdef class Rows:
 
 cdef inline Py_ssize_t stored_index(Rows rows, Py_ssize_t index) noexcept nogil:
     return rows.selection[index] if rows.selection else index
+
+
+cdef inline Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil:
+    """A whole number of blocks. Long passes get longer tasks, which read memory faster."""
+    cdef double usual = TASK_CYCLES / row_cycles
+    return round_up(<Py_ssize_t>max(usual / 2, min(n / 64.0, 16 * usual)) + 1, BLOCK)
 
 
 cdef inline void point_at(

@@ -3,8 +3,8 @@
 from libc.stdint cimport int32_t
 
 from ..core.memory cimport Arena, address
-from ..core.simd cimport HALF, ceil_div, prefetch, prefetch_ragged, round_up, vf
-from ..core.team cimport TASK_CYCLES, Task, Team
+from ..core.simd cimport HALF, prefetch, prefetch_ragged, round_up, vf
+from ..core.team cimport TASK_CYCLES, RangeTask, Team
 from .normalize cimport normalize_rows
 from .storage cimport StridedMatrix, copy_rows, describe
 
@@ -34,12 +34,11 @@ cdef struct Copy:
     void* rows
     const Py_ssize_t* index
     char* out
-    Py_ssize_t count, task_rows
 
 
-cdef void copy_task(const Copy* job, Py_ssize_t task, int thread) noexcept nogil:
-    cdef Py_ssize_t first, end = min((task + 1) * job.task_rows, job.count)
-    for first from task * job.task_rows <= first < end by BLOCK:
+cdef void copy_task(const Copy* job, Py_ssize_t start, Py_ssize_t end, int _thread) noexcept nogil:
+    cdef Py_ssize_t first
+    for first from start <= first < end by BLOCK:
         (<Rows>job.rows).convert(
             job.index + first, min(end - first, <Py_ssize_t>BLOCK),
             job.out + first * (<Rows>job.rows).row_bytes,
@@ -104,16 +103,13 @@ cdef class Rows:
 
     def copy(self, indices, out):
         """Write the rows at `indices` to `out`, which has the dtype that rows are read in."""
+        cdef Py_ssize_t n = len(indices)
+        cdef Py_ssize_t size = round_up(<Py_ssize_t>(TASK_CYCLES / self.read_cycles) + 1, BLOCK)
         cdef Copy job
-        job.rows, job.count = <void*>self, len(indices)
-        job.index = <const Py_ssize_t*>address(indices, "lq", job.count)
-        job.out = <char*>self.centers_address(out, job.count)
-        job.task_rows = round_up(<Py_ssize_t>(TASK_CYCLES / self.read_cycles) + 1, BLOCK)
+        job.rows, job.index = <void*>self, <const Py_ssize_t*>address(indices, "lq", n)
+        job.out = <char*>self.centers_address(out, n)
         with nogil:
-            self.team.run(
-                <Task>copy_task, &job, ceil_div(job.count, job.task_rows),
-                job.count * self.read_cycles,
-            )
+            self.team.run_ranges(<RangeTask>copy_task, &job, n, size, n * self.read_cycles)
 
     cdef void* centers_address(self, object centers, Py_ssize_t k) except NULL:
         """Where an array of k centres starts. It must have the dtype that rows are read in."""

@@ -5,14 +5,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from ..core.memory cimport address
 from ..core.simd cimport (
     HALF, all_above, load_d, load_first_d, mul_add_d, root_d, round_up, splat_d, store_d,
     sum_lanes_d, vd,
 )
 from ..core.team cimport Task
 from ..data.sparse_rows cimport Entries, SparseRows, entries_of, entry_at
-from .all_pairs cimport DISTANCE, WITHIN, Term
+from .all_pairs cimport DISTANCE, WITHIN, AllPairs
 
 # If |x|^2 + |y|^2 - 2 x.y is under this share of |x|^2 + |y|^2, too many digits have cancelled, and
 # it is computed again from differences. A larger share is more accurate, but slower.
@@ -20,30 +19,21 @@ cdef double MIN_EXPANDED_SHARE = 1e-6
 
 
 @cython.final
-cdef class SparsePairs:
-    """There must be fewer than 2^31 rows."""
+cdef class SparsePairs(AllPairs):
+    """For SparseRows, of which there must be fewer than 2^31."""
 
-    cdef SparseRows rows
-    cdef Term term
-    cdef double limit
-    cdef Py_ssize_t k, stride
-    cdef const Py_ssize_t* starts
-    cdef const double* shares
+    cdef SparseRows sparse
+    cdef Py_ssize_t stride
     cdef double* norms
     cdef int64_t* column_starts
     cdef int32_t* column_rows  # each column's rows
     cdef double* values
     cdef double* scratch  # for each thread: a term for each row, then d zeros
-    cdef double* own
-    cdef double* other
 
-    def __cinit__(self, SparseRows rows not None, starts, shares, Term term, limit, own, other):
+    def run(self):
+        cdef SparseRows rows = self.rows
         cdef Py_ssize_t n = rows.n
-        self.rows, self.term, self.limit, self.k = rows, term, limit, len(starts) - 1
-        self.starts = <const Py_ssize_t*>address(starts, "lq", self.k + 1)
-        self.shares = <const double*>address(shares, "d", n)
-        self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
-        self.stride = round_up(n, 16)
+        self.sparse, self.stride = rows, round_up(n, 16)
         self.scratch = <double*>rows.arena.zeros(
             rows.team.size * (self.stride + rows.d) * sizeof(double)
         )
@@ -59,7 +49,7 @@ cdef class SparsePairs:
         # its cursor. Filling leaves that at the column's end, which is the start of column j + 1.
         cdef int64_t* starts = <int64_t*>self.rows.arena.zeros((d + 2) * sizeof(int64_t))
         for i in range(self.rows.n):
-            row = entries_of(self.rows, i)
+            row = entries_of(self.sparse, i)
             for j in range(row.count):
                 starts[row.columns[j] + 2] += 1
         for j in range(d):
@@ -69,7 +59,7 @@ cdef class SparsePairs:
         self.values = <double*>self.rows.arena.take(starts[d + 1] * sizeof(double))
         self.norms = <double*>self.rows.arena.zeros(self.stride * sizeof(double))
         for i in range(self.rows.n):
-            row = entries_of(self.rows, i)
+            row = entries_of(self.sparse, i)
             for j in range(row.count):
                 place = starts[row.columns[j] + 1]
                 starts[row.columns[j] + 1] += 1
@@ -84,7 +74,7 @@ cdef class SparsePairs:
         cdef Entries both[2]
         cdef Py_ssize_t j, side
         cdef double total = 0
-        both[0], both[1] = row[0], entries_of(self.rows, index)
+        both[0], both[1] = row[0], entries_of(self.sparse, index)
         for side in range(2):
             for j in range(both[side].count):
                 gaps[both[side].columns[j]] += (1 - 2 * side) * entry_at(&both[side], j)
@@ -96,7 +86,7 @@ cdef class SparsePairs:
 
     cdef void task(self, Py_ssize_t index, int thread) noexcept nogil:
         cdef double* terms = self.scratch + thread * (self.stride + self.rows.d)
-        cdef Entries row = entries_of(self.rows, index)
+        cdef Entries row = entries_of(self.sparse, index)
         cdef const int32_t* column_rows = self.column_rows
         cdef const double* values = self.values
         cdef const int64_t* span

@@ -9,15 +9,15 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
+from ..core.distances cimport set_value, value_at
 from ..core.lanes cimport Lanes, gap_tile
-from ..core.memory cimport address
 from ..core.simd cimport (
-    HALF, HEIGHT, LANES, ceil_div, load_d, minimum_d, mul_add_d, root, root_d, splat_d, store,
-    store_d, widen,
+    HALF, HEIGHT, LANES, load_d, minimum_d, mul_add_d, root, root_d, splat_d, store, store_d,
+    widen,
 )
-from ..core.team cimport Task
+from ..core.team cimport RangeTask
 from ..data.rows cimport BLOCK, Block, Rows
-from .all_pairs cimport DISTANCE, WITHIN, Term
+from .all_pairs cimport DISTANCE, WITHIN, AllPairs
 
 cdef enum:
     STREAM_VECTORS = 4  # in a chunk: more share each load of a row, but take more registers
@@ -92,54 +92,43 @@ cdef inline void add_block(
 
 
 @cython.final
-cdef class StreamedPairs:
+cdef class StreamedPairs(AllPairs):
     """The squares of distances must lie within the range of the rows' dtype."""
 
-    cdef Rows rows
-    cdef Term term
-    cdef double limit
     cdef Py_ssize_t chunk_rows
-    cdef const Py_ssize_t* starts
-    cdef const double* shares
     cdef char* scratch
-    cdef double* own
-    cdef double* other
 
-    def __cinit__(self, Rows rows not None, starts, shares, Term term, limit, own, other):
+    def run(self):
+        cdef Rows rows = self.rows
         cdef Py_ssize_t n = rows.n
-        self.rows, self.term, self.limit = rows, term, limit
-        self.starts = <const Py_ssize_t*>address(starts, "lq", len(starts))
-        self.shares = <const double*>address(shares, "d", n)
-        self.own, self.other = <double*>address(own, "d", n), <double*>address(other, "d", n)
         self.chunk_rows = STREAM_VECTORS * (HALF if rows.is_float64 else LANES)
         self.scratch = <char*>rows.arena.take(rows.team.size * self.chunk_rows * rows.row_bytes)
         with nogil:
-            rows.team.run(
-                <Task>self.task, <void*>self, ceil_div(n, self.chunk_rows), n * rows.read_cycles * n
+            rows.team.run_ranges(
+                <RangeTask>self.task, <void*>self, n, self.chunk_rows, n * rows.read_cycles * n
             )
 
-    cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
+    cdef void task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         cdef char* columns = self.scratch + thread * self.chunk_rows * self.rows.row_bytes
         cdef Chunk chunk
         cdef Block block
         cdef const char* row
         cdef Py_ssize_t r, j, n = self.rows.n
-        chunk.first, chunk.cluster, chunk.columns = task * self.chunk_rows, 0, columns
-        chunk.size = min(self.chunk_rows, n - chunk.first)
+        cdef bint is_float64 = self.rows.is_float64
+        chunk.first, chunk.size, chunk.cluster, chunk.columns = first, end - first, 0, columns
         for r in range(self.chunk_rows):
             chunk.totals[r], chunk.min_means[r] = 0, INFINITY
             row = self.rows.row(chunk.first + min(r, chunk.size - 1), thread)
             for j in range(self.rows.d):
-                if self.rows.is_float64:
-                    (<double*>columns)[j * self.chunk_rows + r] = (<const double*>row)[j]
-                else:
-                    (<float*>columns)[j * self.chunk_rows + r] = (<const float*>row)[j]
+                set_value(
+                    columns, j * self.chunk_rows + r, value_at(row, j, is_float64), is_float64
+                )
         for r from 0 <= r < n by BLOCK:
             if r % (64 * BLOCK) == 0 and self.rows.team.must_stop(thread):
                 return
             self.rows.read(&block, r, n, thread)
             # The constant argument lets each call compile to a specialised loop.
-            if self.rows.is_float64:
+            if is_float64:
                 add_block(self, &chunk, &block, True)
             else:
                 add_block(self, &chunk, &block, False)

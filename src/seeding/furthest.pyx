@@ -6,8 +6,8 @@ from libc.string cimport memcpy
 from ..core.memory cimport address
 from ..core.simd cimport ceil_div
 from ..core.team cimport Task
-from ..data.rows cimport BLOCK, Block
-from ..search.nearest cimport Search, rows_per_task
+from ..data.rows cimport BLOCK, Block, rows_per_task
+from ..search.nearest cimport Search
 
 
 @cython.final

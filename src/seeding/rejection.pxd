@@ -31,7 +31,6 @@ cdef class Sampler:
     cdef double* stale  # each row's D^2 when its block was last refreshed
     cdef int32_t* seen  # for each block, the number of centres at that refresh
     cdef double negligible  # a refresh skips blocks with no more mass than this
-    cdef Py_ssize_t task_rows
     cdef double row_cycles, pair_cycles
 
     cdef Proposal* proposals
@@ -49,9 +48,9 @@ cdef class Sampler:
     cdef double block_mass(self, Py_ssize_t block) noexcept nogil
     cdef double refresh_cycles(self) noexcept nogil
     cdef int refresh(self) except -1 nogil
-    cdef void refresh_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void refresh_task(self, Py_ssize_t start, Py_ssize_t end, int thread) noexcept nogil
     cdef int propose(self, double wanted, double ahead, bint stratified) except -1 nogil
     cdef int propose_in_order(self, double wanted) except -1 nogil
     cdef double test_batch(self, double wanted, bint stratified, bint in_order) except -1 nogil
-    cdef void proposal_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void proposal_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
     cdef Py_ssize_t draw(self, int per_center) except -2 nogil

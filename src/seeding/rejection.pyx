@@ -16,9 +16,9 @@ from ..core.distances cimport center_at
 from ..core.memory cimport address
 from ..core.rng cimport next_bits, uniform
 from ..core.simd cimport ceil_div, round_up
-from ..core.team cimport Task
-from ..data.rows cimport BLOCK, Block
-from ..search.nearest cimport Found, Search, rows_per_task
+from ..core.team cimport RangeTask
+from ..data.rows cimport BLOCK, Block, rows_per_task
+from ..search.nearest cimport Found, Search
 from .sampling cimport SPAN_ROWS, Masses
 
 cdef enum:
@@ -190,10 +190,9 @@ cdef class Sampler:
         """Bring the stale D^2 up to date, except in blocks of negligible mass."""
         self.load_chosen()
         cdef double cycles = self.search.row_cycles(self.chosen - 1)
-        self.task_rows = rows_per_task(self.rows.n, cycles)
-        self.rows.team.run(
-            <Task>self.refresh_task, <void*>self, ceil_div(self.rows.n, self.task_rows),
-            self.rows.n * cycles,
+        self.rows.team.run_ranges(
+            <RangeTask>self.refresh_task, <void*>self, self.rows.n,
+            rows_per_task(self.rows.n, cycles), self.rows.n * cycles,
         )
         self.masses.accumulate()
         self.proposed = self.expected = 1
@@ -201,12 +200,11 @@ cdef class Sampler:
         self.n_refreshes += 1
         return 0
 
-    cdef void refresh_task(self, Py_ssize_t task, int thread) noexcept nogil:
+    cdef void refresh_task(self, Py_ssize_t start, Py_ssize_t end, int thread) noexcept nogil:
         cdef Block block
         cdef double distances[BLOCK]
-        cdef Py_ssize_t first, number, end = min((task + 1) * self.task_rows, self.rows.n)
-        cdef Py_ssize_t first_changed = end
-        for first from task * self.task_rows <= first < end by BLOCK:
+        cdef Py_ssize_t first, number, first_changed = end
+        for first from start <= first < end by BLOCK:
             number = first // BLOCK
             if self.seen[number] and self.block_mass(number) <= self.negligible:
                 continue
@@ -269,8 +267,8 @@ cdef class Sampler:
                 proposals[i].distance = (i + proposals[i].distance) / count
         self.n_proposals = count
         self.next_row += count * in_order
-        self.rows.team.run(
-            <Task>self.proposal_task, <void*>self, ceil_div(count, BLOCK),
+        self.rows.team.run_ranges(
+            <RangeTask>self.proposal_task, <void*>self, count, BLOCK,
             count * (PROPOSAL_CYCLES + self.search.row_cycles(self.chosen)),
         )
 
@@ -285,14 +283,14 @@ cdef class Sampler:
         self.proposed = self.proposed * remembered + count
         return max(count - expected, 0.0)
 
-    cdef void proposal_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Proposal* proposals = self.proposals + task * BLOCK
+    cdef void proposal_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+        cdef Proposal* proposals = self.proposals + first
         cdef Block block
         cdef double values[BLOCK]
         cdef double stale[BLOCK]
         cdef Py_ssize_t seen = self.loaded
         cdef int r
-        block.count = min(self.n_proposals - task * BLOCK, <Py_ssize_t>BLOCK)
+        block.count = end - first
         cdef bint in_order = proposals.index >= 0
         for r in range(block.count):
             values[r], block.index[r] = proposals[r].distance, proposals[r].index

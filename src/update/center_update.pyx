@@ -5,7 +5,7 @@ cdef class CenterUpdate:
     """Keeps statistics of each cluster in step with the labels, and moves the centres by them.
 
     The loop labels the rows, calls `follow`, calls `move_centers`, and repeats. Costs are measured
-    from the centres as they stand, so after changing those in any other way, call `restart`.
+    from the centres, so call `restart` after changing a centre that has rows in any other way.
     """
 
     def restart(self):

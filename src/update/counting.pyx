@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
 from ..core.memory cimport address
-from ..core.simd cimport ceil_div, round_up
-from ..core.team cimport Task
+from ..core.simd cimport round_up
+from ..core.team cimport RangeTask
 from ..data.rows cimport Rows
 
 cdef enum:
@@ -40,7 +40,7 @@ cdef class Count:
         )
         self.has_weight = <uint8_t*>rows.arena.zeros(rows.team.size * self.stride)
         with nogil:
-            rows.team.run(<Task>self.task, <void*>self, ceil_div(rows.n, COUNT_TASK_ROWS), rows.n)
+            rows.team.run_ranges(<RangeTask>self.task, <void*>self, rows.n, COUNT_TASK_ROWS, rows.n)
             for c in range(k):
                 out[c], filled = 0, False
                 for thread in range(rows.team.size):
@@ -49,14 +49,12 @@ cdef class Count:
                         out[c] += self.counts[(thread * self.stride + c) * COUNTER_COPIES + i]
                 self.n_filled += filled if rows.weights else out[c] > 0
 
-    cdef void task(self, Py_ssize_t task, int thread) noexcept nogil:
+    cdef void task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         cdef Py_ssize_t* counts = self.counts + thread * self.stride * COUNTER_COPIES
         cdef uint8_t* has_weight = self.has_weight + thread * self.stride
         cdef const int32_t* labels = self.labels
         cdef const double* weights = self.rows.weights
-        cdef Py_ssize_t i, first = task * COUNT_TASK_ROWS, end = min(
-            first + COUNT_TASK_ROWS, self.rows.n
-        )
+        cdef Py_ssize_t i
         for i in range(first, end):
             counts[<Py_ssize_t>labels[i] * COUNTER_COPIES + <size_t>i % COUNTER_COPIES] += 1
         if weights:

@@ -17,7 +17,7 @@ from libc.string cimport memcpy
 from ..core.distances cimport center_at, precise_distance, value_at
 from ..core.memory cimport address
 from ..core.simd cimport LANES, ceil_div, round_up
-from ..core.team cimport Task
+from ..core.team cimport RangeTask, Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.nearest cimport Found, Search
 from ..search.tiled cimport Table, TiledSearch
@@ -65,7 +65,7 @@ cdef class RowMoves:
     cdef char* original  # the centres before the sweep
     cdef char* loaded  # the centres at the start of the window
 
-    cdef Py_ssize_t first, end, window, turn, group_size, n_groups
+    cdef Py_ssize_t first, end, window, group_size, n_groups
     cdef Found* found  # [block]
     cdef float* lower  # [block][group][row]
     cdef float* drift  # how far each centre has moved since the start of the window
@@ -118,26 +118,21 @@ cdef class RowMoves:
             self.n_moves = self.n_near_moves = self.end = 0
             while self.end < self.rows.n:
                 self.bound_window()
-                self.take_turns(<Task>self.sweep_task, self.first, self.end)
+                self.visit(<RangeTask>self.sweep_task, self.first, self.end)
             before = 0
             for _round in range(MAX_QUICK_ROUNDS):
                 if self.n_moves == before:
                     break
                 before = self.n_moves
-                self.take_turns(<Task>self.quick_task, 0, self.n_near_moves)
+                self.visit(<RangeTask>self.quick_task, 0, self.n_near_moves)
             memcpy(<char*>self.search.centers.data, self.original, size)
             self.search.load_all()
         return self.n_moves
 
-    cdef int take_turns(self, Task task, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
-        """In order, but open to Ctrl-C."""
-        cdef Py_ssize_t turn
-        for turn from first <= turn < end by HARTIGAN_POLL_ROWS:
-            self.turn = turn
-            self.rows.team.run(
-                task, <void*>self, 1, HARTIGAN_POLL_ROWS * self.search.row_cycles(self.k)
-            )
-        return 0
+    cdef int visit(self, RangeTask task, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
+        return self.rows.team.run_in_order(
+            task, <void*>self, first, end, HARTIGAN_POLL_ROWS, self.search.row_cycles(self.k)
+        )
 
     cdef void load_means(self) noexcept nogil:
         cdef Py_ssize_t c, j
@@ -240,11 +235,11 @@ cdef class RowMoves:
         cdef double gap = max(<double>lower - drift, 0.0) / self.search.scale
         return self.join_cost(mass, weight, gap * gap) > limit * (1 + 1e-9)
 
-    cdef void sweep_task(self, Py_ssize_t _task, int _thread) noexcept nogil:
+    cdef void sweep_task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
         cdef Py_ssize_t i, own, r
         cdef const Found* found
         cdef double weight, upper
-        for i in range(self.turn, min(self.turn + HARTIGAN_POLL_ROWS, self.end)):
+        for i in range(first, end):
             weight, own = self.rows.weights[i] if self.rows.weights else 1, self.labels[i]
             if weight == 0 or self.counts[own] == 1:
                 continue
@@ -297,10 +292,10 @@ cdef class RowMoves:
                 self.near_moves[self.n_near_moves] = NearMove(index, self.n_moves, target)
                 self.n_near_moves += 1
 
-    cdef void quick_task(self, Py_ssize_t _task, int _thread) noexcept nogil:
+    cdef void quick_task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
         cdef NearMove* near
         cdef Py_ssize_t i, own
-        for i in range(self.turn, min(self.turn + HARTIGAN_POLL_ROWS, self.n_near_moves)):
+        for i in range(first, end):
             near = self.near_moves + i
             own = self.labels[near.index]
             if self.counts[own] > 1 and near.checked < max(

@@ -19,14 +19,14 @@ cdef class ClusterMeans(CenterUpdate):
 
     cdef void add_up(self) noexcept nogil
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil
-    cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil
-    cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void clear_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
+    cdef void move_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
     cdef double* sum_of(self, Py_ssize_t cluster, int thread, double* weight) noexcept nogil
     cdef double* mean_of(self, Py_ssize_t cluster, int thread) noexcept nogil
     cdef double* by_column(self, Py_ssize_t cluster, double* halves) noexcept nogil
     cdef void plan_move(self, Py_ssize_t cluster, int thread) noexcept nogil
     cdef int merge(self) except -1 nogil
-    cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void merge_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
 
 
 cdef inline PartialSum* partial_of(

@@ -12,7 +12,7 @@ from libc.string cimport memcpy, memset
 from ..core.double_double cimport add_double_double, add_with_error
 from ..core.memory cimport address
 from ..core.simd cimport HALF, LANES, ceil_div, product_error, round_up, splat_d, sum_lanes_d, vd
-from ..core.team cimport TASK_CYCLES, Task
+from ..core.team cimport TASK_CYCLES, RangeTask
 from ..data.normalize cimport normalize_mean
 from ..data.rows cimport Rows
 from ..search.nearest cimport Search
@@ -34,7 +34,10 @@ cdef inline Py_ssize_t used_columns(ClusterMeans means, Py_ssize_t cluster) noex
 
 
 cdef class ClusterMeans(CenterUpdate):
-    """Holds the partial sums, and moves the search's centres. A subclass adds the rows to them."""
+    """Holds the partial sums, and moves the search's centres. A subclass adds the rows to them.
+
+    It takes them from the search, or from `copy`, which has the same rows in another order.
+    """
 
     def __init__(self, Search search not None, Rows copy=None):
         self.search, self.k = search, search.capacity
@@ -67,8 +70,8 @@ cdef class ClusterMeans(CenterUpdate):
         for c in range(self.k):
             shift += max(self.clusters[c].shift, 0.0)
         with nogil:
-            self.rows.team.run(
-                <Task>self.move_task, <void*>self, ceil_div(self.k, self.move_task_clusters),
+            self.rows.team.run_ranges(
+                <RangeTask>self.move_task, <void*>self, self.k, self.move_task_clusters,
                 self.k * (3 + self.rows.row_bytes / 12.0),
             )
         if self.pattern is not None:
@@ -108,17 +111,15 @@ cdef class ClusterMeans(CenterUpdate):
         memset(self.clusters + cluster, 0, sizeof(Cluster))
         self.clusters[cluster].shift = -1
 
-    cdef void clear_task(self, Py_ssize_t task, int thread) noexcept nogil:
+    cdef void clear_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         cdef Py_ssize_t c
-        for c in range(task * self.task_clusters, min((task + 1) * self.task_clusters, self.k)):
+        for c in range(first, end):
             self.clear(c)
 
-    cdef void move_task(self, Py_ssize_t task, int thread) noexcept nogil:
+    cdef void move_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         cdef Py_ssize_t c, size = self.rows.row_bytes
         cdef Cluster* cluster
-        for c in range(
-            task * self.move_task_clusters, min((task + 1) * self.move_task_clusters, self.k)
-        ):
+        for c in range(first, end):
             cluster = self.clusters + c
             if cluster.shift >= 0:
                 memcpy(
@@ -200,17 +201,17 @@ cdef class ClusterMeans(CenterUpdate):
 
     cdef int merge(self) except -1 nogil:
         """Bring the clusters up to date with their partial sums, and plan their centres' moves."""
-        return self.rows.team.run(
-            <Task>self.merge_task, <void*>self, ceil_div(self.k, self.task_clusters),
+        return self.rows.team.run_ranges(
+            <RangeTask>self.merge_task, <void*>self, self.k, self.task_clusters,
             self.k * self.n_parts * (30 + self.width),
         )
 
-    cdef void merge_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t c, part, changes, first = task * self.task_clusters
+    cdef void merge_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+        cdef Py_ssize_t c, part, changes
         cdef Cluster* cluster
         cdef PartialSum* partial
         cdef double gained, lost, weight_lost
-        for c in range(first, min(first + self.task_clusters, self.k)):
+        for c in range(first, end):
             cluster = self.clusters + c
             cluster.count = cluster.changes = 0
             gained = lost = weight_lost = 0

@@ -3,7 +3,7 @@
 Sums are double-double. Each is an array of high halves, followed by an array of low halves.
 """
 
-from ..core.distances cimport doubles_at, last_doubles
+from ..core.distances cimport doubles_at, last_doubles, set_value
 from ..core.double_double cimport add_double_double, add_with_error
 from ..core.simd cimport (
     HALF, any_nonzero, ceil_div, mul_add_d, prefetch, prefetch_ragged, product_error, splat_d,
@@ -92,10 +92,7 @@ cdef inline void round_mean(
     """Write a double-double mean, whose halves are `width` apart, to `rounded`."""
     cdef Py_ssize_t j
     for j in range(d):
-        if is_float64:
-            (<double*>rounded)[j] = mean[j] + mean[width + j]
-        else:
-            (<float*>rounded)[j] = mean[j] + mean[width + j]
+        set_value(rounded, j, mean[j] + mean[width + j], is_float64)
 
 
 cdef inline void measure_move(

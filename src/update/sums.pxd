@@ -16,7 +16,7 @@ cdef class Sums(ClusterMeans):
     cdef Py_ssize_t part_start(self, Py_ssize_t part) noexcept nogil
     cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int commit(self) except -1 nogil
-    cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void commit_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
     cdef void transfer(
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,
         const int32_t* sources, const int32_t* targets, int thread,

@@ -13,14 +13,14 @@ from ..core.simd cimport (
     LANES, bits_of, ceil_div, equal_i, first_bits, lane_numbers, load_i, prefetch, round_up,
     splat_i, store_chosen,
 )
-from ..core.team cimport Task
+from ..core.team cimport RangeTask, Task
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.nearest cimport Search
 from .means cimport ClusterMeans, partial_of
 from .partial_sums cimport PartialSum, move_row
 
 cdef enum:
-    # Rows whose moves are listed at once: more prefetch better, on more stack.
+    # Rows whose moves are listed at once. More give prefetching a longer run, but take more stack.
     SCAN_ROWS = 85 * BLOCK
     MAX_SCAN_VALUES = 1 << 24  # the most that one task adds up, which bounds the delay of Ctrl-C
 
@@ -107,8 +107,8 @@ cdef class Sums(ClusterMeans):
         with nogil:
             if not self.filling:
                 self.commit()
-            self.rows.team.run(
-                <Task>self.clear_task, <void*>self, ceil_div(self.k, self.task_clusters),
+            self.rows.team.run_ranges(
+                <RangeTask>self.clear_task, <void*>self, self.k, self.task_clusters,
                 self.k * self.n_parts * self.partial_bytes / 16.0,
             )
 
@@ -207,13 +207,12 @@ cdef class Sums(ClusterMeans):
     cdef int commit(self) except -1 nogil:
         """Set `counted` to the labels, or to -1 if there are none."""
         cdef Py_ssize_t n = self.rows.n
-        return self.rows.team.run(
-            <Task>self.commit_task, <void*>self, ceil_div(n, SCAN_ROWS), n / 8.0
+        return self.rows.team.run_ranges(
+            <RangeTask>self.commit_task, <void*>self, n, SCAN_ROWS, n / 8.0
         )
 
-    cdef void commit_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t first = task * SCAN_ROWS
-        cdef size_t size = min(self.rows.n - first, <Py_ssize_t>SCAN_ROWS) * sizeof(int32_t)
+    cdef void commit_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+        cdef size_t size = (end - first) * sizeof(int32_t)
         if self.labels:
             memcpy(self.counted + first, self.labels + first, size)
         else:

@@ -8,9 +8,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy
 
-from ..core.distances cimport Centers, center_at, precise_distance, value_at
-from ..core.simd cimport ceil_div
-from ..core.team cimport Task
+from ..core.distances cimport Centers, center_at, precise_distance, set_value, value_at
+from ..core.team cimport RangeTask
 from ..data.normalize cimport normalize_mean
 from ..search.nearest cimport Search
 from .sums cimport Sums
@@ -52,8 +51,8 @@ cdef class WardMerger:
         with nogil:
             for c in range(self.k):
                 self.state[c] = UNMERGED
-            self.sums.rows.team.run(
-                <Task>self.partner_task, <void*>self, ceil_div(self.k, WARD_TASK_CENTERS),
+            self.sums.rows.team.run_ranges(
+                <RangeTask>self.partner_task, <void*>self, self.k, WARD_TASK_CENTERS,
                 self.k * self.k * (4 + centers.d / 16.0),
             )
             while n_merged < self.k - n_left:
@@ -82,9 +81,9 @@ cdef class WardMerger:
                 best = c
         return best
 
-    cdef void partner_task(self, Py_ssize_t task, int _thread) noexcept nogil:
+    cdef void partner_task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
         cdef Py_ssize_t c
-        for c in range(task * WARD_TASK_CENTERS, min((task + 1) * WARD_TASK_CENTERS, self.k)):
+        for c in range(first, end):
             self.find_partner(c)
 
     cdef void find_partner(self, Py_ssize_t own) noexcept nogil:
@@ -112,9 +111,6 @@ cdef class WardMerger:
         for j in range(centers.d):
             value = value_at(center, j, centers.is_float64)
             value += share * (value_at(center_at(centers, partner), j, centers.is_float64) - value)
-            if centers.is_float64:
-                (<double*>out)[j] = value
-            else:
-                (<float*>out)[j] = value
+            set_value(out, j, value, centers.is_float64)
         if self.search.rows.normalize:
             normalize_mean(out, center, centers.d, centers.is_float64)

@@ -14,8 +14,6 @@ class AllPairs:
         rows: Rows,
         starts: Array,
         shares: Array,
-        origins: Array,
-        scale: float,
         term: Term,
         limit: float,
         own: Array,

@@ -1,15 +1,4 @@
-from ..._util.types import Array
-from ..data.rows import Rows
-from .all_pairs import Term
+from .all_pairs import AllPairs
 
-class SparsePairs:
-    def __init__(
-        self,
-        rows: Rows,
-        starts: Array,
-        shares: Array,
-        term: Term,
-        limit: float,
-        own: Array,
-        other: Array,
-    ) -> None: ...
+class SparsePairs(AllPairs):
+    def run(self) -> None: ...
