@@ -16,7 +16,7 @@ cdef class Directions:
     cdef Rows rows
     cdef uint8_t* out
 
-    def __cinit__(self, Rows rows not None, out):
+    def __init__(self, Rows rows not None, out):
         self.rows, self.out = rows, <uint8_t*>address(out, "?", rows.n)
         with nogil:
             rows.team.run_ranges(

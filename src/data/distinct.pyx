@@ -48,7 +48,7 @@ cdef class TopRows:
     cdef Py_ssize_t limit, count
     cdef double min_rank  # a row must rank above this to be added
 
-    def __cinit__(self, Rows rows not None, ranks, Py_ssize_t limit):
+    def __init__(self, Rows rows not None, ranks, Py_ssize_t limit):
         self.rows, self.rank_array, self.limit, self.arena = rows, ranks, limit, Arena()
         self.ranks = <const double*>address(ranks, "d", rows.n)
         self.top = <Ranked*>self.arena.take(2 * limit * sizeof(Ranked))

@@ -50,7 +50,7 @@ cdef class Screen:
     cdef Rows rows
     cdef readonly bint passed
 
-    def __cinit__(self, Rows rows not None):
+    def __init__(self, Rows rows not None):
         cdef Py_ssize_t size = rows.n * rows.row_bytes
         self.rows = rows
         self.passed = (

@@ -23,7 +23,7 @@ cdef class Traversal:
     cdef Py_ssize_t* furthest_rows  # each task's furthest row
     cdef Py_ssize_t task_rows
 
-    def __cinit__(self, Search search not None, distances):
+    def __init__(self, Search search not None, distances):
         self.search, self.distance_array = search, distances
         self.distances = <double*>address(distances, "d", search.rows.n)
         self.task_rows = rows_per_task(search.rows.n, search.rows.read_cycles)

@@ -48,7 +48,7 @@ cdef class Sampler:
     storage.
     """
 
-    def __cinit__(self, Search search not None, indices, uint64_t seed, Py_ssize_t n_given=0):
+    def __init__(self, Search search not None, indices, uint64_t seed, Py_ssize_t n_given=0):
         self.search, self.rows, self.k = search, search.rows, search.capacity
         self.index_array, self.chosen = indices, n_given
         self.indices = <Py_ssize_t*>address(indices, "lq", self.k)

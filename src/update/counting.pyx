@@ -29,7 +29,7 @@ cdef class Count:
     cdef Py_ssize_t stride
     cdef readonly Py_ssize_t n_filled
 
-    def __cinit__(self, Rows rows not None, labels, sizes):
+    def __init__(self, Rows rows not None, labels, sizes):
         cdef Py_ssize_t c, i, thread, k = len(sizes)
         cdef Py_ssize_t* out = <Py_ssize_t*>address(sizes, "lq", k)
         cdef bint filled

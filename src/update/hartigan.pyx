@@ -76,7 +76,7 @@ cdef class RowMoves:
     cdef NearMove* near_moves
     cdef Py_ssize_t n_near_moves, max_near_moves
 
-    def __cinit__(self, Sums sums not None, labels, bint hartigan):
+    def __init__(self, Sums sums not None, labels, bint hartigan):
         self.sums, self.search, self.rows = sums, sums.search, sums.rows
         self.label_array, self.hartigan = labels, hartigan
         self.labels = <int32_t*>address(labels, "il", self.rows.n)

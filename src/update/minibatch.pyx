@@ -35,7 +35,7 @@ cdef class RunningMeans:
     cdef const int32_t* labels
     cdef double weight_unit
 
-    def __cinit__(self, Search search not None, counts):
+    def __init__(self, Search search not None, counts):
         cdef Py_ssize_t k = search.capacity
         self.search, self.rows, self.count_array = search, search.rows, counts
         self.counts = <double*>address(counts, "d", k)

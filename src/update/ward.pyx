@@ -33,7 +33,7 @@ cdef class WardMerger:
     cdef double* costs  # of merging with that partner
     cdef uint8_t* state
 
-    def __cinit__(self, Sums sums not None):
+    def __init__(self, Sums sums not None):
         self.sums, self.search, self.k = sums, sums.search, sums.k
         self.partners = <Py_ssize_t*>sums.rows.arena.take(self.k * sizeof(Py_ssize_t))
         self.costs = <double*>sums.rows.arena.take(self.k * sizeof(double))

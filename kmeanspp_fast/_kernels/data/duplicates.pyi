@@ -1,8 +1,11 @@
+from typing import final
+
 from ..._util.types import Array
 from .rows import Rows
 
 MAX_RUN_ROWS: int
 
+@final
 class Duplicates:
     n_distinct: int
     def __init__(self, rows: Rows, run_rows: int) -> None: ...

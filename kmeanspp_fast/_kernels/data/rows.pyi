@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from ..._util.types import Array
 
+@disjoint_base
 class Rows:
     n: int
     d: int

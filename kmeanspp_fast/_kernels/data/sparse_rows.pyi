@@ -1,6 +1,9 @@
+from typing import final
+
 from ..._util.types import Array
 from .rows import Rows
 
+@final
 class SparseRows(Rows):
     def __init__(
         self,

@@ -1,5 +1,7 @@
 from enum import IntEnum
 
+from typing_extensions import disjoint_base
+
 from ..._util.types import Array
 from ..data.rows import Rows
 
@@ -8,6 +10,7 @@ class Term(IntEnum):
     SQUARE = 1
     WITHIN = 2
 
+@disjoint_base
 class AllPairs:
     def __init__(
         self,

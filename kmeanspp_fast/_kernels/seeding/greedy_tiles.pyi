@@ -1,7 +1,10 @@
+from typing import final
+
 from ..._util.types import Array
 from .greedy import Greedy
 from .rejection import Sampler
 
+@final
 class TileGreedy(Greedy):
     def __init__(
         self,

@@ -1,6 +1,9 @@
+from typing import final
+
 from ..._util.types import Array
 from ..search.nearest import Search
 
+@final
 class Sampler:
     n_refreshes: int
     def __init__(self, search: Search, indices: Array, seed: int, n_given: int = 0) -> None: ...

@@ -1,4 +1,9 @@
+from typing import final
+
 from ..._util.types import Array
+
+@final
+class Masses: ...
 
 def draw(masses: Array, seed: int, indices: Array) -> None: ...
 def thin(rates: Array, seed: int, indices: Array) -> int: ...

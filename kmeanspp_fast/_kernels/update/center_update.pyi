@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from ..._util.types import Array
 
+@disjoint_base
 class CenterUpdate:
     inertia: float
     n_empty: int

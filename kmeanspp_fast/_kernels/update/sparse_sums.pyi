@@ -1,3 +1,6 @@
+from typing import final
+
 from .sums import Sums
 
+@final
 class SparseSums(Sums): ...
