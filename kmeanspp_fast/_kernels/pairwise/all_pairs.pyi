@@ -1,5 +1,7 @@
 from enum import IntEnum
 
+from typing_extensions import disjoint_base
+
 from ..._util.types import Array
 from ..data.rows import Rows
 
@@ -8,14 +10,13 @@ class Term(IntEnum):
     SQUARE = 1
     WITHIN = 2
 
+@disjoint_base
 class AllPairs:
     def __init__(
         self,
         rows: Rows,
         starts: Array,
         shares: Array,
-        origins: Array,
-        scale: float,
         term: Term,
         limit: float,
         own: Array,
