@@ -1,7 +1,7 @@
 """Rerun the experiments of the k-means++ and k-means|| papers, beside their published figures.
 
 The folder holds cloud, intrusion and spam, each as an .npz file with an array X, or as a .csv file
-of numbers. docs/reference/papers.md says where they come from. Sets that are not there are left out.
+of numbers. docs/reference/papers.md says where they come from. Missing sets are left out.
 """
 
 import argparse

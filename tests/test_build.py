@@ -24,8 +24,9 @@ def test_a_cimport_from_a_later_layer_is_found(tmp_path):
 )
 @pytest.mark.parametrize("edited", [False, True])
 def test_a_checkout_uses_only_binaries_of_its_own_sources(edited, tmp_path):
+    built = shutil.ignore_patterns("*.so", "*.sha256")
     for folder in ("src", "kmeanspp_fast"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.so"))
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=built)
     if edited:
         with (tmp_path / "src/core/team.pyx").open("a") as file:
             file.write("# another version\n")

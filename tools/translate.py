@@ -21,6 +21,7 @@ DIRECTIVES = {
     "cdivision": True,
     "wraparound": False,
     "auto_pickle": False,
+    "autotestdict": False,
     "binding": False,
     "always_allow_keywords": False,
 }

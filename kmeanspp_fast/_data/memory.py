@@ -26,7 +26,7 @@ from .source import Source, ZeroRowError
 DENSE_SHARE = 0.125
 # A thread's scratch holds about this many rows. All of it may take half the room, and this more.
 SCRATCH_ROWS, SPARE_SCRATCH = 128, 16 << 20
-MAPPED_ROOM = 96 << 20  # stands in for X's size where X may be larger than memory
+MAPPED_BUDGET = 96 << 20  # stands in for X's size where X may be larger than memory
 
 
 class Data(Source):
@@ -56,17 +56,13 @@ class Data(Source):
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
 
     @property
-    def unit(self) -> bool:
-        return self.metric.normalize
-
-    @property
     def in_memory(self) -> Data:
         return self
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         Source.use_threads(self, n_threads, n_centers)
         if self.n_threads > 1 and not self.is_sparse:
-            most = (self.room // 2 + SPARE_SCRATCH) // self.thread_bytes
+            most = (self.memory_budget // 2 + SPARE_SCRATCH) // self.thread_bytes
             self.n_threads = max(1, min(self.n_threads, most))
 
     @property
@@ -149,9 +145,9 @@ class Data(Source):
         return isinstance(owner, mmap.mmap)
 
     @property
-    def room(self) -> int:
+    def memory_budget(self) -> int:
         """The memory that may be spent to save time."""
-        return min(self.nbytes, MAPPED_ROOM) if self.is_mapped else self.nbytes
+        return min(self.nbytes, MAPPED_BUDGET) if self.is_mapped else self.nbytes
 
     def rows(self) -> Rows:
         """A new reader. The scratch memory of the kernels that use it is freed with it."""

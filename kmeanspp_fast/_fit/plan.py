@@ -69,7 +69,7 @@ def make_plan(
     )  # fmt: skip
 
 
-def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
+def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner[Any]:
     if not (data := source.in_memory):
         return ChunkedLloyd(source, k)
     if algorithm == "lloyd":
@@ -79,7 +79,7 @@ def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner:
     return RowByRowRefiner(data, k, algorithm == "hartigan")
 
 
-def refine(refiner: Refiner, start: Any, plan: Plan, watch: Watch) -> Fit:
+def refine(refiner: Refiner[Any], start: Any, plan: Plan, watch: Watch) -> Fit:
     result = refiner.run(
         start, plan.max_iter, plan.tol, least_fall=plan.least_fall, log=plan.log, watch=watch
     )
@@ -92,7 +92,7 @@ def best_start(
     """Seed from `origin` and refine on `rows`, as often as the plan says."""
     n_runs = plan.n_init if plan.n_init == 1 or is_random(plan.init) else 1
     origin.progress = plan.progress
-    refiner: Refiner | None = None
+    refiner: Refiner[Any] | None = None
     best: Fit | None = None
     for run in range(n_runs):
         if run and plan.stopped:

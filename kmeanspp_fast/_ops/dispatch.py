@@ -148,10 +148,10 @@ def _packed_bits(d: int) -> int:
     return 16 if MIN_PACKED_SHORT_COLUMNS <= d <= MAX_QUANTISED_COLUMNS else 32
 
 
-def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
+def choose_strategy(data: Data, k: int, shares_budget: bool = False) -> Strategy:
     """The quickest strategy for Lloyd's steps that fits the memory budget.
 
-    A `paired` strategy leaves half of the budget to a second one that exists at the same time.
+    With `shares_budget`, half of the budget is left for a second strategy.
     """
     centers = np.empty((k, data.d), data.dtype)
     search, labels = make_search(data, centers), np.empty(data.n, np.int32)
@@ -159,8 +159,8 @@ def choose_strategy(data: Data, k: int, paired: bool = False) -> Strategy:
         return Strategy(search, labels)
     if data.is_sparse:  # bounds take a pass over the centres, which may outweigh all of X
         return (Strategy if centers.nbytes > data.nbytes else Hamerly)(search, labels)
-    budget = _row_budget(data) // (2 if paired else 1)
-    free_bytes = 0 if paired else FREE_BOX_BYTES
+    budget = _row_budget(data) // (2 if shares_budget else 1)
+    free_bytes = 0 if shares_budget else FREE_BOX_BYTES
     if filtering_row_bytes(search.rows) <= budget + free_bytes and _boxes_pay(data, k):
         boxes = Filtering(search, labels)
         if boxes.in_range:
@@ -212,7 +212,7 @@ def _row_budget(data: Data) -> int:
     strategy changes the order of the sums, so choosing it must not depend on the number of threads.
     """
     scratch = max(data.n_threads * data.thread_bytes - SPARE_SCRATCH, 0)
-    return (min(data.room - scratch, 8 * data.n * data.d) + SPARE_STRATEGY_BYTES) // data.n
+    return (min(data.memory_budget - scratch, 8 * data.n * data.d) + SPARE_STRATEGY_BYTES) // data.n
 
 
 def _packing_pays(data: Data, k: int, bits: int, budget: int) -> bool:
@@ -264,7 +264,7 @@ def _is_thin(data: Data, k: int) -> bool:
     return bool(coarse > THIN_RATIO * fine)
 
 
-def try_boxes_once(data: Data, search: Search, labels: Array) -> bool:
+def try_filtering_once(data: Data, search: Search, labels: Array) -> bool:
     """Write `labels` by the filtering algorithm, if that pays in one pass. Says if it did."""
     k = len(search.center_array)
     if data.is_sparse or k < MIN_BOX_CENTERS_ONCE.get(data.d, k + 1):

@@ -8,14 +8,14 @@ import numpy as np
 
 from .._data.memory import Data
 from .._data.source import NO_CLUSTER, Source, ZeroRowError
-from .._kernels.data.finite import Screen
-from .._kernels.search.all_distances import Transform
+from .._kernels.data.finite import FiniteCheck
+from .._kernels.search.all_distances import AllDistances
 from .._kernels.search.nearest import Search
 from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.update.counting import Count
 from .._kernels.update.sums import Sums
 from .._util.types import Array
-from .dispatch import make_search, make_sums, try_boxes_once
+from .dispatch import make_search, make_sums, try_filtering_once
 
 INT32 = np.dtype(np.int32)
 NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the inertia
@@ -24,7 +24,7 @@ NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the i
 def label(data: Data, centers: Array) -> Array:
     """Each row's nearest centre."""
     search, labels = make_search(data, centers), np.empty(data.n, INT32)
-    if not try_boxes_once(data, search, labels):
+    if not try_filtering_once(data, search, labels):
         search.assign(labels)
     data.check(search, 0.0, centers)
     return labels
@@ -35,7 +35,7 @@ def label_and_cost(
 ) -> tuple[Array, float]:
     """The labels, and the inertia in the data's unit of weight. Fills in `distances`, if given."""
     search, labels = make_search(data, centers), np.empty(data.n, INT32)
-    if try_boxes_once(data, search, labels):
+    if try_filtering_once(data, search, labels):
         cost = search.inertia(labels, distances)
     else:
         cost = search.assign_and_measure(labels, distances)
@@ -90,7 +90,7 @@ def check_values(source: Source) -> None:
 
 def _check_chunk(chunk: Data) -> int:
     """Returns the number of rows checked."""
-    if not Screen(chunk.rows()).passed:
+    if not FiniteCheck(chunk.rows()).passed:
         label_and_cost(chunk, chunk.take(np.zeros(1, np.intp)))
     return chunk.n
 
@@ -104,7 +104,7 @@ def all_distances(data: Data, centers: Array) -> Array:
         search.transform(out)
     else:
         search = Search(data.rows(), centers)
-        Transform(search, out)
+        AllDistances(search, out)
     data.check(search, 0.0, centers)
     return out
 

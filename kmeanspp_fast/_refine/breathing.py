@@ -37,7 +37,8 @@ def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array,
     if repeating := merge_duplicates(data):
         data = repeating.distinct
     few, many = (
-        Lloyd(data, size, choose_strategy(data, size, paired=True)) for size in (k, k + depth)
+        Lloyd(data, size, choose_strategy(data, size, shares_budget=True))
+        for size in (k, k + depth)
     )
     merger = WardMerger(many.sums)
     patience = LONG_PATIENCE if data.n <= FEW_ROWS and k <= FEW_CENTERS else PATIENCE

@@ -11,7 +11,7 @@ from .._data.source import Source
 from .._kernels.data.distinct import TopRows
 from .._kernels.search.nearest import Search
 from .._kernels.update.sums import Sums
-from .._kernels.update.totals import adopt_totals, export_totals
+from .._kernels.update.totals import adopt_totals, export_totals, mean_variance
 from .._ops.passes import add_up, count_labels, label, labels_of, nearest
 from .._util.types import Array
 from .empty_clusters import choose_relocations, farthest_rows, replace_centers
@@ -42,10 +42,13 @@ class Farthest(NamedTuple):
     copies: Array
 
 
-class ChunkedLloyd(Refiner):
+class ChunkedLloyd(Refiner[Sums]):
     def __init__(self, source: Source, k: int) -> None:
         self.source, self.centers = source, np.zeros((k, source.d), source.dtype)
         self.sums = Sums(Search(rows_like(source, self.centers).rows(), self.centers))
+
+    def _mean_variance(self) -> float:
+        return mean_variance(self.sums)
 
     def _begin(self, start: Array) -> None:
         self._add_up(self.centers)
@@ -68,7 +71,9 @@ class ChunkedLloyd(Refiner):
         far = self.source.scan(
             _farthest, partial(_merge_far, k=len(labelling_centers)), labelling_centers
         )
-        taken, filled = choose_relocations(self.sums, zip(far.labels, far.copies, strict=True))
+        taken, filled = choose_relocations(
+            self.sums, len(self.centers), zip(far.labels, far.copies, strict=True)
+        )
         if not taken:
             return 0.0
         shift = replace_centers(self.centers, filled, far.rows[taken])

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from .._data.memory import Data, rows_like
-from .._kernels.data.duplicates import MAX_RUN_ROWS, Duplicates
+from .._kernels.data.duplicates import MAX_DUPLICATE_RUN_ROWS, Duplicates
 from .._util.types import Array
 from .lloyd import Lloyd
 
@@ -50,7 +50,7 @@ def merge_duplicates(data: Data) -> Merged | None:
 
 
 def _merge(data: Data) -> Merged | None:
-    run_rows = min(RUN_BYTES // _row_bytes(data), MAX_RUN_ROWS, -(-data.n // MIN_RUNS))
+    run_rows = min(RUN_BYTES // _row_bytes(data), MAX_DUPLICATE_RUN_ROWS, -(-data.n // MIN_RUNS))
     if (
         run_rows < MIN_RUN_ROWS
         or _expected_distinct(data, run_rows) > MAX_DISTINCT_SHARE * run_rows
@@ -63,7 +63,7 @@ def _merge(data: Data) -> Merged | None:
         return None
 
     firsts, counts = _described(repeats)
-    fits = len(firsts) * _row_bytes(data) <= data.room // 2 + SPARE_BYTES
+    fits = len(firsts) * _row_bytes(data) <= data.memory_budget // 2 + SPARE_BYTES
     # Scaling to unit length a second time could change a row's last bit.
     if fits and not data.metric.normalize and _row_bytes(data) <= MAX_COPIED_ROW_BYTES:
         distinct = rows_like(data, data.take(firsts))

@@ -7,7 +7,7 @@ import numpy as np
 from .._data.memory import Data
 from .._kernels.data.distinct import TopRows
 from .._kernels.lloyd.strategy import Strategy
-from .._kernels.update.sums import Sums
+from .._kernels.update.center_update import CenterUpdate
 from .._util.types import Array
 
 
@@ -22,13 +22,15 @@ def farthest_rows(data: Data, distances: Array, k: int) -> TopRows:
     return TopRows(data.rows(), distances, k)
 
 
-def choose_relocations(sums: Sums, farthest: Iterable[tuple[int, int]]) -> tuple[list[int], Array]:
+def choose_relocations(
+    sums: CenterUpdate, k: int, farthest: Iterable[tuple[int, int]]
+) -> tuple[list[int], Array]:
     """Decide which of the farthest rows move, from each one's label and number of copies.
 
     Returns their places in `farthest`, and the empty cluster that each one fills. A cluster's last
     distinct row never moves.
     """
-    counts = np.empty(len(sums.search.center_array), np.intp)
+    counts = np.empty(k, np.intp)
     sums.sizes(counts)
     empty = np.flatnonzero(counts == 0)
     taken: list[int] = []
@@ -47,7 +49,7 @@ def replace_centers(centers: Array, filled: Array, rows: Array) -> float:
     return shift
 
 
-def relocate_empty(data: Data, strategy: Strategy, sums: Sums) -> float:
+def relocate_empty(data: Data, strategy: Strategy, sums: CenterUpdate) -> float:
     """Move the farthest rows, each with its copies, to the empty clusters in index order.
 
     This changes the centres and the sums but not the strategy's labels. Returns the centres' total
@@ -58,7 +60,9 @@ def relocate_empty(data: Data, strategy: Strategy, sums: Sums) -> float:
     search.inertia(labels, distances)
     farthest = farthest_rows(data, distances, len(search.center_array))
     found = farthest.found()
-    taken, filled = choose_relocations(sums, [(labels[row], copies) for row, copies in found])
+    taken, filled = choose_relocations(
+        sums, len(search.center_array), [(labels[row], copies) for row, copies in found]
+    )
     if not taken:
         return 0.0
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._data.memory import Data
 from .._data.source import Source
 from .._kernels.lloyd.strategy import Strategy
+from .._kernels.update.center_update import CenterUpdate
 from .._kernels.update.counting import Count
 from .._kernels.update.sums import Sums
 from .._kernels.update.totals import mean_variance
@@ -24,15 +25,15 @@ type Log = Callable[[str], None] | None
 type Watch = Callable[[int, float], bool] | None
 
 
-class Refiner:
-    """The loop and its stop rules. A subclass says how rows get their labels.
+class Refiner[Update: CenterUpdate]:
+    """The loop and its stop rules. A subclass says how rows get labels, and how centres move.
 
     It runs from any number of starts, which share whatever depends on X alone. Each run writes
     over the arrays in the result of the one before.
     """
 
     source: Source
-    sums: Sums
+    sums: Update
     centers: Array
     variance: float | None = None
 
@@ -92,8 +93,11 @@ class Refiner:
         if fall > tol * before:
             return False
         if self.variance is None and tol:
-            self.variance = mean_variance(self.sums)
+            self.variance = self._mean_variance()
         return shift <= tol * (self.variance or 0.0)
+
+    def _mean_variance(self) -> float:
+        raise NotImplementedError
 
     def _begin(self, start: Array) -> None:
         """Label the rows for new centres, and add them up."""
@@ -111,7 +115,7 @@ class Refiner:
         raise NotImplementedError
 
 
-class Lloyd(Refiner):
+class Lloyd(Refiner[Sums]):
     """For rows in memory, where a strategy skips work and the sums follow the rows that move."""
 
     source: Data
@@ -139,6 +143,9 @@ class Lloyd(Refiner):
         self.used = True
         restart(self.strategy)
         self._label(start)
+
+    def _mean_variance(self) -> float:
+        return mean_variance(self.sums)
 
     def _relabel(self) -> bool:
         return self._label()

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.memory import Data
 from .._data.source import Source
 from .._kernels.search.nearest import Search
-from .._kernels.seeding.greedy import Greedy, most_trials
+from .._kernels.seeding.greedy import Greedy, default_trials
 from .._kernels.seeding.greedy_rows import RowGreedy
 from .._kernels.seeding.greedy_tiles import TileGreedy
 from .._kernels.seeding.rejection import Sampler
@@ -29,7 +29,7 @@ type SearchMaker = Callable[[Array], Search]
 
 def check_trials(trials: Any, source: Source) -> int:
     count = check_count(trials, "n_local_trials", most=MAX_TRIALS)
-    most = max(MAX_TRIAL_BYTES // (source.d * source.dtype.itemsize), most_trials(source.n))
+    most = max(MAX_TRIAL_BYTES // (source.d * source.dtype.itemsize), default_trials(source.n))
     if count > most:
         raise ValueError(
             f"n_local_trials must be at most {most:,} for rows of {source.d:,} columns, "
@@ -85,7 +85,7 @@ def choose_drawer(
 ) -> Sampler | Greedy:
     if trials == 1 or k == 1:
         return sampler
-    candidates = np.empty(((trials or most_trials(k)) + 1, data.d), data.dtype)
+    candidates = np.empty(((trials or default_trials(k)) + 1, data.d), data.dtype)
     if search_for or data.is_sparse:
         return RowGreedy(
             sampler,

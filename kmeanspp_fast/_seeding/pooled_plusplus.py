@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.memory import Data, rows_like
 from .._data.source import Source
-from .._kernels.seeding.greedy import most_trials
+from .._kernels.seeding.greedy import default_trials
 from .._kernels.seeding.rejection import Sampler
 from .._ops.dispatch import make_search
 from .._ops.distinct import check_underflow
@@ -36,7 +36,7 @@ def pooled_plusplus(
     size = max(
         min(max(wanted * k, source.n), most), wanted, MIN_DRAWS_PER_CENTER * k, MIN_POOL_DRAWS
     )
-    if trials is None and size < DRAWS_PER_TRIAL * k * most_trials(k):
+    if trials is None and size < DRAWS_PER_TRIAL * k * default_trials(k):
         trials = size // (DRAWS_PER_TRIAL * k)
     batches = [Data(centers[:1])]
     while True:
@@ -55,7 +55,7 @@ def pooled_plusplus(
         pool = rows_like(source, picked.rows).subset(places, weights)
         chosen = np.empty(k, np.intp)
         sampler = Sampler(make_search(pool, centers), chosen, seed, found)
-        sampler.follow(envelopes[places], n_scored)
+        sampler.propose_from(envelopes[places], n_scored)
         before, found = found, choose_drawer(pool, sampler, k, trials).draw_until(k)
         indices[before:found] = picked.indices[places[chosen[before:found]]]
         if source.progress:

@@ -21,7 +21,7 @@ cdef struct Centers:
     double tolerance  # bounds the relative gap between quick_distance and the definition
 
 
-cdef struct Claim:
+cdef struct Candidate:
     # A candidate for a row's nearest centre.
     Py_ssize_t label
     double distance  # from quick_distance
@@ -158,10 +158,10 @@ cdef inline double quick_distance(
     return precise_distance(row, <const char*>c, d, centers.is_float64)
 
 
-cdef inline Claim claim_of(
+cdef inline Candidate candidate_for(
     const Centers* centers, const char* row, Py_ssize_t label
 ) noexcept nogil:
-    return Claim(label, quick_distance(centers, row, label))
+    return Candidate(label, quick_distance(centers, row, label))
 
 
 cdef inline bint is_close(const Centers* centers, double a, double b) noexcept nogil:
@@ -169,8 +169,8 @@ cdef inline bint is_close(const Centers* centers, double a, double b) noexcept n
     return not fabs(a - b) > centers.tolerance * (a + b) + 1e-300  # 1e-300 covers underflow
 
 
-cdef inline Claim settle(
-    const Centers* centers, const char* row, Claim* best, Claim candidate
+cdef inline Candidate settle(
+    const Centers* centers, const char* row, Candidate* best, Candidate candidate
 ) noexcept nogil:
     """Leave in `best` whichever centre is nearer by the definition, and return the other.
 
@@ -194,4 +194,4 @@ cdef inline Claim settle(
     # whole structs would stall the loads that follow.
     cdef Py_ssize_t swap = (best.label ^ candidate.label) & -<Py_ssize_t>wins
     best.label, best.distance = best.label ^ swap, distances[wins]
-    return Claim(candidate.label ^ swap, distances[1 - wins])
+    return Candidate(candidate.label ^ swap, distances[1 - wins])

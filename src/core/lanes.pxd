@@ -77,7 +77,9 @@ cdef inline Lanes times(Lanes a, Lanes b, bint is_float64) noexcept nogil:
     return a
 
 
-cdef inline void add_squared_gap(Lanes* total, Lanes a, Lanes b, bint is_float64) noexcept nogil:
+cdef inline void add_squared_difference(
+    Lanes* total, Lanes a, Lanes b, bint is_float64
+) noexcept nogil:
     if is_float64:
         total.doubles = mul_add_d(a.doubles - b.doubles, a.doubles - b.doubles, total.doubles)
     else:
@@ -92,7 +94,7 @@ cdef inline void add_columns(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t first,
     Py_ssize_t end, bint is_float64, Lanes* totals,
 ) noexcept nogil:
-    """Add the squared differences in the columns from `first` to `end` to `gap_tile`'s totals."""
+    """Add the squared differences of the columns from `first` to `end` to a tile's totals."""
     cdef Lanes column[4]
     cdef Lanes value
     cdef Py_ssize_t j
@@ -103,10 +105,10 @@ cdef inline void add_columns(
         for r in range(height):
             value = repeated_value(rows[r], j, is_float64)
             for v in range(width):
-                add_squared_gap(totals + r * width + v, value, column[v], is_float64)
+                add_squared_difference(totals + r * width + v, value, column[v], is_float64)
 
 
-cdef inline void gap_tile(
+cdef inline void distance_tile(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t d,
     bint is_float64, Lanes* totals,
 ) noexcept nogil:

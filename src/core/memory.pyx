@@ -5,6 +5,7 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBuffer_Release, 
 from libc.string cimport memset
 
 from .simd cimport round_up
+from .tuning cimport ARENA_CHUNK_BYTES
 
 cdef object empty, uint8, cleared
 import mmap
@@ -33,8 +34,6 @@ cdef extern from *:
 
 cdef enum:
     ALIGNMENT = 64  # a cache line, and the widest vector
-    # Small requests share a chunk of this size. Larger chunks need fewer calls, but waste more.
-    ARENA_CHUNK_BYTES = 1 << 16
 
 
 @cython.final

@@ -431,7 +431,7 @@ PRIMITIVE vd sum_of_each(vd *v) {
 #endif
 #define TO_128(fold, kind, v) _mm_##fold##_##kind(_mm256_extractf128_##kind(v, 0), \
                                                   _mm256_extractf128_##kind(v, 1))
-PRIMITIVE float least_lane(vf v) {
+PRIMITIVE float min_lane(vf v) {
     __m256 eight = TO_256(min_ps, __m256, v);
     __m128 four = TO_128(min, ps, eight), two = _mm_min_ps(four, _mm_movehl_ps(four, four));
     return _mm_min_ps(two, _mm_movehdup_ps(two))[0];
@@ -447,7 +447,7 @@ PRIMITIVE double sum_lanes_d(vd v) {
     return two[0] + two[1];
 }
 #else
-PRIMITIVE float least_lane(vf v) {
+PRIMITIVE float min_lane(vf v) {
     for (int round = 1; round < LANES; round *= 2) v = minimum(zip_low(v, v), zip_high(v, v));
     return v[0];
 }
@@ -460,7 +460,7 @@ PRIMITIVE double sum_lanes_d(vd v) {
     return v[0];
 }
 #endif
-PRIMITIVE float greatest_lane(vf v) { return -least_lane(-v); }
+PRIMITIVE float max_lane(vf v) { return -min_lane(-v); }
 PRIMITIVE float first_lane(vf v) { return v[0]; }
 PRIMITIVE double first_lane_d(vd v) { return v[0]; }
 

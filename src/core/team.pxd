@@ -4,11 +4,6 @@ cimport cython
 ctypedef void (*Task)(void* job, Py_ssize_t task, int thread) noexcept nogil
 ctypedef void (*RangeTask)(void* job, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
 
-cdef enum:
-    # The cycles that a task should take. Longer tasks hide the cost of handing them out and give
-    # prefetching time to start, but balance the threads less evenly.
-    TASK_CYCLES = 40000
-
 
 cdef struct TaskQueue:
     # The tasks that one thread starts on. The padding gives each queue its own two cache lines.

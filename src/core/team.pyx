@@ -6,6 +6,9 @@ from libc.math cimport fabs, sqrt
 
 from .memory cimport Arena
 from .simd cimport SavedFloatMode, ceil_div, enter_default_float_mode, restore_float_mode
+from .tuning cimport (
+    MIN_PARALLEL_CYCLES, POLL_CYCLES, POLL_SECONDS, SHORT_JOB_CYCLES, STALL_PENALTY, STALL_SECONDS,
+)
 
 
 cdef extern from "Python.h":
@@ -37,16 +40,6 @@ cdef extern from *:
     int omp_get_num_procs() nogil
     int end_pool() nogil
     Py_ssize_t take_next(Py_ssize_t* counter) nogil
-
-
-cdef double POLL_SECONDS = 0.04  # trades the delay of Ctrl-C against the cost of taking the GIL
-cdef double POLL_CYCLES = 20000  # serial work between readings of the clock, which also cost time
-# A wait of STALL_SECONDS for another thread means that its core is busy with other work. Jobs of
-# under SHORT_JOB_CYCLES would each wait out a time slice, so they then run on one thread, for
-# STALL_PENALTY times as long as the wait.
-cdef double STALL_SECONDS = 0.0015, STALL_PENALTY = 8, SHORT_JOB_CYCLES = 2e7
-# Waking the threads pays for jobs of this many cycles, times the square root of their number.
-cdef double MIN_PARALLEL_CYCLES = 25000
 
 
 def openmp_threads():

@@ -7,11 +7,9 @@ from libc.string cimport memcpy, memset
 
 from ..core.memory cimport Arena, address
 from ..core.team cimport RangeTask
+from ..core.tuning cimport DISTINCT_POLL_ROWS
 from .hashing cimport Slot, find_slot, fingerprint
 from .rows cimport Rows
-
-cdef enum:
-    DISTINCT_POLL_ROWS = 256  # trades the delay of Ctrl-C against the cost of checking for it
 
 
 cdef struct Ranked:

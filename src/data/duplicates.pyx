@@ -19,7 +19,7 @@ from .rows cimport BLOCK, Block, Rows
 cdef enum:
     DUPLICATE_SLOTS_PER_ROW = 2  # more slots forget fewer rows, but take more cache
 
-MAX_RUN_ROWS = 1 << 16  # rows are numbered within their run in 16 bits
+MAX_DUPLICATE_RUN_ROWS = 1 << 16  # rows are numbered within their run in 16 bits
 
 
 ctypedef fused Bits:  # the bits of one float or double
@@ -106,7 +106,7 @@ cdef class Duplicates:
     cdef int32_t* labels
 
     def __init__(self, Rows rows not None, Py_ssize_t run_rows):
-        if not (rows.dense and 0 < run_rows <= MAX_RUN_ROWS):
+        if not (rows.dense and 0 < run_rows <= MAX_DUPLICATE_RUN_ROWS):
             raise ValueError("expected dense rows, and runs that 16 bits can number")
         cdef Arena temporary = Arena()
         cdef Py_ssize_t i

@@ -3,13 +3,15 @@
 cimport cython
 from libc.math cimport isfinite
 
-from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
+from ..core.lanes cimport (
+    Lanes, add_squared_difference, lane_total, lanes_at, last_lanes, same_lanes,
+)
 from ..core.simd cimport vf
 from ..core.team cimport RangeTask
+from ..core.tuning cimport FINITE_TASK_BYTES
 from .rows cimport Rows
 
 cdef enum:
-    FINITE_TASK_BYTES = 1 << 18  # longer tasks read faster, but balance the threads less evenly
     FINITE_STREAMS = 4  # places read at once: more overlap more cache misses, but take registers
 
 
@@ -28,12 +30,14 @@ cdef inline bint has_finite_squares(
         totals[i] = zero
     for offset from 0 <= offset < length by sizeof(vf):
         for i in range(FINITE_STREAMS):
-            add_squared_gap(
+            add_squared_difference(
                 totals + i, lanes_at(values + i * length + offset, is_float64), zero, is_float64
             )
     for offset from FINITE_STREAMS * length <= offset < size by sizeof(vf):
         length = min(size - offset, <Py_ssize_t>sizeof(vf))
-        add_squared_gap(totals, last_lanes(values + offset, length, is_float64), zero, is_float64)
+        add_squared_difference(
+            totals, last_lanes(values + offset, length, is_float64), zero, is_float64
+        )
     cdef double total = 0
     for i in range(FINITE_STREAMS):
         total += lane_total(totals[i], is_float64)
@@ -41,7 +45,7 @@ cdef inline bint has_finite_squares(
 
 
 @cython.final
-cdef class Screen:
+cdef class FiniteCheck:
     """Sets `passed` if the values are finite and too small to overflow a squared distance.
 
     False proves nothing: rows that do not lie in one run of memory are not looked at.
@@ -55,7 +59,7 @@ cdef class Screen:
         self.rows = rows
         self.passed = (
             rows.contiguous and not rows.normalize and not rows.selection
-            and rows.sources.row_stride == rows.row_bytes
+            and rows.matrices.row_stride == rows.row_bytes
         )
         if self.passed:
             with nogil:
@@ -64,7 +68,7 @@ cdef class Screen:
                 )
 
     cdef void task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
-        cdef const char* values = self.rows.sources.data + first
+        cdef const char* values = self.rows.matrices.data + first
         # The constant argument lets each call compile to a specialised loop.
         if not (
             has_finite_squares(values, end - first, True) if self.rows.is_float64

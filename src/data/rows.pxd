@@ -2,7 +2,8 @@ from libc.stdint cimport int32_t
 
 from ..core.memory cimport Arena
 from ..core.simd cimport LANES, round_up
-from ..core.team cimport TASK_CYCLES, Team
+from ..core.team cimport Team
+from ..core.tuning cimport TASK_CYCLES
 from .storage cimport StridedMatrix
 
 cdef enum:
@@ -30,8 +31,8 @@ cdef class Rows:
     cdef const double* weights  # NULL for all ones
     cdef const Py_ssize_t* selection  # the stored row behind each of the n; NULL for all in order
     cdef object owners  # keeps alive the arrays that the pointers here lead into
-    cdef StridedMatrix* sources  # matrices that stand side by side to make up the rows
-    cdef Py_ssize_t n_sources
+    cdef StridedMatrix* matrices  # matrices that stand side by side to make up the rows
+    cdef Py_ssize_t n_matrices
     cdef bint normalize  # whether rows are scaled to unit length as they are read
     cdef readonly bint contiguous  # whether blocks can point straight at the stored rows
     cdef bint dense  # whether blocks hold rows at all, and not just their indices

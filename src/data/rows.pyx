@@ -4,16 +4,10 @@ from libc.stdint cimport int32_t
 
 from ..core.memory cimport Arena, address
 from ..core.simd cimport HALF, prefetch, prefetch_ragged, round_up, vf
-from ..core.team cimport TASK_CYCLES, RangeTask, Team
+from ..core.team cimport RangeTask, Team
+from ..core.tuning cimport MAX_ROW_PREFETCH_BYTES, PREFETCH_LEAD_BYTES, TASK_CYCLES
 from .normalize cimport normalize_rows
 from .storage cimport StridedMatrix, copy_rows, describe
-
-cdef enum:
-    # How far ahead to prefetch: what one core reads while a request goes to memory and back. Less
-    # leaves the core waiting, and more evicts rows before they are used.
-    PREFETCH_LEAD_BYTES = 6000
-    # How much of a single row to prefetch. The processor's own prefetcher follows on from there.
-    MAX_ROW_PREFETCH_BYTES = 512
 
 
 cdef inline void normalize_by_width(
@@ -59,24 +53,26 @@ cdef class Rows:
         bint normalize=False,
     ):
         self.arena = Arena()
-        self.n_sources = len(arrays)
-        self.sources = <StridedMatrix*>self.arena.take(self.n_sources * sizeof(StridedMatrix))
+        self.n_matrices = len(arrays)
+        self.matrices = <StridedMatrix*>self.arena.take(self.n_matrices * sizeof(StridedMatrix))
         cdef Py_ssize_t i
-        for i in range(self.n_sources):
+        for i in range(self.n_matrices):
             array = arrays[i]
             is_bfloat = array.dtype.char == "E"  # which the buffer protocol has no code for
-            if not describe(array.view("f2") if is_bfloat else array, is_float64, self.sources + i):
+            if not describe(
+                array.view("f2") if is_bfloat else array, is_float64, self.matrices + i
+            ):
                 raise TypeError("expected an aligned matrix of a native real dtype")
             if is_bfloat:
-                self.sources[i].code = b"E"
-            self.d += self.sources[i].d
-        self.n = self.sources.n
+                self.matrices[i].code = b"E"
+            self.d += self.matrices[i].d
+        self.n = self.matrices.n
         self.owners = arrays
         self.dense = True
-        if self.n_sources == 1 and is_float64:
-            self.contiguous = self.sources.code == b"d" and self.sources.column_stride == 8
-        elif self.n_sources == 1:
-            self.contiguous = self.sources.code == b"f" and self.sources.column_stride == 4
+        if self.n_matrices == 1 and is_float64:
+            self.contiguous = self.matrices.code == b"d" and self.matrices.column_stride == 8
+        elif self.n_matrices == 1:
+            self.contiguous = self.matrices.code == b"f" and self.matrices.column_stride == 4
         self.prepare(is_float64, weights, selection, n_threads, normalize)
 
     cdef int prepare(
@@ -141,9 +137,9 @@ cdef class Rows:
             for i in range(count):
                 stored[i] = self.selection[index[i]]
             index = stored
-        for i in range(self.n_sources):
-            copy_rows(self.sources + i, index, count, self.is_float64, out, self.d)
-            out += self.sources[i].d * (8 if self.is_float64 else 4)
+        for i in range(self.n_matrices):
+            copy_rows(self.matrices + i, index, count, self.is_float64, out, self.d)
+            out += self.matrices[i].d * (8 if self.is_float64 else 4)
 
     cdef void point(self, Block* block, Py_ssize_t step, int thread) noexcept nogil:
         """Fill in block.row from block.index. The rows `step` further on will be read next."""
@@ -151,7 +147,7 @@ cdef class Rows:
         cdef const Py_ssize_t* selection = self.selection
         cdef const char* data
         if self.contiguous:
-            data, stride = self.sources.data, self.sources.row_stride
+            data, stride = self.matrices.data, self.matrices.row_stride
             if selection:
                 for r in range(BLOCK):
                     block.row[r] = data + selection[block.index[r]] * stride
@@ -197,7 +193,7 @@ cdef class Rows:
             block.index[r] = base + offsets[r]
         self.fetch(block, thread)
         if self.contiguous:
-            data, stride = self.sources.data, self.sources.row_stride
+            data, stride = self.matrices.data, self.matrices.row_stride
             for r in range(BLOCK, min(count, <Py_ssize_t>2 * BLOCK)):
                 block.row[r] = data + stored_index(self, base + offsets[r]) * stride
             if self.row_bytes <= 16:  # kernels do not prefetch such short rows themselves
@@ -217,14 +213,14 @@ cdef class Rows:
     cdef void prefetch_row(self, Py_ssize_t index) noexcept nogil:
         if self.contiguous:
             prefetch_ragged(
-                self.sources.data + stored_index(self, index) * self.sources.row_stride,
+                self.matrices.data + stored_index(self, index) * self.matrices.row_stride,
                 min(self.row_bytes, <Py_ssize_t>MAX_ROW_PREFETCH_BYTES),
             )
 
     cdef const char* row(self, Py_ssize_t index, int thread) noexcept nogil:
         """Read one row, as d contiguous values."""
         if self.contiguous and not self.normalize:
-            return self.sources.data + stored_index(self, index) * self.sources.row_stride
+            return self.matrices.data + stored_index(self, index) * self.matrices.row_stride
         cdef char* scratch = self.scratch + thread * self.thread_bytes
         self.convert(&index, 1, scratch)
         return scratch

@@ -8,12 +8,7 @@ from libc.string cimport memcpy
 from ..core.memory cimport type_code
 from ..core.real cimport Real
 from ..core.simd cimport prefetch
-
-cdef enum:
-    # How many rows ahead to prefetch, and how many cache lines of a row or a column. More hide more
-    # of memory's latency, but fetch more that is evicted or never used.
-    CONVERT_LEAD_ROWS = 12
-    CONVERT_LEAD_LINES = 8
+from ..core.tuning cimport CONVERT_LEAD_LINES, CONVERT_LEAD_ROWS
 
 
 cdef struct Half:

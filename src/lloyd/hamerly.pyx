@@ -14,16 +14,11 @@ from ..core.simd cimport (
     LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, round_up,
     splat, splat_i, store, store_chosen, vf,
 )
+from ..core.tuning cimport MIN_ROWS_PER_CENTER_PAIR, REACH_PROBES_PER_CENTER
 from ..data.rows cimport BLOCK, Block
 from ..search.nearest cimport Found, Search
 from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, WIDEN, lower_from_square
 from .strategy cimport RowBounds
-
-cdef enum:
-    # With fewer rows for each pair of centres, measuring the pairs costs more than it saves.
-    MIN_ROWS_PER_CENTER_PAIR = 40
-    # Rows sampled to choose each cluster's radii. More give better radii, but are serial work.
-    REACH_PROBES_PER_CENTER = 32
 
 
 cdef class Hamerly(RowBounds):

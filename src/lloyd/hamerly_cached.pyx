@@ -11,10 +11,11 @@ from libc.stdint cimport int32_t, uint8_t
 from ..core.simd cimport (
     LANES, bits_of, ceil_div, first_bits, less, load_i, store, store_chosen, store_i, vf,
 )
+from ..core.tuning cimport MAX_CLOSE_SHARE
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.nearest cimport Search
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport Tier, in_range, lower_bound, panel_at, upper_bound
+from ..tiles.error_bounds cimport PackedCenters, in_range, lower_bound, panel_at, upper_bound
 from ..tiles.microkernels cimport TILE_PANELS
 from ..tiles.packing cimport (
     SHORTS, Panel, bound_by_step, gather_lanes, head_of_shorts, short_row_words,
@@ -24,9 +25,6 @@ from ..tiles.scoring cimport rank_centers
 from .hamerly cimport Hamerly
 from .row_cache cimport TaskCache, pack_missing_rows
 
-# If a larger share of the cached rows that are scored turn out to be close calls, reading X alone
-# is quicker.
-cdef double MAX_CLOSE_SHARE = 0.3
 
 cdef object empty
 from numpy import empty
@@ -95,7 +93,7 @@ cdef class CachedHamerly(Hamerly):
     ) noexcept nogil:
         cdef TaskCache cache = TaskCache(
             first=first, thread=thread, tier=self.ranker.tiers[<int>SHORTS],
-            words=<int32_t*>self.cached.sources.data + first * self.cached.d,
+            words=<int32_t*>self.cached.matrices.data + first * self.cached.d,
             row_words=self.cached.d, is_cached=self.is_cached + first,
         )
         pack_missing_rows(self.ranker, &cache, listed, count)
@@ -107,7 +105,7 @@ cdef class CachedHamerly(Hamerly):
 
         Copies the close calls' entries from `listed` to `close`, and returns their number.
         """
-        cdef Tier tier = self.ranker.tiers[<int>SHORTS]
+        cdef PackedCenters tier = self.ranker.tiers[<int>SHORTS]
         cdef Panel* rows[TILE_PANELS]
         cdef Ranking ranks[TILE_PANELS]
         cdef int32_t labels[LANES]

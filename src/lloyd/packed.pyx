@@ -14,15 +14,20 @@ from libc.string cimport memcpy
 
 from ..core.distances cimport Centers, quick_distance
 from ..core.simd cimport (
-    LANES, at_most, bits_of, ceil_div, choose, choose_i, equal_i, first_bits, lane_numbers,
-    least_lane, less, load, look_up, minimum, minimum_of_each, prefetch_bytes, round_up, shift_left,
-    splat, splat_i, store, store_chosen, sum_lanes, vf, vi, vm,
+    LANES, at_most, bits_of, ceil_div, choose, choose_i, equal_i, first_bits, lane_numbers, less,
+    load, look_up, min_lane, minimum, minimum_of_each, prefetch_bytes, round_up, shift_left, splat,
+    splat_i, store, store_chosen, sum_lanes, vf, vi, vm,
 )
 from ..core.team cimport Task
+from ..core.tuning cimport (
+    DUE_PREFETCH_BYTES, NEEDLESS_LEAD_RATIO, PACKED_RUN_BYTES, RANKING_BATCH_BYTES, SORT_COST,
+)
 from ..data.rows cimport BLOCK, Block
 from ..search.nearest cimport Found, Search
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport SHRINK, WIDEN, Tier, in_range, lead_bound, upper_from_square
+from ..tiles.error_bounds cimport (
+    SHRINK, WIDEN, PackedCenters, in_range, lead_bound, upper_from_square,
+)
 from ..tiles.microkernels cimport TILE_PANELS
 from ..tiles.packing cimport FLOATS, Panel, bound_by_step, short_row_words
 from ..tiles.ranking cimport Ranking
@@ -35,7 +40,6 @@ cdef enum:
     # should fit the L2 cache.
     MAX_PACKED_RUN_BLOCKS = 85
     MAX_PACKED_RUN_ROWS = MAX_PACKED_RUN_BLOCKS * BLOCK
-    PACKED_RUN_BYTES = 1 << 18
     # A row's tag holds its position in its run in the low bits, and its last label in the high
     # bits. It is stored in the panel's `bias`.
     PLACE_BITS = 16
@@ -44,17 +48,6 @@ cdef enum:
     # Rows are sorted into buckets of leads, each up to twice as long as the last. More buckets sort
     # better, but each takes a pass.
     LEAD_BUCKETS = 6
-    # Tiles ranked in one call: more save calls, but should fit the L1 cache.
-    RANKING_BATCH_BYTES = 1 << 14
-    # Prefetched from each panel that is due next, which the hardware cannot predict. More would
-    # stall the work in hand.
-    DUE_PREFETCH_BYTES = 1024
-
-# A row counts as ranked needlessly if its lead is this many times its tile's. A lower ratio sorts
-# more often.
-cdef float NEEDLESS_LEAD_RATIO = 6
-# The cost of sorting a row, in rankings. A run is sorted once needless rankings have cost more.
-cdef double SORT_COST = 0.8
 
 
 cdef struct RunState:
@@ -83,7 +76,7 @@ cdef class PackedRows(BoundedStrategy):
     """
 
     cdef TiledSearch ranker
-    cdef const Tier* tier
+    cdef const PackedCenters* tier
     cdef bint packed
     cdef char* tiles
     cdef float* tile_leads  # in the search's scale
@@ -186,7 +179,7 @@ cdef class PackedRows(BoundedStrategy):
         cdef Ranking ranks[LANES * TILE_PANELS]
         cdef vf least[LANES]
         cdef float tile_leads[LANES]
-        cdef Tier tier = self.tier[0]
+        cdef PackedCenters tier = self.tier[0]
         cdef int i, p
         for i in range(count):
             if not self.packed:
@@ -221,8 +214,8 @@ cdef class PackedRows(BoundedStrategy):
         state.needless = needless
 
     cdef inline void record_ranks(
-        self, RunState* state, const Tier* tier, Panel** rows, const Ranking* ranks, int first,
-        int count,
+        self, RunState* state, const PackedCenters* tier, Panel** rows, const Ranking* ranks,
+        int first, int count,
     ) noexcept nogil:
         """Note the ranked rows' leads, new labels and close calls. Prefetch the tiles due next."""
         cdef int p, n_moved = state.n_moved, n_ahead = (state.n_due - first - count) * TILE_PANELS
@@ -308,4 +301,4 @@ cdef class PackedRows(BoundedStrategy):
                     out[p * n_vectors + j] = look_up(
                         <float*>old + j * LANES, starts, MAX_PACKED_RUN_ROWS
                     )
-            state.tile_leads[state.due[i]] = least_lane(least)
+            state.tile_leads[state.due[i]] = min_lane(least)

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from ..data.rows cimport BLOCK
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport Tier
+from ..tiles.error_bounds cimport PackedCenters
 from ..tiles.packing cimport ROW_HEADER_WORDS, RowHeader
 
 cdef enum:
@@ -14,7 +14,7 @@ cdef struct TaskCache:
     # One task's part of the cache. Its rows are numbered from `first`.
     Py_ssize_t first
     int thread
-    Tier tier
+    PackedCenters tier
     int32_t* words
     Py_ssize_t row_words  # each row's words, and before them the last fields of its header
     uint8_t* is_cached  # by row; NULL if `words` is scratch that lasts only for this task
@@ -50,5 +50,5 @@ cdef void pack_missing_rows(
 ) noexcept nogil
 
 
-cdef inline Py_ssize_t row_words(const Tier* tier) noexcept nogil:
+cdef inline Py_ssize_t row_words(const PackedCenters* tier) noexcept nogil:
     return ROW_HEADER_WORDS + tier.n_words

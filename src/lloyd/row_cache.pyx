@@ -18,14 +18,15 @@ from ..core.simd cimport (
     splat_i, store, transpose, vf, vi, wrapping_add,
 )
 from ..core.team cimport Task
+from ..core.tuning cimport PACKING_CYCLES
 from ..data.rows cimport BLOCK, Block
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport TINY_DISTANCE, Tier, in_range, packed_upper_bound, panel_at
+from ..tiles.error_bounds cimport (
+    TINY_DISTANCE, PackedCenters, in_range, packed_upper_bound, panel_at,
+)
 from ..tiles.microkernels cimport Total, score_of
 from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, RowHeader, spread_lanes
 from .strategy cimport MAX_LISTED_ROWS
-
-cdef double PACKING_CYCLES = 0.5  # the cost of packing one column, which reading the cache saves
 
 
 cdef struct Center:
@@ -34,12 +35,12 @@ cdef struct Center:
     RowHeader head
 
 
-cdef inline Py_ssize_t center_words(const Tier* tier) noexcept nogil:
+cdef inline Py_ssize_t center_words(const PackedCenters* tier) noexcept nogil:
     return sizeof(Center) // 4 + round_up(tier.n_words, LANES)
 
 
 cdef inline vf bound_pairs(
-    const Tier* tier, const RowHeader* const* rows, const Center* const* centers,
+    const PackedCenters* tier, const RowHeader* const* rows, const Center* const* centers,
     Precision precision,
 ) noexcept nogil:
     """An upper bound on the distance from each of LANES rows to the matching one of `centers`."""
@@ -143,7 +144,7 @@ cdef class RowCache:
 
     cdef void center_task(self, Py_ssize_t panel, int _thread) noexcept nogil:
         cdef const char* places[LANES]
-        cdef const Tier* tier
+        cdef const PackedCenters* tier
         cdef int level, lane
         for level in range(self.search.coarsest + 1):
             if self.caches(level):

@@ -12,15 +12,10 @@ from ..core.distances cimport center_at, precise_distance
 from ..core.memory cimport address
 from ..core.simd cimport LANES, ceil_div, round_up
 from ..core.team cimport Task
-from ..data.rows cimport BLOCK, Block
-from ..search.nearest cimport Search, rows_per_task
+from ..core.tuning cimport DRIFT_TASK_CENTERS, MAX_GATHERED_SHARE
+from ..data.rows cimport BLOCK, Block, rows_per_task
+from ..search.nearest cimport Search
 from ..tiles.error_bounds cimport upper_from_square
-
-cdef enum:
-    DRIFT_TASK_CENTERS = 64  # centres in a task: fewer balance the threads better, but add overhead
-
-# With a larger share of rows to label, reading all in order is quicker than gathering them.
-cdef double MAX_GATHERED_SHARE = 0.75
 
 
 cdef class Strategy:

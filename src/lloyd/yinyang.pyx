@@ -17,26 +17,23 @@ from ..core.simd cimport (
     to_float, vf, vi,
 )
 from ..core.team cimport Task
+from ..core.tuning cimport (
+    GATHER_ROW_CYCLES, GROUP_RECHECK_CYCLES, MAX_YINYANG_TASK_CYCLES, TIGHTENED_SHARE,
+    YINYANG_TASK_BYTES,
+)
 from ..data.rows cimport BLOCK, Block
-from ..search.collectors cimport Table
+from ..search.collectors cimport GroupBounds
 from ..search.nearest cimport Found
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, Tier, upper_from_square
+from ..tiles.error_bounds cimport (
+    FAR_DISTANCE, ROW_NORM_LIMIT, WIDEN, PackedCenters, upper_from_square,
+)
 from ..tiles.packing cimport FLOATS
 from .row_cache cimport MAX_SCAN_ROWS, RowCache, cached_row, pack_missing_rows, row_words
 from .strategy cimport BoundedStrategy
 from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, stamped
 from .yinyang_scan cimport GroupScanner, ScanState
 
-cdef enum:
-    # More rows in a task fill more tiles, but their packed form should fit the L2 cache.
-    YINYANG_TASK_BYTES = 1 << 19
-
-cdef double MAX_YINYANG_TASK_CYCLES = 1e8  # longer tasks would delay Ctrl-C
-cdef double GATHER_ROW_CYCLES = 30  # the cost of gathering a row whose bounds are violated
-cdef double TIGHTENED_SHARE = 0.75  # the share of group scans left after tightening upper bounds
-# The cost of an exact recheck, apart from reading the row and two centres.
-cdef double GROUP_RECHECK_CYCLES = 150
 
 GROUP_UNIT = GATHER_SPAN * LANES  # a group's size is a multiple of this
 MAX_GROUPED_TASK_ROWS = MAX_SCAN_ROWS
@@ -108,7 +105,7 @@ cdef class Yinyang(BoundedStrategy):
         """Label a task's rows from scratch, and set all their bounds."""
         cdef Block block
         cdef Found found
-        cdef Table table = Table(NULL, self.task_rows, self.group_size // LANES)
+        cdef GroupBounds table = GroupBounds(NULL, self.task_rows, self.group_size // LANES)
         cdef float* lower
         cdef Py_ssize_t g, r, row, first = task * self.task_rows
         cdef Py_ssize_t end = min(first + self.task_rows, self.rows.n)
@@ -151,7 +148,7 @@ cdef class Yinyang(BoundedStrategy):
 
     cdef bint gathering_pays(self, const ScanState* s, int count, double scans) noexcept nogil:
         """Whether scanning groups for `count` rows is cheaper than labelling all from scratch."""
-        cdef const Tier* tier = &s.cache.tier
+        cdef const PackedCenters* tier = &s.cache.tier
         return (
             scans * self.scanner.cycles(tier)
             + count * (GATHER_ROW_CYCLES + self.row_cache.cycles(tier.precision))
@@ -159,10 +156,10 @@ cdef class Yinyang(BoundedStrategy):
 
     cdef bint is_too_coarse(self, const ScanState* s, int count, double scans) noexcept nogil:
         """Whether rechecks that changed nothing cost more than a finer precision would have."""
-        cdef const Tier* tier = &s.cache.tier
+        cdef const PackedCenters* tier = &s.cache.tier
         if tier.precision == FLOATS or not self.tiles.adaptive:
             return False
-        cdef const Tier* finer = &self.tiles.tiers[tier.precision - 1]
+        cdef const PackedCenters* finer = &self.tiles.tiers[tier.precision - 1]
         cdef double scan_cost = self.scanner.cycles(finer) - self.scanner.cycles(tier)
         cdef double row_cost = (
             self.row_cache.cycles(finer.precision) - self.row_cache.cycles(tier.precision)

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t
 
 from ..core.simd cimport LANES, vf
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport Tier
+from ..tiles.error_bounds cimport PackedCenters
 from ..tiles.packing cimport Panel
 from .row_cache cimport MAX_SCAN_ROWS, TaskCache
 from .yinyang_drifts cimport GroupDrifts
@@ -55,7 +55,7 @@ cdef class GroupScanner:
     cdef char* scratch
 
     cdef ScanState* state_for(self, int thread) noexcept nogil
-    cdef double cycles(self, const Tier* tier) noexcept nogil
+    cdef double cycles(self, const PackedCenters* tier) noexcept nogil
     cdef Py_ssize_t scan_groups(self, ScanState* s) noexcept nogil
     cdef void scan(
         self, ScanState* s, Py_ssize_t g, const int32_t* listed, int count

@@ -10,14 +10,16 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..core.distances cimport Centers, Claim, claim_of, settle
+from ..core.distances cimport Candidate, Centers, candidate_for, settle
 from ..core.simd cimport (
     GATHER_HEIGHT, GATHER_SPAN, LANES, at_most, bits_of, choose, equal_i, first_bits, first_lane,
-    lane_numbers, least_lane, less, load, lowest_bit, minimum, minimum_of_each, prefetch_bytes,
+    lane_numbers, less, load, lowest_bit, min_lane, minimum, minimum_of_each, prefetch_bytes,
     round_up, splat, splat_i, store, store_chosen, store_i, vf, vi, vm,
 )
+from ..core.tuning cimport GROUP_SCAN_CYCLES, MAX_QUEUED_RECHECKS, PREFETCH_BYTES_PER_CYCLE
 from ..tiles.error_bounds cimport (
-    Tier, lower_bound, lower_from_square, panel_at, score_within, upper_bound, upper_from_square,
+    PackedCenters, lower_bound, lower_from_square, panel_at, score_within, upper_bound,
+    upper_from_square,
 )
 from ..tiles.microkernels cimport gathered_tile, lane_of
 from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, RowHeader
@@ -27,10 +29,6 @@ from .yinyang_drifts cimport EPOCHS, GroupDrifts, loosened, pending_losses, stam
 cdef enum:
     SCAN_BATCHES = 4  # batches that go through each stage together, to overlap their latencies
     MAX_BATCHED_CENTERS = 256  # larger groups have no need of that, and it would take memory
-    MAX_QUEUED_RECHECKS = 64  # a longer queue gives prefetches more time, but delays tighter bounds
-
-cdef double GROUP_SCAN_CYCLES = 10  # the cost of gathering one row for one group
-cdef double PREFETCH_BYTES_PER_CYCLE = 2  # prefetched in each cycle of tiles; more would stall them
 
 
 cdef inline void score_rows(
@@ -111,7 +109,7 @@ cdef class GroupScanner:
         s.ahead = s.ahead_end = NULL
         return s
 
-    cdef double cycles(self, const Tier* tier) noexcept nogil:
+    cdef double cycles(self, const PackedCenters* tier) noexcept nogil:
         """About the cost of scanning one group for one row."""
         return GROUP_SCAN_CYCLES + self.group_size * tier.pair_cycles
 
@@ -186,7 +184,7 @@ cdef class GroupScanner:
         const vf* scores, int n_panels,
     ) noexcept nogil:
         """Queue the centres that may be nearest to a batch's close rows. The rest set the bound."""
-        cdef const Tier* tier = &s.cache.tier
+        cdef const PackedCenters* tier = &s.cache.tier
         cdef vf reach = minimum(batch.reach, upper_bound(tier, &batch.rows, batch.best))
         cdef vf rest, limits = score_within(tier, &batch.rows, reach)
         cdef float* lower = s.lower + g * s.stride
@@ -202,7 +200,7 @@ cdef class GroupScanner:
             for p in range(lane * n_panels, (lane + 1) * n_panels):
                 near = at_most(scores[p], lane_of(&limits, lane))
                 rest = choose(near, rest, minimum(rest, scores[p]))
-            rests[lane] = least_lane(rest)
+            rests[lane] = min_lane(rest)
         store(rests, stamped(lower_bound(tier, &batch.rows, load(rests)), self.drifts.epoch))
         close = batch.close
         while close:
@@ -225,7 +223,7 @@ cdef class GroupScanner:
         cdef int32_t* labels = s.labels
         cdef float* upper = s.upper
         cdef const char* values
-        cdef Claim holder, loser
+        cdef Candidate holder, loser
         cdef float* lower
         cdef vf bound
         cdef double scale = self.tiles.scale
@@ -233,8 +231,8 @@ cdef class GroupScanner:
         for i in range(s.n_rechecks):
             row, label = s.recheck_rows[i], self.tiles.order[s.recheck_places[i]]
             values = self.tiles.rows.row(s.cache.first + row, s.cache.thread)
-            holder = claim_of(&centers, values, labels[row])
-            loser = settle(&centers, values, &holder, claim_of(&centers, values, label))
+            holder = candidate_for(&centers, values, labels[row])
+            loser = settle(&centers, values, &holder, candidate_for(&centers, values, label))
             s.n_failed += loser.label == label
             labels[row], s.place[row] = holder.label, self.place_of[holder.label]
             upper[row] = upper_from_square(&centers, holder.distance, scale)

@@ -10,10 +10,9 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from ..core.distances cimport set_value, value_at
-from ..core.lanes cimport Lanes, gap_tile
+from ..core.lanes cimport Lanes, distance_tile
 from ..core.simd cimport (
-    HALF, HEIGHT, LANES, load_d, minimum_d, mul_add_d, root, root_d, splat_d, store, store_d,
-    widen,
+    HALF, HEIGHT, LANES, load_d, minimum_d, mul_add_d, root, root_d, splat_d, store, store_d, widen,
 )
 from ..core.team cimport RangeTask
 from ..data.rows cimport BLOCK, Block, Rows
@@ -79,7 +78,7 @@ cdef inline void add_block(
     cdef Py_ssize_t row
     cdef int top, r
     for top from 0 <= top < block.count by HEIGHT:
-        gap_tile(
+        distance_tile(
             &block.row[top], HEIGHT, chunk.columns, STREAM_VECTORS, STREAM_VECTORS, job.rows.d,
             is_float64, squares,
         )

@@ -9,24 +9,19 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ..core.lanes cimport Lanes, gap_tile
+from ..core.lanes cimport Lanes, distance_tile
 from ..core.real cimport Real
 from ..core.simd cimport (
     HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, root, round_up, splat, store,
     store_d, sum_lanes, vf, widen,
 )
-from ..core.team cimport TASK_CYCLES, Task
+from ..core.team cimport Task
+from ..core.tuning cimport MAX_PAIR_TASKS, MAX_STRIP_ROWS, STRIP_BYTES, TASK_CYCLES
 from ..data.rows cimport BLOCK, Block, Rows
 from .all_pairs cimport DISTANCE, WITHIN, AllPairs, Term
 
 cdef enum:
     PAIR_CHUNK_ROWS = 4 * LANES  # rows of a strip that are packed together
-    # Larger strips share the reading of the other rows, but should stay in the L2 cache.
-    MAX_STRIP_ROWS = 512
-    STRIP_BYTES = 1 << 19
-    # Tasks that run between merges of their sums. More wake the threads less often, but take
-    # memory.
-    MAX_PAIR_TASKS = 128
 
 
 cdef struct Segment:
@@ -59,7 +54,7 @@ cdef inline void add_chunk(
     for v in range(width):
         totals[v] = splat(0)
     for top from 0 <= top < count by height:
-        gap_tile(
+        distance_tile(
             rows + top, height, <const char*>(job.strip + first * job.d), width, width, job.d,
             False, squares,
         )

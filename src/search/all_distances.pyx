@@ -5,19 +5,19 @@ from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy
 
 from ..core.distances cimport center_at, precise_distance
-from ..core.lanes cimport Lanes, gap_tile, store_lanes
+from ..core.lanes cimport Lanes, distance_tile, store_lanes
 from ..core.simd cimport (
     LANES, TILE_WIDTH, bits_of, ceil_div, first_bits, less, root, root_d, splat, splat_d,
     sum_lanes_d, vd, vf,
 )
 from ..core.team cimport Task
-from ..data.rows cimport BLOCK, Block
-from .nearest cimport Search, rows_per_task
-from .transposed cimport Columns, chunk_at
+from ..data.rows cimport BLOCK, Block, rows_per_task
+from .nearest cimport Search
+from .transposed cimport TransposedCenters, chunk_at
 
 
 cdef inline void fill_chunk(
-    Transform job, const Block* block, Py_ssize_t chunk, int width, bint is_float64
+    AllDistances job, const Block* block, Py_ssize_t chunk, int width, bint is_float64
 ) noexcept nogil:
     """Write the distances from a block's rows to one chunk of centres, `width` vectors wide."""
     cdef int top, r, v, size = 8 if is_float64 else 4
@@ -32,7 +32,7 @@ cdef inline void fill_chunk(
     cdef double distance
     cdef char* out
     for top from 0 <= top < block.count by height:
-        gap_tile(
+        distance_tile(
             &block.row[top], height, chunk_at(job.columns, chunk), width, job.columns.width, d,
             is_float64, totals,
         )
@@ -69,7 +69,7 @@ cdef inline void fill_chunk(
 
 
 cdef inline void fill_by_width(
-    Transform job, const Block* block, Py_ssize_t chunk, bint is_float64
+    AllDistances job, const Block* block, Py_ssize_t chunk, bint is_float64
 ) noexcept nogil:
     """Call `fill_chunk` with a constant width, which gives each its own compiled loops."""
     cdef Py_ssize_t left = job.search.capacity - chunk * job.columns.chunk_centers
@@ -84,18 +84,18 @@ cdef inline void fill_by_width(
 
 
 @cython.final
-cdef class Transform:
+cdef class AllDistances:
     """Writes the distances, not squared, from a search's dense rows to its centres."""
 
     cdef Search search
-    cdef Columns columns
+    cdef TransposedCenters columns
     cdef char* out
     cdef Py_ssize_t task_rows
 
     def __cinit__(self, Search search not None, out):
         cdef Py_ssize_t n = search.rows.n, k = search.capacity
         cdef double cycles = search.rows.read_cycles + k * (0.5 + search.rows.row_bytes / 100.0)
-        self.search, self.columns = search, Columns(search.rows, k)
+        self.search, self.columns = search, TransposedCenters(search.rows, k)
         self.out = <char*>search.matrix_address(out)
         self.task_rows = rows_per_task(n, cycles)
         with nogil:

@@ -10,12 +10,11 @@ from libc.stdint cimport int32_t
 from ..core.memory cimport address
 from ..core.simd cimport ceil_div
 from ..core.team cimport Task
+from ..core.tuning cimport BOX_PASS_ROW_CYCLES
 from ..data.rows cimport Rows
 from .boxes cimport TREE_ROWS, Forest
 from .morton cimport MortonOrder
 from .nearest cimport Search
-
-cdef double BOX_PASS_ROW_CYCLES = 50  # about the cost of a row; decides whether to use threads
 
 
 @cython.final

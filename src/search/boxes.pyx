@@ -10,13 +10,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from ..core.distances cimport Centers, Claim, center_at, claim_of, settle
+from ..core.distances cimport Candidate, Centers, candidate_for, center_at, settle
 from ..core.memory cimport Arena, address
 from ..core.simd cimport (
     HALF, LANES, as_int, bits_of, ceil_div, column_at, column_at_d, equal_i, first_bits,
-    greatest_lane, lane_numbers, least_lane, less, load, load_d, load_i, lowest_bit, maximum,
-    minimum, mul_add, prefetch, prefetch_bytes, round_up, splat, splat_i, store, store_chosen,
-    store_d, store_i, vf, vi,
+    lane_numbers, less, load, load_d, load_i, lowest_bit, max_lane, maximum, min_lane, minimum,
+    mul_add, prefetch, prefetch_bytes, round_up, splat, splat_i, store, store_chosen, store_d,
+    store_i, vf, vi,
 )
 from ..data.rows cimport BLOCK, Block, point_at
 from ..tiles.packing cimport Packer, Panel, scaled_doubles, scaled_floats
@@ -75,8 +75,8 @@ cdef void enclose(const Side* leaves, int d, Box* boxes) noexcept nogil:
     for j in range(d):
         boxes.low[j], boxes.high[j] = INFINITY, -INFINITY
         for node in range(NODES):
-            boxes[1 + node].low[j] = least_lane(leaves[node * d + j].low)
-            boxes[1 + node].high[j] = greatest_lane(leaves[node * d + j].high)
+            boxes[1 + node].low[j] = min_lane(leaves[node * d + j].low)
+            boxes[1 + node].high[j] = max_lane(leaves[node * d + j].high)
             boxes.low[j] = min(boxes.low[j], boxes[1 + node].low[j])
             boxes.high[j] = max(boxes.high[j], boxes[1 + node].high[j])
 
@@ -142,8 +142,8 @@ cdef class Forest:
                     point = point_of(self, j, start + r)
                     low, high = minimum(low, point), maximum(high, point)
                 side = sides + leaf // LANES * d + j
-                (<float*>&side.low)[leaf % LANES] = least_lane(low)
-                (<float*>&side.high)[leaf % LANES] = greatest_lane(high)
+                (<float*>&side.low)[leaf % LANES] = min_lane(low)
+                (<float*>&side.high)[leaf % LANES] = max_lane(high)
         enclose(sides, d, self.boxes + tree * (1 + NODES))
 
     cdef int load_centers(self) except -1 nogil:
@@ -210,10 +210,10 @@ cdef int32_t recheck_row(
     cdef const char* values = search.rows.row(row, thread)
     cdef const Centers* exact = &search.centers
     cdef const int32_t* labels = candidates.centers.labels
-    cdef Claim claim = claim_of(exact, values, labels[candidates.places[0]])
+    cdef Candidate claim = candidate_for(exact, values, labels[candidates.places[0]])
     cdef int i
     for i in range(1, candidates.count):
-        settle(exact, values, &claim, claim_of(exact, values, labels[candidates.places[i]]))
+        settle(exact, values, &claim, candidate_for(exact, values, labels[candidates.places[i]]))
     if not claim.distance < INFINITY:
         search.finite = False
     return claim.label

@@ -14,7 +14,7 @@ from ..core.simd cimport (
 )
 from ..data.rows cimport BLOCK
 from ..tiles.error_bounds cimport (
-    Tier, lower_bound, lower_from_square, upper_bound, upper_from_square,
+    PackedCenters, lower_bound, lower_from_square, upper_bound, upper_from_square,
 )
 from ..tiles.microkernels cimport TILE_PANELS
 from ..tiles.packing cimport Panel
@@ -22,7 +22,7 @@ from ..tiles.ranking cimport Ranking
 from .nearest cimport Found, NearestTwo
 
 
-cdef struct Table:
+cdef struct GroupBounds:
     # lower[g * stride + r] is a lower bound on the distance from a block's row r to the centres of
     # group g, other than its own. A group is `group_panels` consecutive panels.
     float* lower
@@ -74,8 +74,8 @@ cdef inline void record_nearest(
 
 
 cdef inline void record_ranking(
-    Found* found, int start, const Ranking* rank, bint bounds, const Tier* tier, const Panel* rows,
-    vm valid,
+    Found* found, int start, const Ranking* rank, bint bounds, const PackedCenters* tier,
+    const Panel* rows, vm valid,
 ) noexcept nogil:
     """Write the results for LANES rows, from scores. Only `valid` lanes get useful bounds."""
     store_i(&found.label[start], rank.place)
@@ -87,8 +87,8 @@ cdef inline void record_ranking(
 
 
 cdef inline void fill_table(
-    const Tier* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others, vm valid,
-    const Table* table, int start,
+    const PackedCenters* tier, const Panel* rows, const vf* minima, Py_ssize_t n_panels, vf others,
+    vm valid, const GroupBounds* table, int start,
 ) noexcept nogil:
     """Write each group's lower bounds to `table`, for the panel of rows from `start`.
 

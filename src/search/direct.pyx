@@ -8,7 +8,9 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from ..core.distances cimport capped_sum, center_at, is_close, is_quick_float
-from ..core.lanes cimport Lanes, add_squared_gap, lane_total, lanes_at, last_lanes, same_lanes
+from ..core.lanes cimport (
+    Lanes, add_squared_difference, lane_total, lanes_at, last_lanes, same_lanes,
+)
 from ..core.simd cimport HEIGHT, ceil_div, prefetch, round_up, vf
 from ..data.rows cimport Block, Rows
 from ..tiles.packing cimport Packer
@@ -28,7 +30,7 @@ cdef inline void add_gaps(
     for c in range(width):
         center = lanes_at(centers[c] + offset, is_float64)
         for r in range(HEIGHT):
-            add_squared_gap(totals + HEIGHT * c + r, rows[r], center, is_float64)
+            add_squared_difference(totals + HEIGHT * c + r, rows[r], center, is_float64)
 
 
 cdef inline void compare(

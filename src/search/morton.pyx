@@ -12,20 +12,17 @@ from libc.string cimport memset
 
 from ..core.memory cimport Arena, address
 from ..core.simd cimport (
-    LANES, as_int, at_most, bits_of, ceil_div, first_bits, greatest_lane, least_lane, maximum,
-    minimum, shift_left, splat, splat_i, store_i, vf, vi, vm,
+    LANES, as_int, at_most, bits_of, ceil_div, first_bits, max_lane, maximum, min_lane, minimum,
+    shift_left, splat, splat_i, store_i, vf, vi, vm,
 )
 from ..core.team cimport Task
+from ..core.tuning cimport GRID_PROBES, MAX_SORT_DEPTH, MIN_CROWDED_ROWS
 from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.error_bounds cimport ROW_NORM_LIMIT
 from ..tiles.packing cimport Packer, Panel
 
 cdef enum:
     MAX_DIGIT_BITS = 11  # two digits are sorted; wider ones scatter over too many cache lines
-    MIN_CROWDED_ROWS = 256  # a cell with fewer rows is not worth sorting again
-    # Blocks that each task samples for the grid's extent; more fit it better, but take longer.
-    GRID_PROBES = 32
-    MAX_SORT_DEPTH = 6  # limits the time spent on sorting crowded cells again
     # Interleaving spreads a column's bits apart by repeated halving. Four halvings are enough, as a
     # column has at most 11 bits when there are two or more.
     SPREADS = 4
@@ -164,8 +161,8 @@ cdef class MortonOrder:
                     low[j] = minimum(low[j], panel.column[j])
                     high[j] = maximum(high[j], panel.column[j])
         for j in range(d):
-            self.boxes[task].low[j] = least_lane(low[j])
-            self.boxes[task].high[j] = greatest_lane(high[j])
+            self.boxes[task].low[j] = min_lane(low[j])
+            self.boxes[task].high[j] = max_lane(high[j])
 
     cdef void key_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block

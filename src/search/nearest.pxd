@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from ..core.distances cimport Centers
+from ..data.hashing cimport Slot
 from ..data.rows cimport BLOCK, Block, Rows
 
 
@@ -27,7 +28,7 @@ cdef class Search:
     cdef double pair_cycles  # about what `find` spends on one row and one centre
     cdef uint8_t* hidden  # marks centres that equal an earlier one, and so can never win
     cdef bint hides_copies
-    cdef int32_t* slots  # a hash table that finds those copies
+    cdef Slot* slots  # a hash table that finds those copies
     # The arguments of the pass that is running, for its tasks.
     cdef int32_t* pass_labels
     cdef double* pass_distances
@@ -59,6 +60,3 @@ cdef class Search:
     cdef void label_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void measure_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef double measure_rows(self, labels, distances, bint finds) except? -1
-
-
-cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil

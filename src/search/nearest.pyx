@@ -10,20 +10,14 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from ..core.distances cimport (
-    Claim, center_at, claim_of, describe_centers, distance_lanes, last_doubles, precise_distance,
-    settle,
+    Candidate, candidate_for, center_at, describe_centers, distance_lanes, last_doubles,
+    precise_distance, settle,
 )
 from ..core.memory cimport address
-from ..core.simd cimport HALF, ceil_div, round_up, store_d, sum_of_each, vd
-from ..core.team cimport TASK_CYCLES, Task
-from ..data.hashing cimport fingerprint, same_values, slot_of
-from ..data.rows cimport BLOCK, Block, Rows
-
-
-cdef Py_ssize_t rows_per_task(Py_ssize_t n, double row_cycles) noexcept nogil:
-    """The rows in each parallel task. Long passes get longer tasks, which read memory faster."""
-    cdef double least = TASK_CYCLES / row_cycles
-    return round_up(<Py_ssize_t>max(least / 2, min(n / 64.0, 16 * least)) + 1, BLOCK)
+from ..core.simd cimport HALF, ceil_div, store_d, sum_of_each, vd
+from ..core.team cimport Task
+from ..data.hashing cimport Slot, find_slot, fingerprint
+from ..data.rows cimport BLOCK, Block, Rows, rows_per_task
 
 
 cdef inline void measure_short_rows(
@@ -89,7 +83,7 @@ cdef class Search:
         self.finite = self.hides_copies = True
         self.scale = 1
         self.hidden = <uint8_t*>rows.arena.zeros(self.capacity)
-        self.slots = <int32_t*>rows.arena.take(4 * self.capacity * sizeof(int32_t))
+        self.slots = <Slot*>rows.arena.take(2 * self.capacity * sizeof(Slot))
         return 0
 
     cdef void* matrix_address(self, object matrix) except NULL:
@@ -97,28 +91,24 @@ cdef class Search:
         return address(matrix, "d" if self.rows.is_float64 else "f", self.rows.n * self.capacity)
 
     cdef int load_all(self) except -1 nogil:
-        """Load all the centres again, and hide each that equals an earlier one.
-
-        Hiding only saves time, so the hash table ignores collisions and may miss a copy.
-        """
-        cdef Py_ssize_t c, n_slots = 4 * self.capacity
+        """Load all the centres again, and hide each that equals an earlier one, to save time."""
+        cdef Py_ssize_t c, n_slots = 2 * self.capacity, d = self.centers.d
         cdef const char* center
-        cdef int32_t* slot
+        cdef Slot* slot
         cdef double key
         if not self.hides_copies:
             return self.load_range(0, self.capacity)
-        memset(self.slots, -1, n_slots * sizeof(int32_t))
+        memset(self.slots, 0, n_slots * sizeof(Slot))
         for c in range(self.capacity):
             center = center_at(&self.centers, c)
-            key = fingerprint(center, self.centers.d, self.centers.is_float64)
-            if not isfinite(key):
-                self.finite = False
-            slot = self.slots + slot_of(key, n_slots)
-            self.hidden[c] = slot[0] >= 0 and same_values(
-                center, center_at(&self.centers, slot[0]), self.centers.d, self.centers.is_float64
-            )
+            key = fingerprint(center, d, self.centers.is_float64)
+            if not isfinite(key):  # such keys never match, and would all probe the same slots
+                self.finite = self.hidden[c] = False
+                continue
+            slot = find_slot(self.slots, n_slots, center, key, d, self.centers.is_float64)
+            self.hidden[c] = slot.row != NULL
             if not self.hidden[c]:
-                slot[0] = c
+                slot[0] = Slot(center, key, c)
         return self.load_range(0, self.capacity)
 
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
@@ -144,13 +134,13 @@ cdef class Search:
         Subclasses send here every row that is out of their range, so this notices all NaN and
         infinite values, and clears `finite`.
         """
-        cdef Claim loser, claim = claim_of(&self.centers, row, first)
+        cdef Candidate loser, claim = candidate_for(&self.centers, row, first)
         cdef double second = INFINITY, check = 0
         cdef Py_ssize_t c
         if self.finite:  # otherwise an error will be raised, so do not waste time
             for c in range(first + 1, self.centers.k):
                 if not self.hidden[c]:
-                    loser = settle(&self.centers, row, &claim, claim_of(&self.centers, row, c))
+                    loser = settle(&self.centers, row, &claim, candidate_for(&self.centers, row, c))
                     second = min(second, loser.distance)
                     check += loser.distance * 0  # becomes NaN if any distance is not finite
             if not isfinite(claim.distance + check):

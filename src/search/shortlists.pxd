@@ -16,9 +16,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from ..core.simd cimport (
-    LANES, at_most, bits_of, choose, choose_i, first_bits, first_lane, lane_numbers, least_lane,
-    less, load, load_i, lowest_bit, magnitude, maximum, minimum, mul_add, root, splat, splat_i,
-    store, store_chosen, store_i, vf, vi, vm,
+    LANES, at_most, bits_of, choose, choose_i, first_bits, first_lane, lane_numbers, less, load,
+    load_i, lowest_bit, magnitude, maximum, min_lane, minimum, mul_add, root, splat, splat_i, store,
+    store_chosen, store_i, vf, vi, vm,
 )
 from ..tiles.error_bounds cimport TINY_SQUARE
 from .morton cimport MAX_BOX_COLUMNS, Box
@@ -141,7 +141,7 @@ cdef inline void prune_for_box(
         distance = middle_distance(box, center, d)
         places = choose_i(less(distance, best), lane_numbers() + splat_i(i), places)
         best = choose(less(distance, best), distance, best)
-    cdef int lane = lowest_bit(bits_of(at_most(best, splat(least_lane(best)))))
+    cdef int lane = lowest_bit(bits_of(at_most(best, splat(min_lane(best)))))
     cdef Leader leader
     one_center(&centers, (<int32_t*>&places)[lane], d, center)
     set_leader(&leader, box, center, d)

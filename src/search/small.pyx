@@ -11,6 +11,7 @@ from ..core.simd cimport (
     HALF, LANES, column_at, column_at_d, if_less_d, is_default_float_mode, minimum_d, narrow,
     round_up, splat_d, store, store_i, sum_lanes_d, to_int, vd, widen,
 )
+from ..core.tuning cimport MAX_SHORTCUT_OPERATIONS, MIN_LANE_ROWS
 from ..data.rows cimport BLOCK, Block, Rows, point_at
 from ..data.storage cimport StridedMatrix, describe
 from .collectors cimport pad_labels
@@ -24,9 +25,6 @@ FLOAT32, FLOAT64, INT32 = dtype("f"), dtype("d"), dtype("int32")
 cdef enum:
     # LANES rows are transposed on the stack, which this limits.
     MAX_SMALL_COLUMNS = 256
-    MIN_LANE_ROWS = 4  # fewer rows are quicker to label one by one than in vector lanes
-    # With more `vector_operations`, setting up another search pays even for a single pass.
-    MAX_SHORTCUT_OPERATIONS = 7500
 
 
 cpdef double vector_operations(Py_ssize_t n, Py_ssize_t k, Py_ssize_t d) noexcept:

@@ -2,13 +2,13 @@ cimport cython
 
 from ..data.sparse_rows cimport Entries, SparseRows
 from .nearest cimport NearestTwo, Search
-from .transposed cimport Columns
+from .transposed cimport TransposedCenters
 
 
 @cython.final
 cdef class SparseSearch(Search):
     cdef SparseRows sparse
-    cdef Columns columns  # None where the centres are read in place
+    cdef TransposedCenters columns  # None where the centres are read in place
     # The centres' squared lengths, in double-double: `n_padded` high parts, then the low parts.
     cdef double* norms
     cdef double* n_nonzero  # in each centre; valid only with more than MAX_FEW_ROWS rows
@@ -19,7 +19,7 @@ cdef class SparseSearch(Search):
     cdef char* matrix  # the output of `transform`
     # Set if a `SparsityPattern` has already applied every change of the centres to `norms` and
     # `columns`, so that the next load can skip them.
-    cdef bint published
+    cdef bint is_up_to_date
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil
     cdef void norm_task(self, Py_ssize_t task, int thread) noexcept nogil

@@ -15,27 +15,25 @@ from libc.stdint cimport int32_t
 from ..core.distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
 from ..core.double_double cimport add_double_double, add_with_error
 from ..core.simd cimport (
-    HALF, LANES, at_most, bits_of, ceil_div, choose, if_less_d, least_lane, lowest_bit, mul_add_d,
+    HALF, LANES, at_most, bits_of, ceil_div, choose, if_less_d, lowest_bit, min_lane, mul_add_d,
     round_up, splat, splat_d, store_d, sum_lanes_d, vd, vm,
 )
 from ..core.team cimport Task
-from ..data.rows cimport Block
+from ..core.tuning cimport MIN_TRANSPOSED_CENTERS, SPARSE_PREFETCH_ROWS
+from ..data.rows cimport Block, rows_per_task
 from ..data.sparse_rows cimport (
     Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
 )
 from ..tiles.ranking cimport Ranking, clear_ranking
 from .collectors cimport least_two, pad_labels, record_nearest
-from .nearest cimport Found, NearestTwo, Search, rows_per_task
+from .nearest cimport Found, NearestTwo, Search
 from .sparse_tiles cimport dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products
-from .transposed cimport Columns, chunk_at
+from .transposed cimport TransposedCenters, chunk_at
 
 cdef enum:
-    # With fewer centres, or few rows, transposing the centres takes longer than it saves.
-    MIN_TRANSPOSED_CENTERS = 4
     # With so few rows, most of the time goes on the centres' squared lengths. Those are then summed
     # more quickly, to within 6 units of rounding, instead of in double-double.
     MAX_FEW_ROWS = 8
-    SPARSE_PREFETCH_ROWS = 4  # enough rows ahead to hide the latency of memory
 
 
 cdef inline vd sixteen_squares(const char* center, Py_ssize_t j, bint is_float64) noexcept nogil:
@@ -54,7 +52,7 @@ cdef class SparseSearch(Search):
         self.attach(rows, centers)
         self.sparse = rows
         if self.capacity >= MIN_TRANSPOSED_CENTERS and rows.n * rows.mean_entries > rows.d / 2.0:
-            self.columns = Columns(rows, self.capacity)
+            self.columns = TransposedCenters(rows, self.capacity)
         self.n_padded = round_up(self.capacity, 4 * LANES) + LANES
         self.norms = <double*>rows.arena.zeros(2 * self.n_padded * sizeof(double))
         self.n_nonzero = <double*>rows.arena.take(self.n_padded * sizeof(double))
@@ -65,13 +63,13 @@ cdef class SparseSearch(Search):
 
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         self.centers.k = end
-        if not self.published:
+        if not self.is_up_to_date:
             if first == 0:
                 self.n_normed = 0
             self.norm_up_to(end)
             if self.columns is not None:
                 self.columns.load_range(&self.centers, first)
-        self.published = False
+        self.is_up_to_date = False
         if first == 0:
             self.longest = 0
         cdef Py_ssize_t c
@@ -264,11 +262,11 @@ cdef class SparseSearch(Search):
                 norm = rank_chunk(row, chunk, self.halves, start, stride, 2, &lanes)
             else:
                 norm = rank_chunk(row, chunk, self.halves, start, stride, 1, &lanes)
-        scores[0] = least_lane(lanes.best)
+        scores[0] = min_lane(lanes.best)
         cdef vm leading = at_most(lanes.best, splat(scores[0]))
         cdef unsigned bits = bits_of(leading)
         label[0] = (<int32_t*>&lanes.place)[lowest_bit(bits | 1u << (LANES - 1))]
-        scores[1] = least_lane(choose(leading, lanes.second, lanes.best))
+        scores[1] = min_lane(choose(leading, lanes.second, lanes.best))
         if bits & (bits - 1):  # two lanes tie
             scores[1] = scores[0]
         return norm

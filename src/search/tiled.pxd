@@ -3,10 +3,10 @@ from libc.stdint cimport int32_t
 
 from ..core.simd cimport vf, vm
 from ..data.rows cimport Block
-from ..tiles.error_bounds cimport Tier
+from ..tiles.error_bounds cimport PackedCenters
 from ..tiles.packing cimport Packer, Panel, Precision
 from ..tiles.ranking cimport Ranking
-from .collectors cimport Table
+from .collectors cimport GroupBounds
 from .nearest cimport Found, Search
 
 
@@ -25,7 +25,7 @@ cdef struct Workspace:
 cdef class TiledSearch(Search):
     cdef Packer packer
     cdef int ahead_rows
-    cdef Tier tiers[3]  # by precision
+    cdef PackedCenters tiers[3]  # by precision
     cdef Precision coarsest
     cdef bint adaptive  # whether that tier may give way to finer ones
     cdef const int32_t* order  # the centre at each position in the panels
@@ -33,31 +33,32 @@ cdef class TiledSearch(Search):
     cdef Py_ssize_t first_loaded  # the first panel that the last load changed
     cdef Workspace* workspaces
 
-    cdef void bound_radii(self, Tier* tier, Py_ssize_t end_panel) noexcept nogil
+    cdef void bound_radii(self, PackedCenters* tier, Py_ssize_t end_panel) noexcept nogil
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil
-    cdef const Tier* next_tier(self, int thread) noexcept nogil
+    cdef const PackedCenters* next_tier(self, int thread) noexcept nogil
     cdef void account(
-        self, const Tier* tier, double pairs, Py_ssize_t candidates, int thread
+        self, const PackedCenters* tier, double pairs, Py_ssize_t candidates, int thread
     ) noexcept nogil
     cdef const Panel* pack_rows(
-        self, const Tier* tier, const Block* block, int first, int slot, int thread
+        self, const PackedCenters* tier, const Block* block, int first, int slot, int thread
     ) noexcept nogil
     cdef void store_rows(
-        self, const Tier* tier, const Block* block, int head, Py_ssize_t first, int32_t* out,
-        int thread,
+        self, const PackedCenters* tier, const Block* block, int head, Py_ssize_t first,
+        int32_t* out, int thread,
     ) noexcept nogil
     cdef void find_with(
-        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
-        int thread,
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found,
+        const GroupBounds* table, int thread,
     ) noexcept nogil
     cdef void record_panel(
-        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm valid, int start,
-        bint bounds, Found* found,
+        self, const PackedCenters* tier, const Panel* rows, const Ranking* rank, vm valid,
+        int start, bint bounds, Found* found,
     ) noexcept nogil
     cdef void compare_lanes(
         self, const Block* block, int start, unsigned lanes, Py_ssize_t first, Found* found
     ) noexcept nogil
     cdef Py_ssize_t recheck(
-        self, const Tier* tier, const Panel* rows, const Block* block, int start, unsigned close,
-        vf limit, Py_ssize_t first, const vf* minima, bint bounds, Found* found, int thread,
+        self, const PackedCenters* tier, const Panel* rows, const Block* block, int start,
+        unsigned close, vf limit, Py_ssize_t first, const vf* minima, bint bounds, Found* found,
+        int thread,
     ) noexcept nogil

@@ -8,18 +8,21 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from ..core.distances cimport Centers, Claim, center_at, claim_of, settle
+from ..core.distances cimport Candidate, Centers, candidate_for, center_at, settle
 from ..core.memory cimport address
 from ..core.simd cimport (
     BYTE_COST, GATHER_SPAN, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, ceil_div, choose,
-    equal_i, first_bits, greatest_lane, lane_numbers, least_lane, load, load_i, lowest_bit, maximum,
+    equal_i, first_bits, lane_numbers, load, load_i, lowest_bit, max_lane, maximum, min_lane,
     minimum, round_up, splat, splat_i, store, store_chosen, store_i, vf, vm,
 )
 from ..core.team cimport Task
+from ..core.tuning cimport (
+    MAX_EXCESS_CYCLES, PREFETCH_BYTES_PER_PANEL, RECHECK_BATCH, RECHECK_CYCLES, RETRY_SHARE,
+)
 from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.error_bounds cimport (
-    CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, Tier, candidate_score, in_range,
-    lower_bound, panel_at,
+    CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, PackedCenters, candidate_score,
+    in_range, lower_bound, panel_at,
 )
 from ..tiles.microkernels cimport TILE_PANELS, lane_of, lane_tile
 from ..tiles.packing cimport (
@@ -27,28 +30,21 @@ from ..tiles.packing cimport (
 )
 from ..tiles.ranking cimport Ranking
 from ..tiles.scoring cimport Prefetch, rank_centers
-from .collectors cimport Table, fill_table, pad_labels, record_nearest, record_ranking
+from .collectors cimport GroupBounds, fill_table, pad_labels, record_nearest, record_ranking
 from .nearest cimport Found, NearestTwo, Search
 
 cdef enum:
-    RECHECK_BATCH = 64  # candidates rechecked together: more overlap their loads, but take stack
-    PREFETCH_BYTES_PER_PANEL = 1800  # for each panel of centres; more would stall the tiles
     MAX_INTEGER_COLUMNS = 8192  # keeps sums in int32, and radii under 0.36 of a centre's length
 
 # The widest rows that are worth scoring in integers on this CPU.
 MAX_QUANTISED_COLUMNS = MAX_INTEGER_COLUMNS if INTEGER_TILES != 0 else 0
 MAX_TILED_COLUMNS = 1 << 18  # keeps the relative error of scores under 1 / 16
 
-cdef double RECHECK_CYCLES = 45  # the cost of rechecking one candidate, apart from reading it
 cdef double NO_DISTANCE = 1e307  # larger than any squared distance of a row that is in range
-# The cycles that a precision may lose to rechecks before a finer one takes over. A lower limit
-# reacts sooner, but also to chance.
-cdef double MAX_EXCESS_CYCLES = 50000
-cdef double RETRY_SHARE = 1.0 / 32  # the share of time spent on trying the coarser one again
 
 
-cdef Tier make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
-    cdef Tier tier
+cdef PackedCenters make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
+    cdef PackedCenters tier
     cdef double cost = BYTE_COST if precision == BYTES else SHORT_COST if precision == SHORTS else 1
     tier.precision = precision
     tier.pair_cycles = (rows.d * cost + (1.5 if precision == FLOATS else 3)) / (2 * LANES)
@@ -114,7 +110,7 @@ cdef class TiledSearch(Search):
             self.bound_radii(&self.tiers[level], self.first_loaded + n_panels)
         return 0
 
-    cdef void bound_radii(self, Tier* tier, Py_ssize_t end_panel) noexcept nogil:
+    cdef void bound_radii(self, PackedCenters* tier, Py_ssize_t end_panel) noexcept nogil:
         """Set the tier's `max_radius` and `radius_ratio` to cover the panels just loaded."""
         cdef const Panel* panel
         cdef vf radius
@@ -128,8 +124,8 @@ cdef class TiledSearch(Search):
             radius = maximum(panel.radius - splat(TINY_DISTANCE / 2), splat(0))
             radii = maximum(radii, radius)
             ratios = maximum(ratios, radius * splat(1.003) / maximum(panel.length, splat(1e-30)))
-        tier.max_radius = greatest_lane(radii)
-        tier.radius_ratio = greatest_lane(ratios)
+        tier.max_radius = max_lane(radii)
+        tier.radius_ratio = max_lane(ratios)
 
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil:
         """Pack one panel of centres at every precision. Those that cannot win get FAR_SCORE."""
@@ -161,7 +157,7 @@ cdef class TiledSearch(Search):
             half = splat((1 - self.tiers[level].relative_error) / 2)
             integers.base = choose(usable, integers.norm * half, splat(FAR_SCORE))
 
-    cdef const Tier* next_tier(self, int thread) noexcept nogil:
+    cdef const PackedCenters* next_tier(self, int thread) noexcept nogil:
         """The tier for a thread's next rows. All give the same labels, so each thread chooses."""
         cdef int level = self.coarsest
         while level > FLOATS and self.workspaces[thread].excess_cycles[level] > MAX_EXCESS_CYCLES:
@@ -169,7 +165,7 @@ cdef class TiledSearch(Search):
         return &self.tiers[level]
 
     cdef void account(
-        self, const Tier* tier, double pairs, Py_ssize_t candidates, int thread
+        self, const PackedCenters* tier, double pairs, Py_ssize_t candidates, int thread
     ) noexcept nogil:
         """Weigh the time that a tier saved on these pairs against the rechecks that it caused."""
         if not self.adaptive:
@@ -186,7 +182,7 @@ cdef class TiledSearch(Search):
                 excess[level] -= saving * RETRY_SHARE
 
     cdef const Panel* pack_rows(
-        self, const Tier* tier, const Block* block, int first, int slot, int thread
+        self, const PackedCenters* tier, const Block* block, int first, int slot, int thread
     ) noexcept nogil:
         """Pack LANES of a block's rows into one of the thread's TILE_PANELS slots."""
         cdef Workspace* space = self.workspaces + thread
@@ -203,8 +199,8 @@ cdef class TiledSearch(Search):
         return integers
 
     cdef void store_rows(
-        self, const Tier* tier, const Block* block, int head, Py_ssize_t first, int32_t* out,
-        int thread,
+        self, const PackedCenters* tier, const Block* block, int head, Py_ssize_t first,
+        int32_t* out, int thread,
     ) noexcept nogil:
         """Pack a block's rows one by one: the last `head` fields of the header, then the words.
 
@@ -226,11 +222,11 @@ cdef class TiledSearch(Search):
         self.find_with(block, first, bounds, found, NULL, thread)
 
     cdef void find_with(
-        self, const Block* block, Py_ssize_t first, bint bounds, Found* found, const Table* table,
-        int thread,
+        self, const Block* block, Py_ssize_t first, bint bounds, Found* found,
+        const GroupBounds* table, int thread,
     ) noexcept nogil:
         """Like `find`. With `bounds`, it also fills in `table`, unless that is NULL."""
-        cdef Tier tier = self.next_tier(thread)[0]
+        cdef PackedCenters tier = self.next_tier(thread)[0]
         cdef vf* minima = self.workspaces[thread].minima
         cdef const Panel* rows[TILE_PANELS]
         cdef Ranking ranks[TILE_PANELS]
@@ -275,8 +271,8 @@ cdef class TiledSearch(Search):
         self.account(&tier, <double>block.count * (k - first), candidates, thread)
 
     cdef void record_panel(
-        self, const Tier* tier, const Panel* rows, const Ranking* rank, vm valid, int start,
-        bint bounds, Found* found,
+        self, const PackedCenters* tier, const Panel* rows, const Ranking* rank, vm valid,
+        int start, bint bounds, Found* found,
     ) noexcept nogil:
         """Give a panel's rows the centres that scored least, turning places into labels."""
         cdef int r
@@ -296,8 +292,9 @@ cdef class TiledSearch(Search):
             found.label[r] = self.compare_all(block.row[r], first).label
 
     cdef Py_ssize_t recheck(
-        self, const Tier* tier, const Panel* rows, const Block* block, int start, unsigned close,
-        vf limit, Py_ssize_t first, const vf* minima, bint bounds, Found* found, int thread,
+        self, const PackedCenters* tier, const Panel* rows, const Block* block, int start,
+        unsigned close, vf limit, Py_ssize_t first, const vf* minima, bint bounds, Found* found,
+        int thread,
     ) noexcept nogil:
         """Label exactly the rows in the bit mask `close`, of the panel at a block's row `start`.
 
@@ -308,16 +305,16 @@ cdef class TiledSearch(Search):
         # Each is (panel of centres) * LANES + (row's lane).
         cdef int32_t* hits = self.workspaces[thread].hits
         cdef Centers centers = self.centers
-        cdef Claim claims[LANES]
+        cdef Candidate claims[LANES]
         cdef double runner_up[LANES]
         cdef float others[LANES]  # the least score among the centres that are not candidates
         cdef int32_t places[RECHECK_BATCH + LANES]
         cdef int32_t lanes[RECHECK_BATCH + LANES]
-        cdef Claim offers[RECHECK_BATCH + LANES]
+        cdef Candidate offers[RECHECK_BATCH + LANES]
         cdef Py_ssize_t q, hit = 0, n_hits = 0, n_candidates = 0
         cdef vf scores, least = splat(INFINITY)
         cdef const Panel* panel
-        cdef Claim loser
+        cdef Candidate loser
         cdef NearestTwo nearest
         cdef vm near
         cdef int lane, i, count
@@ -329,7 +326,7 @@ cdef class TiledSearch(Search):
             least = choose(near, least, minimum(least, minima[q * TILE_PANELS]))
         store(others, least)
         for lane in range(LANES):
-            claims[lane], runner_up[lane] = Claim(0, NO_DISTANCE), INFINITY
+            claims[lane], runner_up[lane] = Candidate(0, NO_DISTANCE), INFINITY
 
         # List, measure and settle the candidates in three separate loops, because branching on each
         # candidate would be mispredicted.
@@ -347,7 +344,7 @@ cdef class TiledSearch(Search):
                 near = at_most(scores, lane_of(&limit, lane))
                 if bounds:
                     others[lane] = min(
-                        others[lane], least_lane(choose(near, splat(INFINITY), scores))
+                        others[lane], min_lane(choose(near, splat(INFINITY), scores))
                     )
                 store_i(lanes + count, splat_i(lane))
                 count += store_chosen(
@@ -355,7 +352,7 @@ cdef class TiledSearch(Search):
                 )
                 hit += 1
             for i in range(count):
-                offers[i] = claim_of(
+                offers[i] = candidate_for(
                     &centers, block.row[start + lanes[i]],
                     self.order[places[i]] if self.order else places[i],
                 )

@@ -6,7 +6,7 @@ from ..data.rows cimport Rows
 
 
 @cython.final
-cdef class Columns:
+cdef class TransposedCenters:
     cdef Rows rows
     cdef const Centers* centers
     cdef char* data  # [chunk][column][centre of the chunk]
@@ -17,5 +17,5 @@ cdef class Columns:
     cdef void load_task(self, Py_ssize_t task, int thread) noexcept nogil
 
 
-cdef inline const char* chunk_at(Columns columns, Py_ssize_t chunk) noexcept nogil:
+cdef inline const char* chunk_at(TransposedCenters columns, Py_ssize_t chunk) noexcept nogil:
     return columns.data + chunk * columns.rows.d * columns.width * sizeof(vf)

@@ -8,14 +8,12 @@ cimport cython
 from ..core.distances cimport Centers, center_at
 from ..core.simd cimport HALF, LANES, ceil_div, load, load_first, round_up, transpose, vf
 from ..core.team cimport Task
+from ..core.tuning cimport TRANSPOSE_TASK_COLUMNS
 from ..data.rows cimport Rows, point_at
-
-cdef enum:
-    TRANSPOSE_TASK_COLUMNS = 2048  # fewer balance the threads better, but add overhead
 
 
 @cython.final
-cdef class Columns:
+cdef class TransposedCenters:
     def __cinit__(self, Rows rows not None, Py_ssize_t k):
         self.rows = rows
         self.lanes = HALF if rows.is_float64 else LANES

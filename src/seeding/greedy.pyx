@@ -14,23 +14,18 @@ from ..core.simd cimport (
     LANES, at_most, bits_of, ceil_div, choose, less, load, lowest_bit, maximum, minimum, mul_add,
     mul_sub, splat, store, sum_lanes, vf, vm,
 )
-from ..core.team cimport TASK_CYCLES, Task
+from ..core.team cimport Task
+from ..core.tuning cimport MIN_GREEDY_SAMPLE, RESAMPLE_COST_SHARE, SAMPLE_GROWTH, TASK_CYCLES
 from ..data.rows cimport BLOCK, Block
 from ..search.nearest cimport Search
 from ..tiles.microkernels cimport TILE_PANELS
 from .rejection cimport Proposal, Sampler
 
-cdef enum:
-    MIN_GREEDY_SAMPLE = 1024  # rows: more estimate the gains better, but take longer to score
 
-# A sample is replaced once its cost has fallen to this share. Sooner is more accurate, but slower.
-cdef double RESAMPLE_COST_SHARE = 0.35
-# A sample is sized for this many times the centres so far. Larger ones last longer, but cost more.
-cdef double SAMPLE_GROWTH = 1.5
 cdef double GAIN_TOLERANCE = 1e-4  # closer gains are a tie, so that rounding never picks the winner
 
 
-def most_trials(Py_ssize_t k):
+def default_trials(Py_ssize_t k):
     """The default number of candidates a step, which is about twice scikit-learn's.
 
     That more than makes up for scoring them on a sample.

@@ -9,26 +9,17 @@ from ..core.simd cimport (
     minimum, narrow, round_up, splat, splat_d, store, sum_lanes, vd, vf, vm,
 )
 from ..core.team cimport Task
+from ..core.tuning cimport (
+    CACHED_ROWS_PER_CENTER, MAX_HIDDEN_COST, MAX_ROW_ERROR, SAMPLE_CACHE_BYTES,
+)
 from ..data.rows cimport BLOCK, Block
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport FAR_SCORE, ROW_NORM_LIMIT, Tier, panel_at
+from ..tiles.error_bounds cimport FAR_SCORE, ROW_NORM_LIMIT, PackedCenters, panel_at
 from ..tiles.microkernels cimport TILE_PANELS
 from ..tiles.packing cimport FLOATS, Panel
 from ..tiles.scoring cimport score_centers
 from .greedy cimport Greedy, SampleBlock
 from .rejection cimport Sampler
-
-cdef enum:
-    # The packed sample is cached if it fits in this many bytes, or in the size of this many rows
-    # for each centre. Caching takes memory, but saves packing the sample again at each step.
-    SAMPLE_CACHE_BYTES = 32 << 20
-    CACHED_ROWS_PER_CENTER = 48
-
-# Both of these trade the accuracy of the gains against time. A row is rechecked precisely if the
-# error in its scores could exceed this share of its squared distance.
-cdef float MAX_ROW_ERROR = 0.05
-# The next finer precision takes over if quantisation error could hide this share of all cost.
-cdef double MAX_HIDDEN_COST = 0.01
 
 
 @cython.final
@@ -36,7 +27,7 @@ cdef class TileGreedy(Greedy):
     """`candidates` has a row for each trial, and one more. `bits` is the first precision to try."""
 
     cdef TiledSearch tiles
-    cdef const Tier* tier
+    cdef const PackedCenters* tier
     cdef char* panels  # the packed sample; NULL if it is packed again at each step
     cdef vf* scores  # [thread][candidate][panel]
     cdef Py_ssize_t thread_vectors
@@ -75,7 +66,7 @@ cdef class TileGreedy(Greedy):
 
     cdef void pack_task(self, Py_ssize_t number, int thread) noexcept nogil:
         cdef SampleBlock* sampled = self.sample + number
-        cdef const Tier* tier = self.tier
+        cdef const PackedCenters* tier = self.tier
         cdef const Panel* panel
         cdef Block block
         cdef int r

@@ -24,7 +24,7 @@ cdef class Sampler:
     cdef Py_ssize_t* indices
     cdef Py_ssize_t k, chosen, loaded  # centres wanted, chosen so far, and loaded into the search
     cdef object envelope_array
-    cdef const double* envelopes  # see `follow`
+    cdef const double* envelopes  # see `propose_from`
     cdef Py_ssize_t next_row
     cdef uint64_t state
 

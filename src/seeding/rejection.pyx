@@ -4,7 +4,7 @@ D^2, a row's squared distance to its nearest centre, only falls as centres are a
 values bound it from above. A row is proposed in proportion to its mass, weight x stale D^2, with a
 uniform threshold under its stale D^2. It is accepted if its true D^2 lies above the threshold. So
 accepted rows follow weight x D^2 exactly, however stale the bounds. Refreshing the bounds only
-saves rejections. See docs/seeding.md.
+saves rejections. See docs/internals/seeding.md.
 """
 
 cimport cython
@@ -17,26 +17,16 @@ from ..core.memory cimport address
 from ..core.rng cimport next_bits, uniform
 from ..core.simd cimport ceil_div, round_up
 from ..core.team cimport RangeTask
+from ..core.tuning cimport (
+    MAX_BATCH_CENTERS, MAX_STALE_SHARE, MIN_BATCH_CENTERS, PROBED_BLOCKS, PROPOSAL_CYCLES,
+    REFRESH_HORIZON, REMEMBERED_ACCEPTANCES,
+)
 from ..data.rows cimport BLOCK, Block, rows_per_task
 from ..search.nearest cimport Found, Search
 from .sampling cimport SPAN_ROWS, Masses
 
 cdef enum:
     MAX_PROPOSALS = 256 * BLOCK  # in one batch: more use the threads better, but take memory
-    PROBED_BLOCKS = 64  # more estimate the cost of a refresh better, but take longer
-    # A refresh is weighed against the rejections that it would save until there are this many times
-    # more centres. By then the bounds would be stale again.
-    REFRESH_HORIZON = 4
-
-cdef double PROPOSAL_CYCLES = 110  # the cost of locating one proposed row, with its cache misses
-# The acceptance rate is estimated from about this many. More are steadier, but slower to adapt.
-cdef double REMEMBERED_ACCEPTANCES = 4
-# A refresh skips the lightest blocks, which may hold up to this share of the current mass. A larger
-# share makes refreshes cheaper, and rejections more common.
-cdef double MAX_STALE_SHARE = 0.25
-# The centres that one batch of proposals should yield. Large batches are tested efficiently, in
-# tiles, but must then be tested one pair at a time against the centres chosen since.
-cdef double MIN_BATCH_CENTERS = 8, MAX_BATCH_CENTERS = 128
 
 
 @cython.final
@@ -64,7 +54,7 @@ cdef class Sampler:
         self.row_cycles = 12 + d * (1 if self.rows.is_float64 else 0.5)
         self.pair_cycles = (3 + min(d, 8 + d / 4.0)) / 32
 
-    def follow(self, envelopes, Py_ssize_t first_row):
+    def propose_from(self, envelopes, Py_ssize_t first_row):
         """Take the rows from `first_row` on as the proposals, each once and in order.
 
         They were drawn independently from a larger set, in proportion to weight x `envelopes`,
@@ -243,7 +233,7 @@ cdef class Sampler:
         return 1
 
     cdef int propose_in_order(self, double wanted) except -1 nogil:
-        """Like `propose`, but from the rows given to `follow`. Returns 0 once they are used up."""
+        """Like `propose`, but from the rows of `propose_from`. Returns 0 after the last one."""
         self.n_proposals = self.next_proposal = 0
         if self.next_row == self.rows.n:
             return 0

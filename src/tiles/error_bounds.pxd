@@ -50,7 +50,7 @@ cdef extern from *:
     const float ROW_NORM_LIMIT, SCORE_LIMIT, FAR_SCORE, CENTER_NORM_LIMIT
 
 
-cdef struct Tier:
+cdef struct PackedCenters:
     # The centres, packed at one precision, and the terms of their error bounds.
     Precision precision
     double pair_cycles  # about what a tile takes for one row and one centre
@@ -60,7 +60,9 @@ cdef struct Tier:
     float max_radius, radius_ratio
 
 
-cdef inline Panel* panel_at(const Tier* tier, const void* panels, Py_ssize_t i) noexcept nogil:
+cdef inline Panel* panel_at(
+    const PackedCenters* tier, const void* panels, Py_ssize_t i
+) noexcept nogil:
     return <Panel*>(<char*>panels + i * tier.panel_bytes)
 
 
@@ -69,27 +71,31 @@ cdef inline vm in_range(const Panel* rows, vf best) noexcept nogil:
     return at_most(rows.norm, splat(ROW_NORM_LIMIT)) & less(best, splat(SCORE_LIMIT))
 
 
-cdef inline vf row_base(const Tier* tier, const Panel* rows) noexcept nogil:
+cdef inline vf row_base(const PackedCenters* tier, const Panel* rows) noexcept nogil:
     return mul_add(rows.norm, splat(1 - tier.relative_error), splat(-TINY_SQUARE))
 
 
-cdef inline vf square_floor(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
+cdef inline vf square_floor(const PackedCenters* tier, const Panel* rows, vf score) noexcept nogil:
     return maximum(mul_add(score, splat(2), row_base(tier, rows)), splat(0))
 
 
-cdef inline vf square_ceiling(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
+cdef inline vf square_ceiling(
+    const PackedCenters* tier, const Panel* rows, vf score
+) noexcept nogil:
     cdef vf error = mul_add(rows.norm, splat(6 * tier.relative_error), splat(4 * TINY_SQUARE))
     # 1 + 6 e exceeds 1 / (1 - 4 e) by 32 u or more, for any e up to 1 / 16.
     return (square_floor(tier, rows, score) + error) * splat(1 + 6 * tier.relative_error)
 
 
-cdef inline vf quantisation_error(const Tier* tier, const Panel* rows, vf distance) noexcept nogil:
+cdef inline vf quantisation_error(
+    const PackedCenters* tier, const Panel* rows, vf distance
+) noexcept nogil:
     """How far the true distance may be from that between the quantised vectors."""
     cdef vf center_radius = (rows.length + distance) * splat(tier.radius_ratio)
     return rows.radius + minimum(center_radius, splat(tier.max_radius)) + splat(TINY_DISTANCE)
 
 
-cdef inline vf lower_bound(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
+cdef inline vf lower_bound(const PackedCenters* tier, const Panel* rows, vf score) noexcept nogil:
     """A lower bound on the distance to any centre with this score or a higher one."""
     cdef vf distance = minimum(root(square_floor(tier, rows, score)), splat(FAR_DISTANCE))
     distance *= splat(SHRINK)
@@ -98,12 +104,14 @@ cdef inline vf lower_bound(const Tier* tier, const Panel* rows, vf score) noexce
     ) if tier.precision != FLOATS else distance
 
 
-cdef inline vf packed_upper_bound(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
+cdef inline vf packed_upper_bound(
+    const PackedCenters* tier, const Panel* rows, vf score
+) noexcept nogil:
     """Like `upper_bound`, but between the packed vectors, so without their quantisation error."""
     return root(square_ceiling(tier, rows, score)) * splat(WIDEN)
 
 
-cdef inline vf upper_bound(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
+cdef inline vf upper_bound(const PackedCenters* tier, const Panel* rows, vf score) noexcept nogil:
     """An upper bound on the distance to the centre with this score, if under SCORE_LIMIT."""
     cdef vf distance = packed_upper_bound(tier, rows, score)
     return distance + quantisation_error(
@@ -112,7 +120,7 @@ cdef inline vf upper_bound(const Tier* tier, const Panel* rows, vf score) noexce
 
 
 cdef inline vf lead_bound(
-    const Tier* tier, const Panel* rows, vf best, vf second, vf diameter
+    const PackedCenters* tier, const Panel* rows, vf best, vf second, vf diameter
 ) noexcept nogil:
     """A lower bound on how much nearer the centre with the `best` score is than any other.
 
@@ -134,7 +142,9 @@ cdef inline vf lead_bound(
     )
 
 
-cdef inline vf score_within(const Tier* tier, const Panel* rows, vf distance) noexcept nogil:
+cdef inline vf score_within(
+    const PackedCenters* tier, const Panel* rows, vf distance
+) noexcept nogil:
     """An upper bound on the score of any centre within this distance."""
     if tier.precision != FLOATS:
         distance += rows.radius + splat(TINY_DISTANCE)
@@ -146,7 +156,9 @@ cdef inline vf score_within(const Tier* tier, const Panel* rows, vf distance) no
     return (distance * distance * splat(WIDEN) - row_base(tier, rows)) * splat(0.5)
 
 
-cdef inline vf candidate_score(const Tier* tier, const Panel* rows, vf score) noexcept nogil:
+cdef inline vf candidate_score(
+    const PackedCenters* tier, const Panel* rows, vf score
+) noexcept nogil:
     """An upper bound on the score of any centre that may be as near as the one with `score`."""
     if tier.precision != FLOATS:
         return score_within(tier, rows, upper_bound(tier, rows, score))

@@ -17,13 +17,13 @@ from ..core.simd cimport (
     root, round_up, shift_left, splat, splat_d, splat_i, to_float, transpose, vd, vf, vi,
     wrapping_add,
 )
+from ..core.tuning cimport MAX_REMEDIAN_LEVELS
 from ..data.rows cimport Rows
 
 cdef enum:
     # Scaling brings the extent of a sample of the rows to about 2^20. Floats can then hold the
     # squares of rows that are 2^30 times farther out, and of differences 2^60 times smaller.
     EXTENT_EXPONENT = 20
-    MAX_REMEDIAN_LEVELS = 4  # the origin is a median of up to 3^4 rows; more would slow the set-up
 
 
 cdef void median_of_three(Real* a, const Real* b, const Real* c, Py_ssize_t d) noexcept nogil:

@@ -1,5 +1,5 @@
 from ..core.simd cimport vf
-from .error_bounds cimport Tier
+from .error_bounds cimport PackedCenters
 from .packing cimport Panel
 from .ranking cimport Ranking
 
@@ -13,9 +13,9 @@ cdef struct Prefetch:
 
 
 cdef void score_centers(
-    const Tier* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
+    const PackedCenters* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
 ) noexcept nogil
 cdef void rank_centers(
-    const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
-    vf* minima, Ranking* ranks, Prefetch* ahead,
+    const PackedCenters* tier, const Panel* const* rows, int n_panels, Py_ssize_t first,
+    Py_ssize_t end, vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from ..core.simd cimport (
     LANES, TILE_WIDTH, as_float, as_int, choose_i, less, prefetch_ragged, splat, splat_i, vf,
 )
-from .error_bounds cimport Tier, panel_at
+from .error_bounds cimport PackedCenters, panel_at
 from .microkernels cimport TILE_PANELS, panel_tile
 from .packing cimport BYTES, FLOATS, SHORTS, Panel, Precision
 from .ranking cimport Ranking, keep_two_least
@@ -62,7 +62,7 @@ cdef inline void run_panel(
 
 
 cdef void score_centers(
-    const Tier* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
+    const PackedCenters* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
 ) noexcept nogil:
     """Write scores[centre * TILE_PANELS + panel] for `count` centres, rounded up to even."""
     cdef const Panel* panels[TILE_PANELS]
@@ -84,7 +84,7 @@ cdef void score_centers(
 
 
 cdef inline void rank_panels(
-    const Tier* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
+    const PackedCenters* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
     Precision precision, vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil:
     cdef const Panel* panels[TILE_PANELS]
@@ -119,15 +119,15 @@ cdef inline void rank_panels(
 
 
 cdef void rank_centers(
-    const Tier* tier, const Panel* const* rows, int n_panels, Py_ssize_t first, Py_ssize_t end,
-    vf* minima, Ranking* ranks, Prefetch* ahead,
+    const PackedCenters* tier, const Panel* const* rows, int n_panels, Py_ssize_t first,
+    Py_ssize_t end, vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil:
     """Write to `ranks` the ranking of the centres from `first` to `end`, for each panel of rows.
 
     `first` must be a multiple of LANES, and `n_panels` of TILE_PANELS. For panel p of the last tile
     of rows, minima[q * TILE_PANELS + p] also gets the least scores within panel q of the centres.
     """
-    cdef Tier own = tier[0]
+    cdef PackedCenters own = tier[0]
     cdef int p
     if own.precision == BYTES:
         for p from 0 <= p < n_panels by TILE_PANELS:

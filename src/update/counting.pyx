@@ -6,10 +6,10 @@ from libc.stdint cimport int32_t, uint8_t
 from ..core.memory cimport address
 from ..core.simd cimport round_up
 from ..core.team cimport RangeTask
+from ..core.tuning cimport COUNT_TASK_ROWS
 from ..data.rows cimport Rows
 
 cdef enum:
-    COUNT_TASK_ROWS = 1 << 15  # longer tasks cost less to hand out, but balance less evenly
     # With more copies of each counter, a run of one label waits less on its own stores, but the
     # counters take more cache.
     COUNTER_COPIES = 4

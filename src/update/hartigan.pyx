@@ -18,17 +18,17 @@ from ..core.distances cimport center_at, precise_distance, value_at
 from ..core.memory cimport address
 from ..core.simd cimport LANES, ceil_div, round_up
 from ..core.team cimport RangeTask, Task
+from ..core.tuning cimport MAX_HARTIGAN_GROUPS, MAX_QUICK_ROUNDS
 from ..data.rows cimport BLOCK, Block, Rows
+from ..search.collectors cimport GroupBounds
 from ..search.nearest cimport Found, Search
-from ..search.tiled cimport Table, TiledSearch
+from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport upper_from_square
 from .sums cimport Sums
 
 cdef enum:
     # Longer windows share the cost of loading the centres, but those drift farther meanwhile.
     MIN_WINDOW_ROWS = 64 * BLOCK
-    MAX_HARTIGAN_GROUPS = 64  # of centres: more give tighter lower bounds, but take more to check
-    MAX_QUICK_ROUNDS = 50  # of quick transfers after a sweep: more save sweeps, but gain ever less
     HARTIGAN_POLL_ROWS = 4 * BLOCK  # trades the delay of Ctrl-C against the cost of checking for it
 
 cdef double MIN_MOVE_GAIN = 1e-11  # a move must save this share, or rounding could undo it
@@ -185,7 +185,7 @@ cdef class RowMoves:
     cdef void bound_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef Found* found = self.found + task
-        cdef Table table = Table(
+        cdef GroupBounds table = GroupBounds(
             self.lower + task * self.n_groups * BLOCK, BLOCK, self.group_size // LANES
         )
         self.rows.read(&block, self.first + task * BLOCK, self.end, thread)

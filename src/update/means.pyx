@@ -12,7 +12,8 @@ from libc.string cimport memcpy, memset
 from ..core.double_double cimport add_double_double, add_with_error
 from ..core.memory cimport address
 from ..core.simd cimport HALF, LANES, ceil_div, product_error, round_up, splat_d, sum_lanes_d, vd
-from ..core.team cimport TASK_CYCLES, RangeTask
+from ..core.team cimport RangeTask
+from ..core.tuning cimport MAX_SUM_PARTS, MIN_ROWS_PER_SUM, TASK_CYCLES
 from ..data.normalize cimport normalize_mean
 from ..data.rows cimport Rows
 from ..search.nearest cimport Search
@@ -20,9 +21,6 @@ from .center_update cimport CenterUpdate
 from .partial_sums cimport Cluster, PartialSum, measure_move, round_mean
 from .sparsity_pattern cimport count_slots, opened_center, pattern_for
 
-cdef enum:
-    MAX_SUM_PARTS = 8  # more parts keep more threads busy, but take memory and time to merge
-    MIN_ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to a merge
 
 # A cost or weight that falls to this share of its peak has lost three digits, and is recounted. A
 # larger share is more accurate, but recounts more often.
@@ -75,7 +73,7 @@ cdef class ClusterMeans(CenterUpdate):
                 self.k * (3 + self.rows.row_bytes / 12.0),
             )
         if self.pattern is not None:
-            self.pattern.search.published = True
+            self.pattern.search.is_up_to_date = True
         return shift
 
     def costs(self):

@@ -79,7 +79,7 @@ cdef class RunningMeans:
                 self.rows.n * self.rows.read_cycles + min(k, self.rows.n) * self.rows.d / 2.0,
             )
         if self.pattern is not None:
-            self.pattern.search.published = True
+            self.pattern.search.is_up_to_date = True
         for c in range(k):
             shift += self.shifts[c]
         return shift

@@ -11,18 +11,10 @@ from libc.string cimport memset
 from ..core.distances cimport center_at
 from ..core.real cimport Real
 from ..core.simd cimport prefetch
+from ..core.tuning cimport MAX_PATTERN_FILL, MIN_RESERVED_COLUMNS, SCATTER_LEAD_SLOTS
 from ..search.nearest cimport Search
 from ..search.sparse_search cimport SparseSearch
 from ..search.transposed cimport chunk_at
-
-cdef enum:
-    SCATTER_LEAD_SLOTS = 16  # how far ahead to prefetch: more hides more latency in long centres
-    # From this many columns on, huge pages are avoided. They are faster to fill, but waste memory.
-    MIN_RESERVED_COLUMNS = 1 << 16
-
-# A pattern is used if X stores fewer than this many values for each value of the centres. Beyond
-# that the centres are mostly full, and looking up slots costs more than it saves.
-cdef double MAX_PATTERN_FILL = 1
 
 
 cdef void gather_values(

@@ -14,6 +14,7 @@ from ..core.simd cimport (
     splat_i, store_chosen,
 )
 from ..core.team cimport RangeTask, Task
+from ..core.tuning cimport MAX_SCAN_VALUES
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.nearest cimport Search
 from .means cimport ClusterMeans, partial_of
@@ -22,7 +23,6 @@ from .partial_sums cimport PartialSum, move_row
 cdef enum:
     # Rows whose moves are listed at once. More give prefetching a longer run, but take more stack.
     SCAN_ROWS = 85 * BLOCK
-    MAX_SCAN_VALUES = 1 << 24  # the most that one task adds up, which bounds the delay of Ctrl-C
 
 
 cdef inline void transfer_block(
@@ -103,7 +103,7 @@ cdef class Sums(ClusterMeans):
         self.labels, self.label_array = NULL, None
         self.filling = self.n_owners == 1 and self.rows.dense
         if self.pattern is not None:
-            self.pattern.search.published = False
+            self.pattern.search.is_up_to_date = False
         with nogil:
             if not self.filling:
                 self.commit()

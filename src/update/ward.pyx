@@ -10,12 +10,10 @@ from libc.string cimport memcpy
 
 from ..core.distances cimport Centers, center_at, precise_distance, set_value, value_at
 from ..core.team cimport RangeTask
+from ..core.tuning cimport WARD_TASK_CENTERS
 from ..data.normalize cimport normalize_mean
 from ..search.nearest cimport Search
 from .sums cimport Sums
-
-cdef enum:
-    WARD_TASK_CENTERS = 8  # longer tasks cost less to hand out, but balance less evenly
 
 
 cdef enum:  # what has become of a cluster

@@ -126,10 +126,10 @@ def test_tasks_use_one_thread_and_return_little():
         return result
 
     with dask.config.set(scheduler=scheduler):
-        kf.kmeans(source.source, 5, init=X[:5], max_iter=3)
+        kf.kmeans(source.given, 5, init=X[:5], max_iter=3)
         assert max(sizes) < 2000
-        kf.kmeans(source.source, 5, random_state=0)
-        assert max(sizes) < source.source.nbytes / 3
+        kf.kmeans(source.given, 5, random_state=0)
+        assert max(sizes) < source.given.nbytes / 3
 
 
 def test_on_a_cluster(cluster):

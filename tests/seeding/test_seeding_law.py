@@ -14,7 +14,7 @@ from kmeanspp_fast import reference
 from kmeanspp_fast._data.memory import Data
 from kmeanspp_fast._kernels.seeding.rejection import Sampler
 from kmeanspp_fast._ops.dispatch import make_search
-from kmeanspp_fast._seeding import pooled
+from kmeanspp_fast._seeding import pooled_plusplus
 
 LEVEL = 1e-4
 
@@ -130,9 +130,9 @@ def test_joint_law_under_other_metrics(metric, name, trials):
 def test_joint_law_in_passes(case, monkeypatch):
     """The pools are so small that they often run out."""
     small_slabs(monkeypatch, 800)
-    monkeypatch.setattr(pooled, "POOL_BYTES", 0)
-    monkeypatch.setattr(pooled, "MIN_POOL_DRAWS", 0)
-    monkeypatch.setattr(pooled, "MIN_DRAWS_PER_CENTER", 0)
+    monkeypatch.setattr(pooled_plusplus, "POOL_BYTES", 0)
+    monkeypatch.setattr(pooled_plusplus, "MIN_POOL_DRAWS", 0)
+    monkeypatch.setattr(pooled_plusplus, "MIN_DRAWS_PER_CENTER", 0)
     assert joint_p_value(lambda X, *rest: ours(Sliced(X), *rest), case, 2500) > LEVEL
 
 

@@ -3,7 +3,7 @@ from typing import final
 from ..._util.types import Array
 from .rows import Rows
 
-MAX_RUN_ROWS: int
+MAX_DUPLICATE_RUN_ROWS: int
 
 @final
 class Duplicates:

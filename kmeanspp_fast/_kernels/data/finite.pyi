@@ -3,6 +3,6 @@ from typing import final
 from .rows import Rows
 
 @final
-class Screen:
+class FiniteCheck:
     passed: bool
     def __init__(self, rows: Rows) -> None: ...

@@ -1,10 +1,13 @@
+from typing import final
+
 from ..._util.types import Array
 from ..search.direct import DirectSearch
-from .strategy import Strategy
+from .strategy import RowBounds
 
 ELKAN_CENTER_LIMIT: int
 
 def elkan_row_bytes() -> int: ...
 
-class Elkan(Strategy):
+@final
+class Elkan(RowBounds):
     def __init__(self, search: DirectSearch, labels: Array) -> None: ...

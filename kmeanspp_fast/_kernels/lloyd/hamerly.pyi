@@ -1,3 +1,6 @@
-from .strategy import Strategy
+from typing_extensions import disjoint_base
 
-class Hamerly(Strategy): ...
+from .strategy import RowBounds
+
+@disjoint_base
+class Hamerly(RowBounds): ...

@@ -1,4 +1,9 @@
+from typing import final
+
 from ..search.tiled import TiledSearch
 
 def scratch_row_bytes(d: int) -> int: ...
 def cached_row_sizes(search: TiledSearch) -> list[int]: ...
+
+@final
+class RowCache: ...

@@ -1,12 +1,15 @@
+from typing import final
+
 from ..._util.types import Array
 from ..search.tiled import TiledSearch
-from .strategy import Strategy
+from .strategy import BoundedStrategy
 
 GROUP_BOUND_BYTES: int
 GROUP_UNIT: int
 MAX_GROUPED_TASK_ROWS: int
 
-class Yinyang(Strategy):
+@final
+class Yinyang(BoundedStrategy):
     search: TiledSearch
     group_size: int
     def __init__(

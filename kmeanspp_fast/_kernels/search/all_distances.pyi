@@ -1,5 +1,8 @@
+from typing import Self, final
+
 from ..._util.types import Array
 from .nearest import Search
 
-class Transform:
-    def __init__(self, search: Search, out: Array) -> None: ...
+@final
+class AllDistances:
+    def __new__(cls, search: Search, out: Array) -> Self: ...

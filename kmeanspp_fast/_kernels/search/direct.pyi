@@ -1,3 +1,6 @@
+from typing import final
+
 from .nearest import Search
 
+@final
 class DirectSearch(Search): ...

@@ -1,6 +1,9 @@
+from typing_extensions import disjoint_base
+
 from ..._util.types import Array
 from ..data.rows import Rows
 
+@disjoint_base
 class Search:
     rows: Rows
     center_array: Array

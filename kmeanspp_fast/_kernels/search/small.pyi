@@ -1,8 +1,9 @@
-from typing import Any
+from typing import Any, final
 
 from ..._util.types import Array
 from .nearest import Search
 
+@final
 class SmallSearch(Search): ...
 
 def vector_operations(n: int, k: int, d: int) -> float: ...

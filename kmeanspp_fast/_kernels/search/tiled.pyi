@@ -1,3 +1,5 @@
+from typing import final
+
 from ..._util.types import Array
 from ..data.rows import Rows
 from .nearest import Search
@@ -5,6 +7,7 @@ from .nearest import Search
 MAX_QUANTISED_COLUMNS: int
 MAX_TILED_COLUMNS: int
 
+@final
 class TiledSearch(Search):
     def __init__(self, rows: Rows, centers: Array, bits: int, adaptive: bool = False) -> None: ...
     def arrange(self, order: Array, /) -> None: ...

@@ -12,6 +12,7 @@ from support import DTYPES, assert_same_result, blobs, problems, unit_rows
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._data.metrics import COSINE
 from kmeanspp_fast._kernels.update.ward import WardMerger
 from kmeanspp_fast._refine.lloyd import Lloyd
 
@@ -29,12 +30,12 @@ def words(n=900, d=200, dtype=np.float64):
 def test_rows_are_read_with_unit_length_and_only_once(problem):
     X, _, _ = problem
     assume(X.any(axis=1).all())
-    rows = Data(X, unit=True).take()
+    rows = Data(X, metric=COSINE).take()
     exact = X / np.abs(X).max(axis=1, keepdims=True).astype(np.float64)
     eps = np.finfo(X.dtype).eps
     np.testing.assert_allclose(rows, unit_rows(exact), rtol=16 * eps, atol=1e-37)
-    np.testing.assert_array_equal(Data(rows, unit=True).take(), rows)
-    np.testing.assert_array_equal(Data(X, unit=True).take(np.array([len(X) - 1])), rows[-1:])
+    np.testing.assert_array_equal(Data(rows, metric=COSINE).take(), rows)
+    np.testing.assert_array_equal(Data(X, metric=COSINE).take(np.array([len(X) - 1])), rows[-1:])
 
 
 @given(problems())
@@ -43,7 +44,7 @@ def test_fits_label_exactly_and_keep_unit_centers(problem):
     assume(X.any(axis=1).all())
     with warnings.catch_warnings(action="ignore", category=kf.FewDistinctRowsWarning):
         result = kf.kmeans(X, min(len(start), len(X)), metric="cosine", max_iter=8, random_state=0)
-    labels, distances = reference.nearest(Data(X, unit=True).take(), result.centers)
+    labels, distances = reference.nearest(Data(X, metric=COSINE).take(), result.centers)
     np.testing.assert_array_equal(result.labels, labels)
     np.testing.assert_array_equal(kf.assign(X, result.centers, metric="cosine"), labels)
     np.testing.assert_allclose(np.linalg.norm(result.centers, axis=1), 1, rtol=1e-6)
@@ -119,7 +120,7 @@ def test_estimators(estimator, form):
 def test_merged_clusters_get_centers_of_unit_length(d):
     """With four columns, the sums read a sorted copy of the rows."""
     X, fewer = np.random.default_rng(0).normal(size=(5000, d)), np.empty((32, d))
-    lloyd = Lloyd(Data(X, unit=True), 40)
+    lloyd = Lloyd(Data(X, metric=COSINE), 40)
     lloyd.jump(unit_rows(X[:40]))
     WardMerger(lloyd.sums).merge(fewer)
     np.testing.assert_allclose(np.linalg.norm(fewer, axis=1), 1, rtol=1e-14)

@@ -8,6 +8,7 @@ from support import DTYPES, KINDS
 
 import kmeanspp_fast as kf
 from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._data.metrics import COSINE, EUCLIDEAN
 from kmeanspp_fast._kernels.data.duplicates import Duplicates
 from kmeanspp_fast._refine.duplicates import MergedLloyd, merge_duplicates
 from kmeanspp_fast._refine.lloyd import Lloyd
@@ -41,7 +42,9 @@ def test_each_row_stands_behind_an_equal_one(kind, dtype, d, n, run_rows, seed):
 def test_merging_changes_no_result(d, dtype, far_start, unit):
     rng = np.random.default_rng(0)
     X = drawn_from(rng.uniform(1, 255, (900, d)).astype(dtype), 40_000, rng)
-    data = Data(X, np.full(len(X), 2.5), unit=unit)  # equal weights count as none
+    data = Data(
+        X, np.full(len(X), 2.5), metric=COSINE if unit else EUCLIDEAN
+    )  # equal weights count as none
     data.use_threads(3, 20)
     start = data.take(np.arange(20))
     if far_start:  # leaves clusters to be refilled

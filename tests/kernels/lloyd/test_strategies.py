@@ -178,7 +178,7 @@ def test_sums_catch_up_after_a_refill_that_the_labels_undo(name):
     start = np.array([[5.0], [0.2], [0.7], [6.0]])
     lloyd = Lloyd(Data(X), 4, make_strategy(name, Data(X), start))
     lloyd.run(start, 0, 0.0)
-    lloyd._refill()
+    lloyd._relocate_empty()
     lloyd.centers[...] = start
     lloyd._relabel()
     assert lloyd.sums.weights() == np.bincount(reference.assign(X, start), minlength=4).tolist()
