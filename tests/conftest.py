@@ -8,6 +8,8 @@ settings.register_profile(
     max_examples=60,
     suppress_health_check=list(HealthCheck),
 )
+# For the repeats of the kernels' tests, on other variants and under the sanitizers.
+settings.register_profile("brief", settings.get_profile("quick"), max_examples=20)
 # For hunting: pytest --hypothesis-profile=thorough tests/kernels
 settings.register_profile(
     "thorough", settings.get_profile("quick"), derandomize=False, max_examples=3000

@@ -12,11 +12,12 @@ from support import run_python
 from kmeanspp_fast import _kernels
 
 OTHERS = [variant for variant in _kernels.available_variants() if variant != _kernels.VARIANT]
+OPTIONS = ["-qx", "-p", "no:cacheprovider", "--hypothesis-profile=brief"]
 
 
 def run_kernel_tests(variant):
     return subprocess.run(
-        [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", "kernels"],
+        [sys.executable, "-m", "pytest", *OPTIONS, "kernels"],
         cwd=Path(__file__).parent,
         # Threads that spin would take the cores from the other runs.
         env=os.environ | {"KMEANSPP_FAST_ISA": variant, "OMP_WAIT_POLICY": "passive"},

@@ -16,7 +16,7 @@ from .kmeans_parallel import parallel
 from .kmeans_plusplus import plusplus
 from .lbg import lbg
 from .ostrovsky import ostrovsky
-from .pooled_plusplus import pooled_plusplus
+from .pooled_plusplus import plusplus_in_passes
 from .random_partition import random_partition
 
 # Takes the rows, k and a seed, and returns k centres in the rows' dtype.
@@ -28,7 +28,7 @@ def any_plusplus(
 ) -> tuple[Array, Array, int]:
     if data := source.in_memory:
         return plusplus(data, k, seed, trials)
-    return pooled_plusplus(source, k, seed, trials)
+    return plusplus_in_passes(source, k, seed, trials)
 
 
 METHODS: dict[str, Method] = {

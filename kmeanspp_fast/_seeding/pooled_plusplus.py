@@ -23,7 +23,7 @@ MIN_DRAWS_PER_CENTER, MIN_POOL_DRAWS, DRAWS_PER_TRIAL = 16, 1024, 4
 SCORED_EVERY = 4  # one proposal in this many is set aside to score greedy candidates on
 
 
-def pooled_plusplus(
+def plusplus_in_passes(
     source: Source, k: int, seed: int, trials: int | None = None
 ) -> tuple[Array, Array, int]:
     """As `plusplus`."""
