@@ -42,6 +42,16 @@ def _timestamps(rng, n, d):
     return X
 
 
+def _codes(rng, n, d):
+    """ZIP codes, dates or marks of missing values in a few columns, and a few rare ones."""
+    X = rng.standard_normal((n, d))
+    for column in rng.integers(d, size=rng.integers(1, 4)):
+        codes = 10 ** rng.uniform(2, 10) * rng.standard_normal(3)
+        X[:, column] = X[:, column] * rng.integers(2) + rng.choice([0, *codes], n)
+        X[rng.integers(n), column] *= 10 ** rng.uniform(0, 8)
+    return X
+
+
 # Each makes rounding, ties or scaling hard in its own way.
 KINDS = {
     "noise": lambda rng, n, d: rng.standard_normal((n, d)),
@@ -61,6 +71,7 @@ KINDS = {
     "float32's limits": _float32_limits,
     "float32's whole range": lambda rng, n, d: 3.4e38 * rng.uniform(-1, 1, (n, d)),
     "timestamps": _timestamps,
+    "codes": _codes,
     "mostly zeros": lambda rng, n, d: rng.random((n, d)) * (rng.random((n, d)) < 0.07),
 }
 

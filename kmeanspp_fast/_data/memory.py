@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels.data.directions import Directions
+from .._kernels.data.nonzeros import Nonzeros
 from .._kernels.data.rows import Rows
 from .._kernels.data.sparse_rows import SparseRows, find_scales
 from .._kernels.search.nearest import Search
@@ -26,6 +27,7 @@ from .source import Source, ZeroRowError
 DENSE_SHARE = 0.125
 # A thread's scratch holds about this many rows. All of it may take half the room, and this more.
 SCRATCH_ROWS, SPARE_SCRATCH = 128, 16 << 20
+SPARSITY_PROBES = 16  # rows read to tell whether X is mostly zeros; more are surer, but slower
 MAPPED_BUDGET = 96 << 20  # stands in for X's size where X may be larger than memory
 
 
@@ -37,6 +39,9 @@ class Data(Source):
     has_directions = False  # whether every row is known to have one
     uncompacted: Data | None = None  # the same rows with their empty columns, if those are dropped
     cache: dict[str, Any] | None = None  # what lasts from pass to pass, where anything can
+    is_arranged = False  # whether the layout of the rows is settled
+    was_dense = False  # whether X was given dense, though `matrix` is sparse
+    given_bytes: int | None = None  # the size of X, if `matrix` is a copy in another layout
     first_row = 0  # its number in X, which differs from 0 in a chunk
 
     def __init__(
@@ -147,7 +152,41 @@ class Data(Source):
     @property
     def memory_budget(self) -> int:
         """The memory that may be spent to save time."""
+        if self.given_bytes is not None:
+            return self.given_bytes - self.nbytes
         return min(self.nbytes, MAPPED_BUDGET) if self.is_mapped else self.nbytes
+
+    @property
+    def is_column_major(self) -> bool:
+        """Whether most of a row's values lie in different cache lines."""
+        assert not isinstance(self.matrix, Csr)
+        runs = sum(part.shape[1] if abs(part.strides[1]) >= 32 else 1 for part in self.matrix)
+        return bool(2 * runs > self.d)
+
+    def probe_nonzeros(self) -> float:
+        """About how many of a row's values are not zero."""
+        indices = np.arange(SPARSITY_PROBES) * self.n // SPARSITY_PROBES
+        if not isinstance(self.matrix, Csr):
+            return np.count_nonzero(self.take(indices)) / SPARSITY_PROBES
+        starts, values = self.matrix.starts, self.matrix.values
+        rows = indices if self.selection is None else self.selection[indices]
+        counts = (np.count_nonzero(values[starts[row] : starts[row + 1]]) for row in rows.tolist())
+        return sum(counts) / SPARSITY_PROBES
+
+    def make_sparse(self, max_share: float) -> bool:
+        """Read a sparse copy from now on, unless over this share of the values are not zero."""
+        if (arrays := Nonzeros(self.rows(), max_share).as_csr()) is None:
+            return False
+        self.given_bytes, self.matrix, self.was_dense = self.nbytes, Csr(*arrays, self.d), True
+        return True
+
+    def make_row_major(self) -> None:
+        """Read a row-major copy from now on."""
+        assert not isinstance(self.matrix, Csr)
+        copied = np.empty((self.n, self.d), self.dtype)
+        reader = Rows(self.matrix, self.dtype.itemsize == 8, None, None, self.n_threads)
+        reader.copy(np.arange(self.n), copied)
+        self.given_bytes, self.matrix = self.nbytes, (copied,)
 
     def rows(self) -> Rows:
         """A new reader. The scratch memory of the kernels that use it is freed with it."""
@@ -218,6 +257,8 @@ class Data(Source):
     def as_floats(self) -> MatrixLike:
         """The rows for other code to read: a float array, or a CSR matrix."""
         matrix = self.matrix
+        if self.was_dense:
+            return self.take()
         if isinstance(matrix, Csr):
             from scipy import sparse
 

@@ -3,6 +3,7 @@
 from .._data.compact import compact, used_columns, widen
 from .._data.memory import Data
 from .._data.source import Source
+from .._ops.dispatch import arrange
 from .._refine.breathing import breathe
 from .._seeding import METHODS, is_array, is_plusplus, needs_memory, seeding_method
 from .._seeding.given import given_centers
@@ -17,6 +18,7 @@ STARTS, MAX_RESTARTED_CLUSTERS, MAX_RESTARTED_ROWS = 10, 32, 100_000
 
 
 def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
+    arrange(source, k, is_fit=True)
     data = source.in_memory
     # A function for `init` must see X as it is.
     if not data or callable(plan.init) or (is_used := used_columns(data, k)) is None:

@@ -1,17 +1,21 @@
 """Decides which kernel runs when, from the shape of the data and the memory that may be spent.
 
 `make_search` chooses how to find nearest centres, `choose_strategy` how Lloyd's steps skip work,
-and the `*_bits` functions the precision of approximate scores. Every search and strategy gives the
-same labels, so those choices affect only time and memory. Each kernel reports its own memory.
+`arrange` the layout in which rows are read, and the rest the precision of approximate scores.
+All give the same labels, so those choices affect only time and memory. Each kernel reports its own
+memory.
 
 The one rule kept elsewhere is `assign_if_small`, which must answer before any of this is set up.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
+from .._data.input.sparse import Csr
 from .._data.memory import DENSE_SHARE, SPARE_SCRATCH, Data
+from .._data.source import Source
 from .._kernels.data.rows import Rows
 from .._kernels.lloyd.elkan import ELKAN_CENTER_LIMIT, Elkan, elkan_row_bytes
 from .._kernels.lloyd.filtering import Filtering, filtering_row_bytes
@@ -33,6 +37,16 @@ from .._kernels.update.sums import Sums
 from .._util.types import Array
 from .center_groups import group_order
 
+# Layouts
+
+# Dense rows are read as sparse ones if at most this share of their values is not zero, and a call
+# has this many columns, and this many products of a value and a centre, to pay for the conversion.
+MAX_SPARSE_SHARE, MIN_SPARSE_COLUMNS, MIN_SPARSE_PRODUCTS, MIN_SPARSE_CENTERS = 1 / 32, 64, 1e7, 16
+# Reading one row of a column-major matrix takes a cache line for each value. A fit reads many single
+# rows, so from this many columns a row-major copy pays.
+MIN_COPIED_COLUMNS, SPARE_COPY_BYTES = 16, 16 << 20
+PASSES_PER_FIT = 8  # about, counting only the rows that each step reads
+
 # Searches
 
 # With fewer rows, preparing the centres takes longer than comparing with each of them.
@@ -52,7 +66,9 @@ MIN_SHORT_COLUMNS, MIN_SHORT_CENTERS = 7, 24
 MIN_BYTE_COLUMNS, MIN_BYTE_CENTERS, MIN_BYTE_VALUES = 12, 96, 3072  # values in all the centres
 # Greedy seeding quantises its sample once for all its steps, which pays from about here.
 MIN_GREEDY_QUANTISED_CENTERS, MIN_GREEDY_BYTE_COLUMNS = 64, 24
-SPARSITY_PROBES = 32  # rows read to tell whether X is mostly zeros; more are surer, but slower
+# Sparse rows with fewer values than this have few neighbours, which a small sample would miss. They
+# are quick to score, so their sample grows in proportion.
+SHORT_ROW_VALUES, MAX_SAMPLE_GROWTH = 16, 8
 MIN_PACKED_SHORT_COLUMNS = 4  # with fewer, packing in 16 bits saves no memory
 
 # Lloyd's strategies
@@ -104,11 +120,37 @@ ROWS_PER_PAST_CENTER = 3
 CACHE_AFTER_READS, MIN_SAVED_BYTES, MIN_CACHED_COLUMNS = 1.2, 100, 5
 
 
+def arrange(source: Source, k: int, is_fit: bool = False) -> None:
+    """Copy the rows into a layout that is quicker for k centres, if that pays and memory allows."""
+    data = source.in_memory
+    if not data or data.is_arranged or data.selection is not None or data.is_mapped:
+        return
+    data.is_arranged = is_fit
+    if isinstance(data.matrix, Csr):
+        return
+    work = k * (PASSES_PER_FIT if is_fit else 1)
+    if (
+        data.d >= MIN_SPARSE_COLUMNS
+        and work >= MIN_SPARSE_CENTERS
+        and data.n * data.d * work >= MIN_SPARSE_PRODUCTS
+        and not data.metric.normalize
+        and data.probe_nonzeros() <= MAX_SPARSE_SHARE * data.d
+        and data.make_sparse(1.5 * MAX_SPARSE_SHARE)
+    ):
+        return
+    if is_fit and data.d >= MIN_COPIED_COLUMNS and data.is_column_major:
+        size = data.n * data.d * data.dtype.itemsize
+        # Yinyang makes better use of the memory, with its own cache.
+        room = 0 if _yinyang_pays(data, k) else data.memory_budget
+        if size <= room + SPARE_COPY_BYTES:
+            data.make_row_major()
+
+
 def make_search(data: Data, centers: Array) -> Search:
     """The quickest way to find the nearest of these centres, which it reads in place."""
     rows, k = data.rows(), len(centers)
     if data.is_sparse:
-        return SparseSearch(rows, centers)
+        return SparseSearch(rows, centers, exact=data.was_dense)
     if data.n < MIN_FILTERED_ROWS:
         return Search(rows, centers)
     if vector_operations(data.n, k, data.d) <= MAX_SMALL_OPERATIONS:
@@ -129,18 +171,25 @@ def search_bits(n: int, k: int, d: int) -> int:
     return 16 if k >= MIN_SHORT_CENTERS else 32
 
 
-def greedy_score_bits(data: Data, k: int) -> int:
-    """The precision in which greedy seeding starts to score its candidates.
+class GreedyScoring(NamedTuple):
+    bits: int  # the precision in which dense rows start
+    divides: bool  # whether a large sample is cut into cells
+    sample_growth: int = 1
 
-    Rows that are mostly zeros are scored in floats, so that they get the same seeds as their
-    sparse form.
+
+def greedy_scoring(data: Data, k: int) -> GreedyScoring:
+    """How greedy seeding scores its candidates.
+
+    Rows that are mostly zeros are scored in floats, and all together, so that they get the same
+    seeds as their sparse form.
     """
-    if data.d < MIN_SHORT_COLUMNS or k < MIN_GREEDY_QUANTISED_CENTERS:
-        return 32
-    rows = data.take(np.arange(SPARSITY_PROBES) * data.n // SPARSITY_PROBES)
-    if np.count_nonzero(rows) < 1.5 * DENSE_SHARE * rows.size:
-        return 32
-    return 8 if data.d >= MIN_GREEDY_BYTE_COLUMNS else 16
+    if data.given_d < MIN_SHORT_COLUMNS or k < MIN_GREEDY_QUANTISED_CENTERS:
+        return GreedyScoring(32, True)
+    row_values = data.probe_nonzeros()
+    if row_values < 1.5 * DENSE_SHARE * data.given_d:
+        growth = min(int(SHORT_ROW_VALUES / max(row_values, 1)), MAX_SAMPLE_GROWTH)
+        return GreedyScoring(32, False, max(growth, 1))
+    return GreedyScoring(8 if data.d >= MIN_GREEDY_BYTE_COLUMNS else 16, True)
 
 
 def _packed_bits(d: int) -> int:

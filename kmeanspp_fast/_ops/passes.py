@@ -15,7 +15,7 @@ from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.update.counting import Count
 from .._kernels.update.sums import Sums
 from .._util.types import Array
-from .dispatch import make_search, make_sums, try_filtering_once
+from .dispatch import arrange, make_search, make_sums, try_filtering_once
 
 INT32 = np.dtype(np.int32)
 NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the inertia
@@ -64,6 +64,7 @@ def weigh_labels(data: Data, labels: Array, k: int) -> Array:
 
 def labels_of(source: Source, centers: Array) -> Any:
     """`label` for any source. Those of a Dask array are lazy."""
+    arrange(source, len(centers))
     return source.per_row(_labels_alone, (NO_CLUSTER,), centers)[0]
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from .._data.compact import compact, used_columns, widen
 from .._data.source import Source
+from .._ops.dispatch import arrange
 from .._util.options import check_choice
 from .._util.types import Array
 from .density_peaks import density_peaks
@@ -19,6 +21,9 @@ from .ostrovsky import ostrovsky
 from .pooled_plusplus import plusplus_in_passes
 from .random_partition import random_partition
 
+# With fewer rows for each centre, greedy seeding reads them all about as often as a fit does.
+ROWS_PER_SEEDING_PASS = 200
+
 # Takes the rows, k and a seed, and returns k centres in the rows' dtype.
 type Method = Callable[[Any, int, int], Array]
 
@@ -27,7 +32,12 @@ def any_plusplus(
     source: Source, k: int, seed: int, trials: int | None = None
 ) -> tuple[Array, Array, int]:
     if data := source.in_memory:
-        return plusplus(data, k, seed, trials)
+        arrange(data, k, is_fit=trials != 1 and data.n < ROWS_PER_SEEDING_PASS * k)
+        if (is_used := used_columns(data, k)) is None:
+            return plusplus(data, k, seed, trials)
+        used = is_used.nonzero()[0]
+        centers, indices, found = plusplus(compact(data, used), k, seed, trials)
+        return widen(centers, used, data.d), indices, found
     return plusplus_in_passes(source, k, seed, trials)
 
 

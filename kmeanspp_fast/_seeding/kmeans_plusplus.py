@@ -12,7 +12,7 @@ from .._kernels.seeding.greedy import Greedy, default_trials
 from .._kernels.seeding.greedy_rows import RowGreedy
 from .._kernels.seeding.greedy_tiles import TileGreedy
 from .._kernels.seeding.rejection import Sampler
-from .._ops.dispatch import greedy_score_bits, make_search
+from .._ops.dispatch import greedy_scoring, make_search
 from .._ops.distinct import check_underflow
 from .._util.options import check_count
 from .._util.types import Array
@@ -85,12 +85,10 @@ def choose_drawer(
 ) -> Sampler | Greedy:
     if trials == 1 or k == 1:
         return sampler
-    candidates = np.empty(((trials or default_trials(k)) + 1, data.d), data.dtype)
-    if search_for or data.is_sparse:
-        return RowGreedy(
-            sampler,
-            search_for(candidates) if search_for else make_search(data, candidates),
-            trials,
-            rows_per_center,
-        )
-    return TileGreedy(sampler, candidates, trials, rows_per_center, greedy_score_bits(data, k))
+    if search_for:
+        return RowGreedy(sampler, trials, rows_per_center, search_for)
+    scoring = greedy_scoring(data, k)
+    rows_per_center *= scoring.sample_growth
+    if data.is_sparse:
+        return RowGreedy(sampler, trials, rows_per_center)
+    return TileGreedy(sampler, trials, rows_per_center, scoring.bits, scoring.divides)

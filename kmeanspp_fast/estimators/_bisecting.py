@@ -6,6 +6,7 @@ from .._data.memory import Data
 from .._data.source import NO_CLUSTER
 from .._fit.efforts import fit
 from .._fit.plan import make_plan
+from .._ops.dispatch import arrange
 from .._refine import bisecting
 from .._seeding import is_array
 from .._util.float_mode import in_default_float_mode
@@ -76,6 +77,7 @@ class BisectingKMeans(CentersEstimator):
             self._log(),
         )  # fmt: skip
         data, k, described = self._rows_to_fit(X, sample_weight, in_memory=True)
+        arrange(data, k, is_fit=True)
         seed = self._seed()
 
         def fit_split(part: Data, n_parts: int, number: int) -> tuple[Clustering, list[float]]:

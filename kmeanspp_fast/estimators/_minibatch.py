@@ -9,6 +9,7 @@ from .._data.memory import Data
 from .._data.source import NO_CLUSTER, ZeroRowError
 from .._fit import minibatch
 from .._kernels.update.totals import mean_variance
+from .._ops.dispatch import arrange
 from .._ops.passes import check_values, label_and_cost, overall_mean
 from .._util.float_mode import in_default_float_mode
 from .._util.options import check_count, check_flag, check_tolerance, later_seed, warn
@@ -92,6 +93,7 @@ class MiniBatchKMeans(CentersEstimator):
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. `y` is ignored."""
         data, k, described = self._rows_to_fit(X, sample_weight, in_memory=True)
+        arrange(data, k, is_fit=True)
         tol, patience = check_tolerance(self.tol), self.max_no_improvement
         batch_size, seed = self._batch_rows(data), self._seed()
         stream = self._start(data, k, self._count_starts(3), seed)

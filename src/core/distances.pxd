@@ -9,8 +9,9 @@ the rows' own dtype.
 from libc.math cimport fabs
 
 from .simd cimport (
-    HALF, LANES, load, load_d, load_first, load_first_d, mul_add, mul_add_d, prefetch_bytes,
-    prefetch_ragged, splat, splat_d, sum_lanes, sum_lanes_d, vd, vf, widen, widen_first,
+    HALF, LANES, any_nonzero, load, load_d, load_first, load_first_d, mul_add, mul_add_d,
+    prefetch_bytes, prefetch_ragged, splat, splat_d, store_d, sum_lanes, sum_lanes_d, vd, vf, widen,
+    widen_first,
 )
 
 
@@ -71,11 +72,22 @@ cdef inline double defined_distance(
     const char* row, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:
     """The definition: float64 differences, squared and added in column order, never fused."""
-    cdef Py_ssize_t j
-    cdef double difference, total = 0
-    for j in range(d):
-        difference = value_at(row, j, is_float64) - value_at(center, j, is_float64)
-        total += difference * difference
+    cdef Py_ssize_t i, j = 0
+    cdef double squares[HALF]
+    cdef double total = 0
+    cdef vd gaps
+    while j < d:
+        if j + HALF <= d:
+            gaps = doubles_at(row, j, is_float64) - doubles_at(center, j, is_float64)
+        else:
+            gaps = last_doubles(row, j, d - j, is_float64) - last_doubles(
+                center, j, d - j, is_float64
+            )
+        if any_nonzero(gaps):  # rows that tie often agree in most columns, which add nothing
+            store_d(squares, gaps * gaps)
+            for i in range(HALF):
+                total += squares[i]
+        j += HALF
     return total
 
 

@@ -403,6 +403,18 @@ PRIMITIVE void transpose(vf *v) {
 #endif
 }
 
+/* The same for HALF vectors of doubles. */
+PRIMITIVE void transpose_d(vd *v) {
+    vd t[HALF];
+    for (int round = 1; round < HALF; round *= 2) {
+        EACH(HALF / 2) {
+            t[2 * i] = zip_low_d(v[i], v[i + HALF / 2]);
+            t[2 * i + 1] = zip_high_d(v[i], v[i + HALF / 2]);
+        }
+        EACH(HALF) v[i] = t[i];
+    }
+}
+
 /* Lane i of the result is the minimum, or the sum, of v[i]. Both overwrite v. */
 PRIMITIVE vf minimum_of_each(vf *v) {
     for (int round = 1; round < LANES; round *= 2)

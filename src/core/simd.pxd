@@ -80,6 +80,7 @@ cdef extern from "simd.h" nogil:
     vi dot4(vi sum, vi row, vi center)
 
     void transpose(vf* v)
+    void transpose_d(vd* v)
     vf minimum_of_each(vf* v)
     vd sum_of_each(vd* v)
     float min_lane(vf v)

@@ -29,14 +29,16 @@ cdef extern from *:
     const double POLL_SECONDS "0.04"
     # Serial work between readings of the clock, which also cost time.
     const double POLL_CYCLES "20000.0"
-    # A wait of STALL_SECONDS for another thread means that its core is busy with other work. Jobs
-    # of under SHORT_JOB_CYCLES would each wait out a time slice, so they then run on one thread,
-    # for STALL_PENALTY times as long as the wait.
-    const double STALL_SECONDS "0.0015"
-    const double STALL_PENALTY "8.0"
-    const double SHORT_JOB_CYCLES "20000000.0"
-    # Waking the threads pays for jobs of this many cycles, times the square root of their number.
-    const double MIN_PARALLEL_CYCLES "25000.0"
+    # Waking the threads pays for jobs of this many cycles.
+    const double MIN_PARALLEL_CYCLES "35000.0"
+    # Teams are halved once waiting has cost MAX_DEBT_SECONDS more than threads have saved. Savings
+    # count up to MAX_CREDIT_SECONDS, which lets a chance delay on idle cores pass.
+    const double MAX_DEBT_SECONDS "0.0015"
+    const double MAX_CREDIT_SECONDS "0.005"
+    # They stay halved for this many times the loss, which bounds the time spent on trying again.
+    const double BACKOFF_RATIO "12.0"
+    # Meanwhile a job still gets all threads if it has this many cycles for each second of a stall.
+    const double LONG_JOB_CYCLES_PER_STALL "20000000000.0"
 
 
 # ---- data/distinct ----
@@ -64,10 +66,24 @@ cdef enum:
 # ---- data/storage ----
 
 cdef enum:
-    # How many rows ahead to prefetch, and how many cache lines of a row or a column. More hide more
+    # How many rows or columns ahead to prefetch, and how many cache lines of each. More hide more
     # of memory's latency, but fetch more that is evicted or never used.
     CONVERT_LEAD_ROWS = 12
     CONVERT_LEAD_LINES = 8
+    CONVERT_LEAD_COLUMNS = 6
+
+
+# ---- tiles/dominant ----
+
+cdef enum:
+    DOMINANCE_PROBES = 40  # rows: more notice rarer codes, but slow the set-up
+    MIN_PROBED_PAIRS = 20000  # of a row and a centre; with fewer, looking takes too long
+
+
+cdef extern from *:
+    # A column is packed apart if its square is this many times that of all the smaller ones. From
+    # about here, even floats leave many close calls.
+    const double MIN_DOMINANCE "64.0"
 
 
 # ---- tiles/packing ----
@@ -147,8 +163,11 @@ cdef enum:
 # ---- update/means ----
 
 cdef enum:
-    MAX_SUM_PARTS = 8  # more parts keep more threads busy, but take memory and time to merge
-    MIN_ROWS_PER_SUM = 1  # a part needs this many rows for each value that it adds to a merge
+    # More parts keep more threads busy, but take memory, and time to merge. A part needs a row for
+    # each value that it adds to a merge, and beyond FEW_SUM_PARTS parts, SPARE_ROWS_PER_SUM rows.
+    FEW_SUM_PARTS = 8
+    MAX_SUM_PARTS = 64
+    SPARE_ROWS_PER_SUM = 8
 
 
 # ---- update/sparsity_pattern ----
@@ -168,7 +187,7 @@ cdef extern from *:
 # ---- update/sums ----
 
 cdef enum:
-    MAX_SCAN_VALUES = 1 << 24  # the most that one task adds up, which bounds the delay of Ctrl-C
+    MAX_SCAN_VALUES = 1 << 24  # the most that are added up between checks for Ctrl-C
 
 
 # ---- update/ward ----
@@ -265,13 +284,34 @@ cdef extern from *:
 # ---- seeding/greedy ----
 
 cdef enum:
+    # A round has at most one step for this many centres so far, and its candidates take about
+    # ROUND_BYTES. Longer rounds share more work among threads, but choose by staler gains.
+    CENTERS_PER_ROUND_STEP = 8
+    ROUND_BYTES = 8 << 20
+
+
+cdef extern from *:
+    # The share of the cost that a round should remove, with the same trade.
+    const double ROUND_COST_SHARE "0.08"
+    # A sample is replaced once its cost has fallen to this share. Sooner is more accurate, but
+    # slower.
+    const double RESAMPLE_COST_SHARE "0.35"
+
+
+# ---- seeding/greedy_cells ----
+
+cdef enum:
+    CELL_ROWS = 1024  # smaller cells fit a neighbourhood better, but need more copies of entrants
+    PROBED_ROWS = 4096  # for each entrant: more miss fewer of its rows, but take longer
+
+
+# ---- seeding/greedy_sample ----
+
+cdef enum:
     MIN_GREEDY_SAMPLE = 1024  # rows: more estimate the gains better, but take longer to score
 
 
 cdef extern from *:
-    # A sample is replaced once its cost has fallen to this share. Sooner is more accurate, but
-    # slower.
-    const double RESAMPLE_COST_SHARE "0.35"
     # A sample is sized for this many times the centres so far. Larger ones last longer, but cost
     # more.
     const double SAMPLE_GROWTH "1.5"
@@ -284,6 +324,7 @@ cdef enum:
     # for each centre. Caching takes memory, but saves packing the sample again at each step.
     SAMPLE_CACHE_BYTES = 32 << 20
     CACHED_ROWS_PER_CENTER = 48
+    MAX_GAIN_TASKS = 192  # in a round: more balance the threads better, but take longer to add up
 
 
 cdef extern from *:

@@ -7,8 +7,11 @@ from libc.string cimport memcpy
 
 from ..core.memory cimport type_code
 from ..core.real cimport Real
-from ..core.simd cimport prefetch
-from ..core.tuning cimport CONVERT_LEAD_LINES, CONVERT_LEAD_ROWS
+from ..core.simd cimport (
+    HALF, LANES, load, load_d, prefetch, prefetch_ragged, store, store_d, transpose, transpose_d, vd,
+    vf,
+)
+from ..core.tuning cimport CONVERT_LEAD_COLUMNS, CONVERT_LEAD_LINES, CONVERT_LEAD_ROWS
 
 
 cdef struct Half:
@@ -63,6 +66,43 @@ cdef inline void put(const Stored* value, Real* out) noexcept nogil:
         out[0] = <Real>value[0]
 
 
+cdef enum:
+    STRIP_COLUMNS = 16  # transposed together, which fills whole cache lines of the rows
+    STRIP_ROWS = 48
+
+
+cdef void transpose_strip(
+    const Real* strip, int count, Real* out, Py_ssize_t width
+) noexcept nogil:
+    """Write `count` rows, of STRIP_COLUMNS columns that lie STRIP_ROWS apart, to `out`."""
+    cdef int r, j, lane, size = LANES if Real is float else HALF
+    cdef vf floats[LANES]
+    cdef vd doubles[HALF]
+    for r from 0 <= r < count by size:
+        for j from 0 <= j < STRIP_COLUMNS by size:
+            if Real is float:
+                for lane in range(LANES):
+                    floats[lane] = load(strip + (j + lane) * STRIP_ROWS + r)
+                transpose(floats)
+                for lane in range(LANES):
+                    if r + lane < count:
+                        store(out + (r + lane) * width + j, floats[lane])
+            else:
+                for lane in range(HALF):
+                    doubles[lane] = load_d(strip + (j + lane) * STRIP_ROWS + r)
+                transpose_d(doubles)
+                for lane in range(HALF):
+                    if r + lane < count:
+                        store_d(out + (r + lane) * width + j, doubles[lane])
+
+
+cdef inline bint is_run(const Py_ssize_t* index, int count) noexcept nogil:
+    cdef Py_ssize_t r, gaps = 0
+    for r in range(count):
+        gaps |= index[r] - index[0] - r
+    return gaps == 0
+
+
 cdef void copy_values(
     const StridedMatrix* matrix, const Stored* data, const Py_ssize_t* index, int count, Real* out,
     Py_ssize_t width,
@@ -71,6 +111,8 @@ cdef void copy_values(
     cdef Py_ssize_t down = matrix.row_stride // <Py_ssize_t>sizeof(Stored)
     cdef Py_ssize_t across = matrix.column_stride // <Py_ssize_t>sizeof(Stored)
     cdef const Stored* start
+    cdef Real strip[STRIP_COLUMNS * STRIP_ROWS]
+    cdef Py_ssize_t done = 0, run_bytes = count * sizeof(Stored)
     cdef Py_ssize_t line, per_line = max(64 // max(llabs(matrix.column_stride), 1), 1)
     if d >= 8 and llabs(across) < llabs(down):
         for r in range(count):
@@ -85,11 +127,20 @@ cdef void copy_values(
                 for j in range(d):
                     put(start + j * across, out + r * width + j)
     else:
-        for j in range(d):
+        if down == 1 and d >= STRIP_COLUMNS and 4 <= count <= STRIP_ROWS and is_run(index, count):
+            done = d - d % STRIP_COLUMNS
+        for j in range(done):
+            start = data + j * across + index[0]
+            prefetch_ragged(<const char*>(start + CONVERT_LEAD_COLUMNS * across), run_bytes)
+            for r in range(count):
+                put(start + r, strip + j % STRIP_COLUMNS * STRIP_ROWS + r)
+            if (j + 1) % STRIP_COLUMNS == 0:
+                transpose_strip(strip, count, out + j + 1 - STRIP_COLUMNS, width)
+        for j in range(done, d):
             start = data + j * across
             for r in range(count):
                 put(start + index[r] * down, out + r * width + j)
-            if down == 1:  # the columns are more streams than the hardware can prefetch
+            if down == 1 and count > 1:  # the columns are more streams than the hardware can prefetch
                 start += index[count - 1]
                 for line in range(1, CONVERT_LEAD_LINES):
                     prefetch(start + line * 64 // <Py_ssize_t>sizeof(Stored))

@@ -66,7 +66,7 @@ cdef class CachedHamerly(Hamerly):
         return Hamerly.measure_drift(self)
 
     cdef int start_caching(self) except -1:
-        self.ranker = TiledSearch(self.rows, self.search.center_array, 16)
+        self.ranker = TiledSearch(self.rows, self.search.center_array, 16, splits=False)
         self.cache_after = INFINITY
         cdef Py_ssize_t size = short_row_words(self.rows.d)
         cached = empty((self.rows.n + LANES, size), "f")  # gathering reads past a row's end

@@ -89,7 +89,7 @@ cdef class PackedRows(BoundedStrategy):
 
     def __init__(self, Search search not None, labels, int bits):
         self.attach(search, labels)
-        self.ranker = TiledSearch(self.rows, search.center_array, bits)
+        self.ranker = TiledSearch(self.rows, search.center_array, bits, splits=False)
         self.tier = &self.ranker.tiers[<int>self.ranker.coarsest]
         cdef Py_ssize_t n = self.rows.n, row_bytes = packed_row_bytes(self.rows.d, bits)
         self.panel_bytes = LANES * row_bytes

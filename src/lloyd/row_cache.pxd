@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from ..data.rows cimport BLOCK
 from ..search.tiled cimport TiledSearch
-from ..tiles.error_bounds cimport PackedCenters
+from ..tiles.error_bounds cimport PackedCenters, all_words
 from ..tiles.packing cimport ROW_HEADER_WORDS, RowHeader
 
 cdef enum:
@@ -51,4 +51,4 @@ cdef void pack_missing_rows(
 
 
 cdef inline Py_ssize_t row_words(const PackedCenters* tier) noexcept nogil:
-    return ROW_HEADER_WORDS + tier.n_words
+    return ROW_HEADER_WORDS + all_words(tier)

@@ -22,21 +22,24 @@ from ..core.tuning cimport PACKING_CYCLES
 from ..data.rows cimport BLOCK, Block
 from ..search.tiled cimport TiledSearch
 from ..tiles.error_bounds cimport (
-    TINY_DISTANCE, PackedCenters, in_range, packed_upper_bound, panel_at,
+    TINY_DISTANCE, PackedCenters, all_words, in_range, packed_upper_bound, panel_at,
 )
-from ..tiles.microkernels cimport Total, score_of
-from ..tiles.packing cimport BYTES, FLOATS, SHORTS, Panel, Precision, RowHeader, spread_lanes
+from ..tiles.microkernels cimport Total, add_dominant, score_of
+from ..tiles.packing cimport (
+    BYTES, FLOATS, SHORTS, Panel, Precision, RowHeader, spread_lanes, words_of,
+)
 from .strategy cimport MAX_LISTED_ROWS
 
 
 cdef struct Center:
-    # The header of a centre stored by itself. Its words follow, with zeros up to a whole vector.
+    # The header of a centre stored by itself. Its words follow, with zeros up to a whole vector,
+    # and then those of any dominant columns.
     float base
     RowHeader head
 
 
 cdef inline Py_ssize_t center_words(const PackedCenters* tier) noexcept nogil:
-    return sizeof(Center) // 4 + round_up(tier.n_words, LANES)
+    return sizeof(Center) // 4 + round_up(tier.n_words, LANES) + 2 * tier.n_dominant
 
 
 cdef inline vf bound_pairs(
@@ -47,6 +50,8 @@ cdef inline vf bound_pairs(
     cdef Panel row, center
     cdef vf totals[LANES]
     cdef vi total, x, c
+    cdef const float* own
+    cdef const float* theirs
     cdef Py_ssize_t j
     cdef int lane
     for lane in range(LANES):
@@ -68,6 +73,13 @@ cdef inline vf bound_pairs(
     for lane in range(LANES):
         product.whole = wrapping_add(product.whole, as_int(totals[lane]))
     cdef vf score = score_of(&product, row.step, center.step, center.base, precision)
+    for j in range(0, 2 * tier.n_dominant, 2):
+        for lane in range(LANES):
+            own = <const float*>(rows[lane] + 1) + tier.n_words + j
+            theirs = <const float*>(centers[lane] + 1) + round_up(tier.n_words, LANES) + j
+            (<float*>&totals[0])[lane], (<float*>&totals[1])[lane] = own[0], own[1]
+            (<float*>&totals[2])[lane], (<float*>&totals[3])[lane] = theirs[0], theirs[1]
+        score = add_dominant(score, totals, totals[2], totals[3])
     cdef vf bound = packed_upper_bound(tier, &row, score) + row.radius + splat(TINY_DISTANCE)
     return choose(in_range(&row, score), bound, splat(INFINITY))
 
@@ -79,7 +91,7 @@ cdef void pack_missing_rows(
     cdef int32_t missing[MAX_LISTED_ROWS]
     cdef uint8_t* is_cached = cache.is_cached
     cdef Block block
-    cdef int i, n_missing = 0, header_words = cache.row_words - cache.tier.n_words
+    cdef int i, n_missing = 0, header_words = cache.row_words - all_words(&cache.tier)
     if is_cached:
         for i in range(count):  # without a branch, which would be mispredicted
             missing[n_missing] = listed[i]
@@ -145,6 +157,7 @@ cdef class RowCache:
     cdef void center_task(self, Py_ssize_t panel, int _thread) noexcept nogil:
         cdef const char* places[LANES]
         cdef const PackedCenters* tier
+        cdef const Panel* packed
         cdef int level, lane
         for level in range(self.search.coarsest + 1):
             if self.caches(level):
@@ -153,10 +166,11 @@ cdef class RowCache:
                     places[lane] = <char*>(
                         self.centers[level] + (panel * LANES + lane) * center_words(tier)
                     )
-                spread_lanes(
-                    <vf*>panel_at(tier, tier.panels, panel), sizeof(Center) // 4 + tier.n_words,
-                    places,
-                )
+                packed = panel_at(tier, tier.panels, panel)
+                spread_lanes(<vf*>packed, sizeof(Center) // 4 + tier.n_words, places)
+                for lane in range(LANES):
+                    places[lane] += sizeof(Center) + 4 * round_up(tier.n_words, LANES)
+                spread_lanes(words_of(packed) + tier.n_words, 2 * tier.n_dominant, places)
 
     cdef void open(self, TaskCache* cache, Py_ssize_t task, int level, int thread) noexcept nogil:
         """Point `cache` at a task's rows, dropping any that it has cached in another precision."""

@@ -60,7 +60,9 @@ cdef inline void score_rows(
         for p from 0 <= p < n_panels by GATHER_SPAN:
             for side in range(GATHER_SPAN):
                 panels[side] = panel_at(&s.cache.tier, s.cache.tier.panels, first_panel + p + side)
-            gathered_tile(rows, panels, s.cache.tier.n_words, precision, tile)
+            gathered_tile(
+                rows, panels, s.cache.tier.n_words, s.cache.tier.n_dominant, precision, tile
+            )
             for side in range(GATHER_SPAN):
                 places = lane_numbers() + splat_i(s.first_place + (p + side) * LANES)
                 for r in range(GATHER_HEIGHT):

@@ -20,10 +20,16 @@ cdef class SparseSearch(Search):
     # Set if a `SparsityPattern` has already applied every change of the centres to `norms` and
     # `columns`, so that the next load can skip them.
     cdef bint is_up_to_date
+    cdef bint exact  # whether near ties are decided by the definition
+    cdef bint has_coarse_centers  # whether every loaded centre `is_coarse`; kept only if `exact`
 
     cdef int norm_up_to(self, Py_ssize_t end) except -1 nogil
     cdef void norm_task(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void set_norm(self, Py_ssize_t label, const char* center, Py_ssize_t d) noexcept nogil
+    cdef void settle_ties(
+        self, Py_ssize_t index, Py_ssize_t first, const double* distances, NearestTwo* nearest,
+        int thread,
+    ) noexcept nogil
     cdef bint has_clear_winner(
         self, Py_ssize_t index, Py_ssize_t first, NearestTwo* nearest
     ) noexcept nogil

@@ -6,13 +6,18 @@ from differences instead.
 
 Float32 centres are first ranked in floats, by the score |c|^2 / 2 - x.c. That errs by at most
 (m + 3) 6e-8 (|x|^2 + |c|^2), and a centre that wins by more than the error needs no recheck.
+
+Deciding a near tie by the definition of distance takes time for every column. So that is done only
+in an `exact` search, for rows that were given dense.
 """
 
 cimport cython
-from libc.math cimport INFINITY, isfinite, sqrt
+from libc.math cimport INFINITY, isfinite, rint, sqrt
 from libc.stdint cimport int32_t
 
-from ..core.distances cimport center_at, doubles_at, last_doubles, precise_distance, value_at
+from ..core.distances cimport (
+    center_at, defined_distance, doubles_at, last_doubles, precise_distance, value_at,
+)
 from ..core.double_double cimport add_double_double, add_with_error
 from ..core.simd cimport (
     HALF, LANES, at_most, bits_of, ceil_div, choose, if_less_d, lowest_bit, min_lane, mul_add_d,
@@ -46,11 +51,27 @@ cdef inline vd sixteen_squares(const char* center, Py_ssize_t j, bint is_float64
     return (totals[0] + totals[1]) + (totals[2] + totals[3])
 
 
+cdef inline bint is_coarse(const char* values, Py_ssize_t count, bint is_float64) noexcept nogil:
+    """Whether these are small multiples of 1 / 256, as counts and one-hot codes are.
+
+    No step rounds in any formula for the distance between two such vectors.
+    """
+    cdef Py_ssize_t j
+    cdef double value, square = 0
+    for j in range(count):
+        value = 256 * value_at(values, j, is_float64)
+        if value:
+            if value != rint(value):
+                return False
+            square += value * value
+    return square < 2.0 ** 50
+
+
 @cython.final
 cdef class SparseSearch(Search):
-    def __init__(self, SparseRows rows not None, centers):
+    def __init__(self, SparseRows rows not None, centers, bint exact=False):
         self.attach(rows, centers)
-        self.sparse = rows
+        self.sparse, self.exact = rows, exact
         if self.capacity >= MIN_TRANSPOSED_CENTERS and rows.n * rows.mean_entries > rows.d / 2.0:
             self.columns = TransposedCenters(rows, self.capacity)
         self.n_padded = round_up(self.capacity, 4 * LANES) + LANES
@@ -71,10 +92,13 @@ cdef class SparseSearch(Search):
                 self.columns.load_range(&self.centers, first)
         self.is_up_to_date = False
         if first == 0:
-            self.longest = 0
+            self.longest, self.has_coarse_centers = 0, self.exact
         cdef Py_ssize_t c
         for c in range(first, end):
             self.halves[c], self.longest = self.norms[c] / 2, max(self.longest, self.norms[c])
+            self.has_coarse_centers = self.has_coarse_centers and is_coarse(
+                center_at(&self.centers, c), self.rows.d, self.rows.is_float64
+            )
         for c in range(end, round_up(end, 4 * LANES)):
             self.halves[c] = INFINITY
         return 0
@@ -197,6 +221,7 @@ cdef class SparseSearch(Search):
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
         cdef NearestTwo nearest
+        cdef double* distances
         cdef int r
         pad_labels(found, block.count)
         prefetch_starts(self.sparse, block)
@@ -205,12 +230,35 @@ cdef class SparseSearch(Search):
                 self.sparse, block.index[min(r + SPARSE_PREFETCH_ROWS, block.count - 1)]
             )
             if not self.has_clear_winner(block.index[r], first, &nearest):
-                nearest = least_two(
-                    <double*>self.distances(block.index[r], first, thread) + first,
-                    self.centers.k - first,
-                )
+                distances = <double*>self.distances(block.index[r], first, thread)
+                nearest = least_two(distances + first, self.centers.k - first)
                 nearest.label += first
+                if self.exact:
+                    self.settle_ties(block.index[r], first, distances, &nearest, thread)
             record_nearest(found, r, &nearest, bounds, &self.centers, 1)
+
+    cdef void settle_ties(
+        self, Py_ssize_t index, Py_ssize_t first, const double* distances, NearestTwo* nearest,
+        int thread,
+    ) noexcept nogil:
+        """Correct `nearest` if the definition prefers a centre that is within rounding of it."""
+        cdef double limit = nearest.best * (1 + 1e-12 + 5e-16 * self.rows.d) + 1e-300
+        if not nearest.second <= limit:
+            return
+        cdef Entries row = entries_of(self.sparse, index)
+        if self.has_coarse_centers and is_coarse(row.values, row.count, row.is_float64):
+            return
+        cdef const char* values = self.rows.row(index, thread)
+        cdef double distance, least = INFINITY
+        cdef Py_ssize_t c
+        for c in range(first, self.centers.k):
+            if distances[c] <= limit:
+                distance = defined_distance(
+                    values, center_at(&self.centers, c), self.rows.d, self.rows.is_float64
+                )
+                if distance < least:
+                    nearest.label, least = c, distance
+        nearest.best, nearest.second = limit, nearest.best
 
     cdef bint has_clear_winner(
         self, Py_ssize_t index, Py_ssize_t first, NearestTwo* nearest

@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t
 
 from ..core.simd cimport vf, vm
 from ..data.rows cimport Block
+from ..tiles.dominant cimport DominantColumns
 from ..tiles.error_bounds cimport PackedCenters
 from ..tiles.packing cimport Packer, Panel, Precision
 from ..tiles.ranking cimport Ranking
@@ -24,6 +25,7 @@ cdef struct Workspace:
 @cython.final
 cdef class TiledSearch(Search):
     cdef Packer packer
+    cdef DominantColumns dominant
     cdef int ahead_rows
     cdef PackedCenters tiers[3]  # by precision
     cdef Precision coarsest
@@ -35,6 +37,13 @@ cdef class TiledSearch(Search):
 
     cdef void bound_radii(self, PackedCenters* tier, Py_ssize_t end_panel) noexcept nogil
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef vm pack_centers(
+        self, const char* const* centers, vm present, Panel* floats
+    ) noexcept nogil
+    cdef void finish_centers(
+        self, const PackedCenters* tier, const char* const* centers, vm usable, const Panel* floats,
+        Panel* out,
+    ) noexcept nogil
     cdef const PackedCenters* next_tier(self, int thread) noexcept nogil
     cdef void account(
         self, const PackedCenters* tier, double pairs, Py_ssize_t candidates, int thread

@@ -17,12 +17,14 @@ from ..core.simd cimport (
 )
 from ..core.team cimport Task
 from ..core.tuning cimport (
-    MAX_EXCESS_CYCLES, PREFETCH_BYTES_PER_PANEL, RECHECK_BATCH, RECHECK_CYCLES, RETRY_SHARE,
+    MAX_EXCESS_CYCLES, MIN_PROBED_PAIRS, PREFETCH_BYTES_PER_PANEL, RECHECK_BATCH, RECHECK_CYCLES,
+    RETRY_SHARE,
 )
 from ..data.rows cimport BLOCK, Block, Rows
+from ..tiles.dominant cimport DominantColumns
 from ..tiles.error_bounds cimport (
-    CENTER_NORM_LIMIT, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, PackedCenters, candidate_score,
-    in_range, lower_bound, panel_at,
+    CENTER_NORM_LIMIT, FAR_DISTANCE, FAR_SCORE, ROW_NORM_LIMIT, TINY_DISTANCE, TINY_SQUARE,
+    PackedCenters, all_words, candidate_score, in_range, lower_bound, panel_at,
 )
 from ..tiles.microkernels cimport TILE_PANELS, lane_of, lane_tile
 from ..tiles.packing cimport (
@@ -43,17 +45,25 @@ MAX_TILED_COLUMNS = 1 << 18  # keeps the relative error of scores under 1 / 16
 cdef double NO_DISTANCE = 1e307  # larger than any squared distance of a row that is in range
 
 
-cdef PackedCenters make_tier(Rows rows, Py_ssize_t k, Precision precision) except *:
+cdef PackedCenters make_tier(
+    Rows rows, Py_ssize_t k, Precision precision, DominantColumns dominant
+) except *:
     cdef PackedCenters tier
     cdef double cost = BYTE_COST if precision == BYTES else SHORT_COST if precision == SHORTS else 1
-    tier.precision = precision
-    tier.pair_cycles = (rows.d * cost + (1.5 if precision == FLOATS else 3)) / (2 * LANES)
+    tier.precision, tier.n_dominant = precision, dominant.count
+    tier.pair_cycles = (
+        (rows.d * cost + 4 * dominant.count + (1.5 if precision == FLOATS else 3)) / (2 * LANES)
+    )
     tier.n_words = ceil_div(rows.d, 1 << precision)
-    tier.panel_bytes = sizeof(Panel) + (round_up(rows.d, 4) >> precision) * sizeof(vf)
+    tier.panel_bytes = sizeof(Panel) + sizeof(vf) * (
+        (round_up(rows.d, 4) >> precision) + 2 * dominant.count
+    )
     tier.panels = <char*>rows.arena.take(
         round_up(ceil_div(k, LANES), GATHER_SPAN) * tier.panel_bytes
     )
-    tier.relative_error = (3.125 * (4 if precision == SHORTS else rows.d) + 96) / (1 << 24)
+    cdef Py_ssize_t n_roundings = (4 if precision == SHORTS else rows.d) + dominant.count
+    tier.relative_error = (3.125 * n_roundings + 96) / (1 << 24)
+    tier.absolute_error = TINY_SQUARE + dominant.absolute_error
     tier.max_radius = tier.radius_ratio = 0
     return tier
 
@@ -63,12 +73,17 @@ cdef class TiledSearch(Search):
     """Scores in 8, 16 or 32 `bits`; always in 32 for rows too wide for integer sums.
 
     If `adaptive`, each thread turns to a finer precision while close calls cost more than the
-    coarser one saves.
+    coarser one saves. If it `splits`, columns that are far larger than the rest are packed apart.
     """
 
-    def __init__(self, Rows rows not None, centers, int bits, bint adaptive=False):
+    def __init__(
+        self, Rows rows not None, centers, int bits, bint adaptive=False, bint splits=True
+    ):
         self.attach(rows, centers)
         self.packer = Packer(rows)
+        self.dominant = DominantColumns(
+            rows, self.packer, splits and rows.n * self.capacity >= MIN_PROBED_PAIRS
+        )
         self.scale = self.packer.scale
         self.adaptive, self.ahead_rows = adaptive, PREFETCH_BYTES_PER_PANEL // rows.row_bytes
         if rows.d > MAX_INTEGER_COLUMNS:
@@ -77,7 +92,7 @@ cdef class TiledSearch(Search):
             self.coarsest = <Precision>(32, 16, 8).index(bits)
         cdef int level
         for level in range(self.coarsest + 1):
-            self.tiers[level] = make_tier(rows, self.capacity, <Precision>level)
+            self.tiers[level] = make_tier(rows, self.capacity, <Precision>level, self.dominant)
         self.pair_cycles = self.tiers[<int>self.coarsest].pair_cycles
 
         cdef Py_ssize_t n_panels = ceil_div(self.capacity, LANES)
@@ -129,7 +144,7 @@ cdef class TiledSearch(Search):
 
     cdef void pack_task(self, Py_ssize_t task, int thread) noexcept nogil:
         """Pack one panel of centres at every precision. Those that cannot win get FAR_SCORE."""
-        cdef Py_ssize_t j, place, label, p = self.first_loaded + task
+        cdef Py_ssize_t place, label, p = self.first_loaded + task
         cdef const char* center[LANES]
         cdef int32_t absent[LANES]
         cdef int lane
@@ -139,23 +154,39 @@ cdef class TiledSearch(Search):
             center[lane] = center_at(&self.centers, label)
             absent[lane] = self.hidden[label] or place != p * LANES + lane
         cdef Panel* floats = panel_at(self.tiers, self.tiers[0].panels, p)
-        self.packer.pack(center, NULL, floats)
-        cdef vm usable = (
-            equal_i(load_i(absent), splat_i(0)) & at_most(floats.norm, splat(CENTER_NORM_LIMIT))
-        )
+        cdef vm usable = self.pack_centers(center, equal_i(load_i(absent), splat_i(0)), floats)
+        cdef const PackedCenters* tier
+        cdef int level
+        for level in range(self.coarsest, -1, -1):
+            tier = &self.tiers[level]
+            self.finish_centers(tier, center, usable, floats, panel_at(tier, tier.panels, p))
+
+    cdef vm pack_centers(
+        self, const char* const* centers, vm present, Panel* floats
+    ) noexcept nogil:
+        """Pack LANES centres as floats. Returns those that are usable, and zeroes the others."""
+        cdef Py_ssize_t j
+        self.packer.pack(centers, NULL, floats)
+        if self.dominant.count:
+            self.dominant.leave_out(floats)
+        cdef vm usable = present & at_most(floats.norm, splat(CENTER_NORM_LIMIT))
         if bits_of(usable) != first_bits(LANES):
             for j in range(round_up(self.rows.d, 4)):
                 words_of(floats)[j] = choose(usable, words_of(floats)[j], splat(0))
-        cdef vf half = splat((1 - self.tiers[0].relative_error) / 2)
-        floats.base = choose(usable, floats.norm * half, splat(FAR_SCORE))
         floats.norm = choose(usable, floats.norm, splat(0))
-        cdef Panel* integers
-        cdef int level
-        for level in range(SHORTS, self.coarsest + 1):
-            integers = panel_at(&self.tiers[level], self.tiers[level].panels, p)
-            quantise(floats, self.rows.d, <Precision>level, True, integers)
-            half = splat((1 - self.tiers[level].relative_error) / 2)
-            integers.base = choose(usable, integers.norm * half, splat(FAR_SCORE))
+        return usable
+
+    cdef void finish_centers(
+        self, const PackedCenters* tier, const char* const* centers, vm usable, const Panel* floats,
+        Panel* out,
+    ) noexcept nogil:
+        """Make a tier's panel from `pack_centers`. For floats, `out` is `floats` and comes last."""
+        if tier.precision != FLOATS:
+            quantise(floats, self.rows.d, tier.precision, True, out)
+        cdef vf half = splat((1 - tier.relative_error) / 2)
+        out.base = choose(usable, out.norm * half, splat(FAR_SCORE))
+        if tier.n_dominant:  # a centre that is cut off here scores over SCORE_LIMIT
+            self.dominant.write(centers, 4 * FAR_DISTANCE, words_of(out) + tier.n_words)
 
     cdef const PackedCenters* next_tier(self, int thread) noexcept nogil:
         """The tier for a thread's next rows. All give the same labels, so each thread chooses."""
@@ -189,14 +220,19 @@ cdef class TiledSearch(Search):
         cdef Panel* floats = panel_at(self.tiers, space.floats, slot * (tier.precision == FLOATS))
         cdef int lead = max(self.rows.lead, <int>LANES)
         self.packer.pack(&block.row[first], &block.row[first + lead], floats)
-        if tier.precision == FLOATS:
-            return floats
-        cdef Panel* integers = panel_at(tier, space.integers, slot)
-        quantise(floats, self.rows.d, tier.precision, False, integers)
-        integers.norm = choose(
-            at_most(floats.norm, splat(ROW_NORM_LIMIT)), integers.norm, splat(INFINITY)
-        )
-        return integers
+        if tier.n_dominant:
+            self.dominant.leave_out(floats)
+        cdef vm in_limits = at_most(floats.norm, splat(ROW_NORM_LIMIT))
+        cdef Panel* out = floats
+        if tier.precision != FLOATS:
+            out = panel_at(tier, space.integers, slot)
+            quantise(floats, self.rows.d, tier.precision, False, out)
+        if tier.n_dominant:
+            in_limits &= self.dominant.write(
+                &block.row[first], self.dominant.limit, words_of(out) + tier.n_words
+            )
+        out.norm = choose(in_limits, out.norm, splat(INFINITY))
+        return out
 
     cdef void store_rows(
         self, const PackedCenters* tier, const Block* block, int head, Py_ssize_t first,
@@ -208,7 +244,7 @@ cdef class TiledSearch(Search):
         """
         cdef const char* places[LANES]
         cdef const Panel* panel
-        cdef Py_ssize_t size = head + tier.n_words
+        cdef Py_ssize_t size = head + all_words(tier)
         cdef int r, lane
         for r from 0 <= r < block.count by LANES:
             panel = self.pack_rows(tier, block, r, 0, thread)
@@ -336,11 +372,11 @@ cdef class TiledSearch(Search):
                 lane = hits[hit] & (LANES - 1)
                 panel = panel_at(tier, tier.panels, <unsigned>hits[hit] // LANES)
                 if tier.precision == BYTES:
-                    scores = lane_tile(rows, lane, panel, tier.n_words, BYTES)
+                    scores = lane_tile(rows, lane, panel, tier.n_words, tier.n_dominant, BYTES)
                 elif tier.precision == SHORTS:
-                    scores = lane_tile(rows, lane, panel, tier.n_words, SHORTS)
+                    scores = lane_tile(rows, lane, panel, tier.n_words, tier.n_dominant, SHORTS)
                 else:
-                    scores = lane_tile(rows, lane, panel, tier.n_words, FLOATS)
+                    scores = lane_tile(rows, lane, panel, tier.n_words, tier.n_dominant, FLOATS)
                 near = at_most(scores, lane_of(&limit, lane))
                 if bounds:
                     others[lane] = min(

@@ -37,6 +37,7 @@ cdef class Sampler:
     cdef Py_ssize_t max_proposals, n_proposals, next_proposal, batch_centers
     cdef double proposed, expected  # recent proposals, and how many of them should be accepted
     cdef readonly Py_ssize_t n_refreshes  # the first pass included
+    cdef Py_ssize_t refreshed_centers  # how many there were at the last refresh
     cdef double waste  # cycles spent on rejections since the last refresh
 
     cdef int start(self) except -1 nogil
@@ -53,4 +54,4 @@ cdef class Sampler:
     cdef int propose_in_order(self, double wanted) except -1 nogil
     cdef double test_batch(self, double wanted, bint stratified, bint in_order) except -1 nogil
     cdef void proposal_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil
-    cdef Py_ssize_t draw(self, int per_center) except -2 nogil
+    cdef int draw(self, int per_center, Py_ssize_t at_least, Proposal* out) except -1 nogil

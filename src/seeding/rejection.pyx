@@ -8,7 +8,7 @@ saves rejections. See docs/internals/seeding.md.
 """
 
 cimport cython
-from libc.math cimport isfinite
+from libc.math cimport isfinite, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -69,14 +69,11 @@ cdef class Sampler:
 
         Returns the number of centres, which is smaller if the rows run out.
         """
-        cdef Py_ssize_t index
+        cdef Proposal drawn
         with nogil:
             self.start()
-            while self.chosen < min(count, self.k):
-                index = self.draw(1)
-                if index < 0:
-                    break
-                self.choose(index)
+            while self.chosen < min(count, self.k) and self.draw(1, 1, &drawn):
+                self.choose(drawn.index)
         return self.chosen
 
     def draw_many(self, indices):
@@ -186,7 +183,7 @@ cdef class Sampler:
         )
         self.masses.accumulate()
         self.proposed = self.expected = 1
-        self.waste = 0
+        self.waste, self.refreshed_centers = 0, self.chosen
         self.n_refreshes += 1
         return 0
 
@@ -220,11 +217,14 @@ cdef class Sampler:
         cdef double rate = min(self.expected / self.proposed, 1.0)
         cdef double cycles = PROPOSAL_CYCLES + self.row_cycles + self.chosen * self.pair_cycles
         self.negligible = MAX_STALE_SHARE * rate * self.masses.total / ceil_div(self.rows.n, BLOCK)
-        # A refresh counts at half its cost, because it runs on more threads than a batch does.
-        if (
-            self.masses.total > 0 and rate < 0.5
-            and self.waste + ahead * (1 / rate - 1) * cycles > self.refresh_cycles() / 2
-        ):
+        # A refresh saves rejections, and saves comparing each proposal with the centres so far. It
+        # counts at half its cost, because it runs on more threads than a batch does.
+        cdef double saving = ahead * (self.chosen - self.refreshed_centers) * self.pair_cycles
+        if rate < 0.5 or ahead > self.rows.n / 4.0:
+            saving += self.waste + ahead * (1 / rate - 1) * cycles
+        else:
+            saving = 0
+        if self.masses.total > 0 and saving and saving > self.refresh_cycles() / 2:
             self.refresh()
             rate = 1
         if self.masses.total == 0:
@@ -298,9 +298,10 @@ cdef class Sampler:
                 block.index[r], values[r], proposals[r].threshold * stale[r], values[r] / stale[r]
             )
 
-    cdef Py_ssize_t draw(self, int per_center) except -2 nogil:
-        """One row in proportion to weight x D^2, or -1 if that is zero everywhere.
+    cdef int draw(self, int per_center, Py_ssize_t at_least, Proposal* out) except -1 nogil:
+        """Draw a row in proportion to weight x D^2. Returns 0 if that is zero everywhere.
 
+        The caller makes `per_center` draws for each centre, and `at_least` before the next one.
         Proposals are independent and are used in order, each tested against all the centres at
         its turn, so it does not matter that they were made in advance.
         """
@@ -313,15 +314,16 @@ cdef class Sampler:
                 if not self.search.any_within(
                     proposal.index, self.batch_centers, self.chosen, proposal.threshold
                 ):
-                    return proposal.index
+                    out[0] = proposal[0]
+                    return 1
             left = self.k - self.chosen
             batch = max(MIN_BATCH_CENTERS, min(self.chosen / 16.0, MAX_BATCH_CENTERS))
-            batch /= per_center ** 0.5
-            batch = min(left, batch, <double>self.chosen) * per_center
+            batch = min(left, batch / sqrt(per_center), <double>self.chosen) * per_center
+            batch = max(batch, <double>at_least)
             if self.envelopes:
                 if not self.propose_in_order(batch):
-                    return -1
+                    return 0
             elif not self.propose(
                 batch, min(left, REFRESH_HORIZON * self.chosen) * per_center, False
             ):
-                return -1
+                return 0

@@ -19,6 +19,8 @@ quantisation error, and by the triangle inequality the true distance is within t
 A centre's radius is at most `max_radius`, and at most `radius_ratio` times its length, which is at
 most |x| + D.
 
+dominant.pyx extends this to columns that are scored by their differences.
+
 Every bound is strict by 4 u or more, which covers the definition's own rounding in float64.
 """
 
@@ -55,8 +57,10 @@ cdef struct PackedCenters:
     Precision precision
     double pair_cycles  # about what a tile takes for one row and one centre
     Py_ssize_t n_words, panel_bytes
+    int n_dominant  # columns that are packed apart, in two words each after the `n_words`
     char* panels
     float relative_error  # e in the derivation above
+    float absolute_error  # of a squared distance, from underflow and from dominant columns
     float max_radius, radius_ratio
 
 
@@ -66,13 +70,17 @@ cdef inline Panel* panel_at(
     return <Panel*>(<char*>panels + i * tier.panel_bytes)
 
 
+cdef inline Py_ssize_t all_words(const PackedCenters* tier) noexcept nogil:
+    return tier.n_words + 2 * tier.n_dominant
+
+
 cdef inline vm in_range(const Panel* rows, vf best) noexcept nogil:
     """The rows whose scores can be trusted, given each row's `best` (least) score."""
     return at_most(rows.norm, splat(ROW_NORM_LIMIT)) & less(best, splat(SCORE_LIMIT))
 
 
 cdef inline vf row_base(const PackedCenters* tier, const Panel* rows) noexcept nogil:
-    return mul_add(rows.norm, splat(1 - tier.relative_error), splat(-TINY_SQUARE))
+    return mul_add(rows.norm, splat(1 - tier.relative_error), splat(-tier.absolute_error))
 
 
 cdef inline vf square_floor(const PackedCenters* tier, const Panel* rows, vf score) noexcept nogil:
@@ -82,7 +90,9 @@ cdef inline vf square_floor(const PackedCenters* tier, const Panel* rows, vf sco
 cdef inline vf square_ceiling(
     const PackedCenters* tier, const Panel* rows, vf score
 ) noexcept nogil:
-    cdef vf error = mul_add(rows.norm, splat(6 * tier.relative_error), splat(4 * TINY_SQUARE))
+    cdef vf error = mul_add(
+        rows.norm, splat(6 * tier.relative_error), splat(4 * tier.absolute_error)
+    )
     # 1 + 6 e exceeds 1 / (1 - 4 e) by 32 u or more, for any e up to 1 / 16.
     return (square_floor(tier, rows, score) + error) * splat(1 + 6 * tier.relative_error)
 

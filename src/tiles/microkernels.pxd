@@ -3,14 +3,15 @@
 A tile computes the score base(c) - x.c for each packed row x and centre c in it, where base(c) is
 slightly under |c|^2 / 2. The nearest centre has about the least score, and error_bounds.pxd turns
 scores into bounds on distances. `precision` and the tile's shape must be constants at each call, so
-that the loops unroll and the sums stay in registers.
+that the loops unroll and the sums stay in registers. `n_dominant` counts the columns that are
+packed apart (see dominant.pyx), whose words follow the `n_words` of the dot product.
 """
 
 from libc.stdint cimport int32_t
 
 from ..core.simd cimport (
-    GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot4, mul_sub, splat, splat_i, to_float, vf,
-    vi, wrapping_add,
+    GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot4, mul_add, mul_sub, splat, splat_i,
+    to_float, vf, vi, wrapping_add,
 )
 from .packing cimport FLOATS, SHORTS, Panel, Precision, RowHeader, words_of
 
@@ -57,9 +58,15 @@ cdef inline vf score_of(
     return total.real
 
 
+cdef inline vf add_dominant(vf score, const vf* lanes, vf high, vf low) noexcept nogil:
+    """Add one dominant column's share. `lanes` has the high and the low words of LANES vectors."""
+    cdef vf gap = (lanes[0] - high) + (lanes[1] - low)
+    return mul_add(gap, gap, score)
+
+
 cdef inline void panel_tile(
     const Panel* const* rows, const Panel* centers, int lane, int width, Py_ssize_t n_words,
-    Precision precision, vf* scores,
+    int n_dominant, Precision precision, vf* scores,
 ) noexcept nogil:
     """Score TILE_PANELS panels of rows against `width` centres of a panel, from `lane` on.
 
@@ -90,10 +97,18 @@ cdef inline void panel_tile(
                 &total[c][p], rows[p].step, lane_of(&centers.step, lane + c),
                 lane_of(&centers.base, lane + c), precision,
             )
+    for j in range(n_words, n_words + 2 * n_dominant, 2):
+        for c in range(width):
+            for p in range(TILE_PANELS):
+                scores[c * TILE_PANELS + p] = add_dominant(
+                    scores[c * TILE_PANELS + p], words_of(rows[p]) + j, lane_of(center, c),
+                    lane_of(center + LANES, c),
+                )
+        center += 2 * LANES
 
 
 cdef inline void gathered_tile(
-    const RowHeader* const* rows, const Panel* const* panels, Py_ssize_t n_words,
+    const RowHeader* const* rows, const Panel* const* panels, Py_ssize_t n_words, int n_dominant,
     Precision precision, vf* scores,
 ) noexcept nogil:
     """Score GATHER_HEIGHT separately stored rows against GATHER_SPAN panels of centres.
@@ -121,10 +136,18 @@ cdef inline void gathered_tile(
             scores[r * GATHER_SPAN + p] = score_of(
                 &total[r][p], splat(rows[r].step), panels[p].step, panels[p].base, precision
             )
+    for j in range(n_words, n_words + 2 * n_dominant, 2):
+        for r in range(GATHER_HEIGHT):
+            for p in range(GATHER_SPAN):
+                scores[r * GATHER_SPAN + p] = add_dominant(
+                    scores[r * GATHER_SPAN + p], words_of(panels[p]) + j, lane_of(rows[r] + 1, j),
+                    lane_of(rows[r] + 1, j + 1),
+                )
 
 
 cdef inline vf lane_tile(
-    const Panel* rows, int lane, const Panel* centers, Py_ssize_t n_words, Precision precision
+    const Panel* rows, int lane, const Panel* centers, Py_ssize_t n_words, int n_dominant,
+    Precision precision,
 ) noexcept nogil:
     """The scores of one row of a panel against a panel of centres, one centre in each lane."""
     cdef Total total[4]
@@ -145,4 +168,11 @@ cdef inline vf lane_tile(
     for part in range(1, 4):
         total[0].real += total[part].real
         total[0].whole = wrapping_add(total[0].whole, total[part].whole)
-    return score_of(&total[0], lane_of(&rows.step, lane), centers.step, centers.base, precision)
+    cdef vf score = score_of(
+        &total[0], lane_of(&rows.step, lane), centers.step, centers.base, precision
+    )
+    for j in range(n_words, n_words + 2 * n_dominant, 2):
+        score = add_dominant(
+            score, words_of(centers) + j, lane_of(row, j * LANES), lane_of(row, (j + 1) * LANES)
+        )
+    return score

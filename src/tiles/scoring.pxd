@@ -13,7 +13,8 @@ cdef struct Prefetch:
 
 
 cdef void score_centers(
-    const PackedCenters* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
+    const PackedCenters* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t count,
+    vf* scores,
 ) noexcept nogil
 cdef void rank_centers(
     const PackedCenters* tier, const Panel* const* rows, int n_panels, Py_ssize_t first,

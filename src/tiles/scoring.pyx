@@ -33,7 +33,7 @@ cdef inline void rank_tile(
 
 
 cdef inline void run_panel(
-    const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words,
+    const Panel* const* rows, const Panel* centers, int count, Py_ssize_t n_words, int n_dominant,
     Precision precision, bint ranking, vf* out, vf* second,
 ) noexcept nogil:
     """Score the first `count` centres of a panel, and perhaps one more, into `out`.
@@ -47,14 +47,14 @@ cdef inline void run_panel(
             break
         done = lane + TILE_WIDTH
         panel_tile(
-            rows, centers, lane, TILE_WIDTH, n_words, precision,
+            rows, centers, lane, TILE_WIDTH, n_words, n_dominant, precision,
             &tile[0] if ranking else out + lane * TILE_PANELS,
         )
         if ranking:
             rank_tile(tile, lane, TILE_WIDTH, out, second)
     for lane from done <= lane < count by 2:
         panel_tile(
-            rows, centers, lane, 2, n_words, precision,
+            rows, centers, lane, 2, n_words, n_dominant, precision,
             &tile[0] if ranking else out + lane * TILE_PANELS,
         )
         if ranking:
@@ -62,30 +62,34 @@ cdef inline void run_panel(
 
 
 cdef void score_centers(
-    const PackedCenters* tier, const Panel* const* rows, Py_ssize_t count, vf* scores
+    const PackedCenters* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t count,
+    vf* scores,
 ) noexcept nogil:
-    """Write scores[centre * TILE_PANELS + panel] for `count` centres, rounded up to even."""
+    """Write scores[centre * TILE_PANELS + panel] for `count` centres, rounded up to even.
+
+    They start at `first`, which must be a multiple of LANES.
+    """
     cdef const Panel* panels[TILE_PANELS]
     cdef const Panel* centers
-    cdef Py_ssize_t first
-    cdef int p, size
+    cdef Py_ssize_t done, n_words = tier.n_words
+    cdef int p, size, n_dominant = tier.n_dominant
     for p in range(TILE_PANELS):
         panels[p] = rows[p]
-    for first from 0 <= first < count by LANES:
-        centers = panel_at(tier, tier.panels, first // LANES)
-        size = min(count - first, <Py_ssize_t>LANES)
+    for done from 0 <= done < count by LANES:
+        centers = panel_at(tier, tier.panels, <size_t>(first + done) // LANES)
+        size = min(count - done, <Py_ssize_t>LANES)
         if tier.precision == BYTES:
-            run_panel(panels, centers, size, tier.n_words, BYTES, False, scores, NULL)
+            run_panel(panels, centers, size, n_words, n_dominant, BYTES, False, scores, NULL)
         elif tier.precision == SHORTS:
-            run_panel(panels, centers, size, tier.n_words, SHORTS, False, scores, NULL)
+            run_panel(panels, centers, size, n_words, n_dominant, SHORTS, False, scores, NULL)
         else:
-            run_panel(panels, centers, size, tier.n_words, FLOATS, False, scores, NULL)
+            run_panel(panels, centers, size, n_words, n_dominant, FLOATS, False, scores, NULL)
         scores += LANES * TILE_PANELS
 
 
 cdef inline void rank_panels(
     const PackedCenters* tier, const Panel* const* rows, Py_ssize_t first, Py_ssize_t end,
-    Precision precision, vf* minima, Ranking* ranks, Prefetch* ahead,
+    int n_dominant, Precision precision, vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil:
     cdef const Panel* panels[TILE_PANELS]
     cdef vf best[TILE_PANELS]
@@ -106,7 +110,7 @@ cdef inline void rank_panels(
             best[p] = splat(INFINITY)
         run_panel(
             panels, panel_at(tier, tier.panels, q), min(end - first, <Py_ssize_t>LANES),
-            tier.n_words, precision, True, best, second,
+            tier.n_words, n_dominant, precision, True, best, second,
         )
         for p in range(TILE_PANELS):
             minima[q * TILE_PANELS + p] = best[p]
@@ -116,6 +120,22 @@ cdef inline void rank_panels(
     for p in range(TILE_PANELS):
         ranks[p].second = second[p]
         ranks[p].place |= as_int(ranks[p].best) & splat_i(LANES - 1)
+
+
+cdef inline void rank_by_precision(
+    const PackedCenters* tier, const Panel* const* rows, int n_panels, Py_ssize_t first,
+    Py_ssize_t end, int n_dominant, vf* minima, Ranking* ranks, Prefetch* ahead,
+) noexcept nogil:
+    cdef int p
+    if tier.precision == BYTES:
+        for p from 0 <= p < n_panels by TILE_PANELS:
+            rank_panels(tier, rows + p, first, end, n_dominant, BYTES, minima, ranks + p, ahead)
+    elif tier.precision == SHORTS:
+        for p from 0 <= p < n_panels by TILE_PANELS:
+            rank_panels(tier, rows + p, first, end, n_dominant, SHORTS, minima, ranks + p, ahead)
+    else:
+        for p from 0 <= p < n_panels by TILE_PANELS:
+            rank_panels(tier, rows + p, first, end, n_dominant, FLOATS, minima, ranks + p, ahead)
 
 
 cdef void rank_centers(
@@ -128,13 +148,7 @@ cdef void rank_centers(
     of rows, minima[q * TILE_PANELS + p] also gets the least scores within panel q of the centres.
     """
     cdef PackedCenters own = tier[0]
-    cdef int p
-    if own.precision == BYTES:
-        for p from 0 <= p < n_panels by TILE_PANELS:
-            rank_panels(&own, rows + p, first, end, BYTES, minima, ranks + p, ahead)
-    elif own.precision == SHORTS:
-        for p from 0 <= p < n_panels by TILE_PANELS:
-            rank_panels(&own, rows + p, first, end, SHORTS, minima, ranks + p, ahead)
-    else:
-        for p from 0 <= p < n_panels by TILE_PANELS:
-            rank_panels(&own, rows + p, first, end, FLOATS, minima, ranks + p, ahead)
+    if own.n_dominant:
+        rank_by_precision(&own, rows, n_panels, first, end, own.n_dominant, minima, ranks, ahead)
+    else:  # the constant keeps the scores in registers
+        rank_by_precision(&own, rows, n_panels, first, end, 0, minima, ranks, ahead)

@@ -13,7 +13,7 @@ from ..core.double_double cimport add_double_double, add_with_error
 from ..core.memory cimport address
 from ..core.simd cimport HALF, LANES, ceil_div, product_error, round_up, splat_d, sum_lanes_d, vd
 from ..core.team cimport RangeTask
-from ..core.tuning cimport MAX_SUM_PARTS, MIN_ROWS_PER_SUM, TASK_CYCLES
+from ..core.tuning cimport FEW_SUM_PARTS, MAX_SUM_PARTS, SPARE_ROWS_PER_SUM, TASK_CYCLES
 from ..data.normalize cimport normalize_mean
 from ..data.rows cimport Rows
 from ..search.nearest cimport Search
@@ -31,6 +31,14 @@ cdef inline Py_ssize_t used_columns(ClusterMeans means, Py_ssize_t cluster) noex
     return count_slots(means.pattern, means.search, cluster)
 
 
+cdef Py_ssize_t count_parts(Rows rows, Py_ssize_t k) noexcept:
+    cdef Py_ssize_t n_parts = 1, affordable = rows.n // (k * (rows.d + 32))
+    affordable = max(min(affordable, <Py_ssize_t>FEW_SUM_PARTS), affordable // SPARE_ROWS_PER_SUM)
+    while 2 * n_parts <= min(affordable, <Py_ssize_t>MAX_SUM_PARTS):
+        n_parts *= 2
+    return n_parts
+
+
 cdef class ClusterMeans(CenterUpdate):
     """Holds the partial sums, and moves the search's centres. A subclass adds the rows to them.
 
@@ -42,12 +50,8 @@ cdef class ClusterMeans(CenterUpdate):
         self.rows = search.rows if copy is None else copy
         self.width = round_up(self.rows.d, HALF)
         self.partial_bytes = sizeof(PartialSum) + 2 * self.width * sizeof(double)
-        self.pattern, self.n_parts = pattern_for(search), 1
-        while (
-            self.n_parts < MAX_SUM_PARTS and self.pattern is None
-            and 2 * self.n_parts * MIN_ROWS_PER_SUM * self.k * (self.rows.d + 32) <= self.rows.n
-        ):
-            self.n_parts *= 2
+        self.pattern = pattern_for(search)
+        self.n_parts = count_parts(self.rows, self.k) if self.pattern is None else 1
         self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
         if self.pattern is None:
             self.partials = <char*>self.rows.arena.take(self.n_parts * self.k * self.partial_bytes)

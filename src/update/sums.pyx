@@ -1,8 +1,8 @@
 """Keeping each cluster's sums in step with the labels, by moving only rows whose label changed.
 
 Each part of the rows has its own partial sums (see means.pyx), which take rows in order. If there
-are more threads than parts, several tasks scan each part, and each task owns some of the clusters.
-So no sum depends on the number of threads.
+are more threads than parts, the moves are listed first. Several tasks then share each part, and
+each task owns some of the clusters. So no sum depends on the number of threads.
 """
 
 from libc.stdint cimport int32_t, uint8_t
@@ -10,11 +10,11 @@ from libc.string cimport memcpy, memset
 
 from ..core.memory cimport address
 from ..core.simd cimport (
-    LANES, bits_of, ceil_div, equal_i, first_bits, lane_numbers, load_i, prefetch, round_up,
-    splat_i, store_chosen,
+    LANES, bits_of, ceil_div, choose_i, equal_i, first_bits, lane_numbers, load_i, prefetch,
+    round_up, splat_i, store_chosen, vi, vm,
 )
 from ..core.team cimport RangeTask, Task
-from ..core.tuning cimport MAX_SCAN_VALUES
+from ..core.tuning cimport MAX_SCAN_VALUES, TASK_CYCLES
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.nearest cimport Search
 from .means cimport ClusterMeans, partial_of
@@ -87,6 +87,34 @@ cdef inline int list_moved(
     return count
 
 
+cdef inline int select_moves(
+    Moves moves, int count, const int32_t* labels, int n_owners, int owner, Moves own,
+    int32_t* targets,
+) noexcept nogil:
+    """Copy to `own` and `targets` the moves from or to one owner's clusters, and count them.
+
+    Another owner's cluster becomes -1. `labels` are the new ones, of all the run's rows.
+    """
+    cdef int32_t found[LANES]
+    cdef int i, lane, n_own = 0
+    cdef vi source, target, mask = splat_i(n_owners - 1), none = splat_i(-1)
+    cdef vm is_own
+    cdef unsigned kept
+    for i from 0 <= i < count by LANES:
+        for lane in range(LANES):
+            found[lane] = labels[moves.offsets[min(i + lane, count - 1)]]
+        source, target = load_i(moves.sources + i), load_i(found)
+        is_own = equal_i(source & mask, splat_i(owner))
+        source = choose_i(is_own, source, none)
+        is_own = equal_i(target & mask, splat_i(owner))
+        target = choose_i(is_own, target, none)
+        kept = ~bits_of(equal_i(source & target, none)) & first_bits(count - i)
+        store_chosen(own.offsets + n_own, load_i(moves.offsets + i), kept)
+        store_chosen(own.sources + n_own, source, kept)
+        n_own += store_chosen(targets + n_own, target, kept)
+    return n_own
+
+
 cdef class Sums(ClusterMeans):
     """Follows an array of labels, and moves the search's centres to the clusters' means.
 
@@ -95,18 +123,26 @@ cdef class Sums(ClusterMeans):
 
     def __init__(self, Search search not None, Rows copy=None):
         ClusterMeans.__init__(self, search, copy)
-        self.n_owners = min(ceil_div(self.rows.team.size, self.n_parts), self.k)
-        self.counted = <int32_t*>self.rows.arena.take((self.rows.n + LANES) * sizeof(int32_t))
+        cdef Py_ssize_t n = self.rows.n
+        cdef Py_ssize_t longest = min(1 + MAX_SCAN_VALUES // self.rows.d, <Py_ssize_t>SCAN_ROWS)
+        if not self.rows.dense:
+            longest = SCAN_ROWS
+        self.part_runs = ceil_div(n, self.n_parts * longest)
+        cdef Py_ssize_t n_runs = self.n_parts * self.part_runs
+        self.run_rows = round_up(ceil_div(n, n_runs), BLOCK)
+        self.counted = <int32_t*>self.rows.arena.take((n + LANES) * sizeof(int32_t))
+        if self.rows.team.size > self.n_parts:
+            self.lists = <int32_t*>self.rows.arena.take(
+                2 * n_runs * (self.run_rows + LANES) * sizeof(int32_t)
+            )
+            self.n_listed = <int*>self.rows.arena.take(n_runs * sizeof(int))
         self.restart()
 
     def restart(self):
-        self.labels, self.label_array = NULL, None
-        self.filling = self.n_owners == 1 and self.rows.dense
+        self.labels, self.label_array, self.filling = NULL, None, True
         if self.pattern is not None:
             self.pattern.search.is_up_to_date = False
         with nogil:
-            if not self.filling:
-                self.commit()
             self.rows.team.run_ranges(
                 <RangeTask>self.clear_task, <void*>self, self.k, self.task_clusters,
                 self.k * self.n_parts * self.partial_bytes / 16.0,
@@ -137,86 +173,88 @@ cdef class Sums(ClusterMeans):
         return changes > 0
 
     cdef int scan(self) except -1 nogil:
-        """Move each row whose label has changed between the partial sums.
-
-        It goes in waves of rows, so that no task runs for long.
-        """
-        cdef Py_ssize_t n = self.rows.n
-        cdef Py_ssize_t wave = self.n_parts * round_up(
-            1 + MAX_SCAN_VALUES // (self.rows.d + 16), BLOCK
-        )
+        """Move each row whose label has changed between the partial sums."""
+        cdef Py_ssize_t run, n = self.rows.n, n_runs = self.n_parts * self.part_runs
+        cdef double move_cycles = 20 + 3 * self.rows.read_cycles
         # Most steps move a few rows in a hundred.
-        cdef double share = 2 if self.filling or self.counted[0] < 0 else 0.1
-        cdef double cycles = 0.5 + self.rows.read_cycles * share
-        self.wave_end = 0
-        while self.wave_end < n:
-            self.wave_first, self.wave_end = self.wave_end, min(self.wave_end + wave, n)
-            self.rows.team.run(
-                <Task>self.scan_task, <void*>self, self.n_parts * self.n_owners,
-                (self.wave_end - self.wave_first) * cycles,
-            )
-        return self.commit() if self.n_owners > 1 and not self.recounting else 0
-
-    cdef Py_ssize_t part_start(self, Py_ssize_t part) noexcept nogil:
-        cdef Py_ssize_t n_blocks = ceil_div(self.wave_end - self.wave_first, BLOCK)
-        return min(self.wave_first + n_blocks * part // self.n_parts * BLOCK, self.wave_end)
-
-    cdef void scan_task(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef unsigned n_owners = self.n_owners, owner = task % n_owners
-        cdef Py_ssize_t part = task // n_owners
-        cdef Py_ssize_t first = self.part_start(part), end = self.part_start(part + 1)
-        cdef int32_t moved[SCAN_ROWS + LANES]
-        cdef int32_t sources[SCAN_ROWS]
-        cdef int32_t targets[SCAN_ROWS]
-        cdef const int32_t* labels
-        cdef int32_t* counted
-        cdef int32_t source, target
-        cdef int i, size, count, n_own
-        while first < end:
-            size = min(end - first, <Py_ssize_t>SCAN_ROWS)
-            labels, counted = self.labels + first, self.counted + first
-            if self.filling:
-                memset(sources, -1, sizeof(sources))
-                self.transfer(part, first, NULL, size, sources, labels, thread)
-                memcpy(counted, labels, size * sizeof(int32_t))
-                first += size
-                continue
-            count = 0
-            if self.recounting:
-                for i in range(size):
-                    moved[count] = i
-                    count += labels[i] >= 0 and self.clusters[labels[i]].needs_recount
-            else:
-                count = list_moved(
-                    labels, counted, size, self.changed + first // BLOCK if self.changed else NULL,
-                    moved,
-                )
-            n_own = 0
-            for i in range(count):
-                source, target = -1 if self.recounting else counted[moved[i]], labels[moved[i]]
-                if n_owners == 1:
-                    counted[moved[i]] = target
-                else:  # another task's cluster becomes -1, without a branch to mispredict
-                    source |= -<int32_t>(<unsigned>source % n_owners != owner)
-                    target |= -<int32_t>(<unsigned>target % n_owners != owner)
-                moved[n_own], sources[n_own], targets[n_own] = moved[i], source, target
-                n_own += (source & target) >= 0  # unless both are -1
-            self.transfer(part, first, moved, n_own, sources, targets, thread)
-            first += size
-
-    cdef int commit(self) except -1 nogil:
-        """Set `counted` to the labels, or to -1 if there are none."""
-        cdef Py_ssize_t n = self.rows.n
-        return self.rows.team.run_ranges(
-            <RangeTask>self.commit_task, <void*>self, n, SCAN_ROWS, n / 8.0
+        cdef double cycles = n * (0.5 + move_cycles * (1 if self.filling else 0.03))
+        self.n_owners = 1
+        if self.lists:
+            self.rows.team.run(<Task>self.list_task, <void*>self, n_runs, n / 2.0)
+            cycles = 0
+            for run in range(n_runs):
+                cycles += self.n_listed[run] * move_cycles
+            # Two tasks for each thread even out the clusters' sizes, if there is work for so many.
+            while self.n_owners < self.k and self.n_owners * self.n_parts < min(
+                2.0 * self.rows.team.size, 4 * cycles / TASK_CYCLES
+            ):
+                self.n_owners *= 2
+        return self.rows.team.run(
+            <Task>self.move_rows_task, <void*>self, self.n_parts * self.n_owners, cycles
         )
 
-    cdef void commit_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
-        cdef size_t size = (end - first) * sizeof(int32_t)
-        if self.labels:
-            memcpy(self.counted + first, self.labels + first, size)
+    cdef int list_moves(self, Py_ssize_t run, Moves moves) noexcept nogil:
+        """Write a run's moves, take them as counted, and return their number."""
+        cdef Py_ssize_t first = run * self.run_rows
+        cdef int i, count = 0, size = min(self.rows.n - first, self.run_rows)
+        if size <= 0:
+            return 0
+        cdef const int32_t* labels = self.labels + first
+        cdef int32_t* counted = self.counted + first
+        if self.filling:
+            memcpy(counted, labels, size * sizeof(int32_t))
+            for count in range(size):
+                moves.offsets[count] = count
+            count = size
+        elif self.recounting:
+            for i in range(size):
+                moves.offsets[count] = i
+                count += labels[i] >= 0 and self.clusters[labels[i]].needs_recount
         else:
-            memset(self.counted + first, -1, size)
+            count = list_moved(
+                labels, counted, size, self.changed + first // BLOCK if self.changed else NULL,
+                moves.offsets,
+            )
+            for i in range(count):
+                moves.sources[i] = counted[moves.offsets[i]]
+                counted[moves.offsets[i]] = labels[moves.offsets[i]]
+            return count
+        memset(moves.sources, -1, count * sizeof(int32_t))
+        return count
+
+    cdef Moves listed_moves(self, Py_ssize_t run) noexcept nogil:
+        cdef Py_ssize_t size = self.run_rows + LANES
+        return Moves(self.lists + 2 * run * size, self.lists + (2 * run + 1) * size)
+
+    cdef void list_task(self, Py_ssize_t run, int thread) noexcept nogil:
+        self.n_listed[run] = self.list_moves(run, self.listed_moves(run))
+
+    cdef void move_rows_task(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t run, first, part = task // self.n_owners
+        cdef int32_t offsets[SCAN_ROWS + LANES]
+        cdef int32_t sources[SCAN_ROWS + LANES]
+        cdef int32_t targets[SCAN_ROWS + LANES]
+        cdef Moves own = Moves(&offsets[0], &sources[0])
+        cdef const int32_t* labels
+        cdef int i, count
+        for run in range(part * self.part_runs, (part + 1) * self.part_runs):
+            first = run * self.run_rows
+            if first >= self.rows.n or self.rows.team.must_stop(thread):
+                return
+            labels = self.labels + first
+            if self.lists:
+                count = select_moves(
+                    self.listed_moves(run), self.n_listed[run], labels, self.n_owners,
+                    task % self.n_owners, own, targets,
+                )
+            elif self.filling and self.rows.dense:  # consecutive rows are quicker to read
+                self.transfer(part, first, NULL, self.list_moves(run, own), sources, labels, thread)
+                continue
+            else:
+                count = self.list_moves(run, own)
+                for i in range(count):
+                    targets[i] = labels[offsets[i]]
+            self.transfer(part, first, offsets, count, sources, targets, thread)
 
     cdef void transfer(
         self, Py_ssize_t part, Py_ssize_t base, const int32_t* offsets, Py_ssize_t count,

@@ -1,5 +1,7 @@
+from collections.abc import Callable
 from typing import final
 
+from ..._util.types import Array
 from ..search.nearest import Search
 from .greedy import Greedy
 from .rejection import Sampler
@@ -7,5 +9,9 @@ from .rejection import Sampler
 @final
 class RowGreedy(Greedy):
     def __init__(
-        self, sampler: Sampler, candidates: Search, trials: int | None, rows_per_center: int
+        self,
+        sampler: Sampler,
+        trials: int | None,
+        rows_per_center: int,
+        search_for: Callable[[Array], Search] | None = None,
     ) -> None: ...
