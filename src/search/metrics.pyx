@@ -78,15 +78,15 @@ cdef class MetricSearch(Search):
         for r in range(block.count):
             out[r] = self.square(block.index[r], block.row[r], labels[r] if labels else 0, thread)
 
-    cdef bint any_within(
-        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
+    cdef double least_distance(
+        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double enough
     ) except -1 nogil:
         cdef const char* row = self.values(index, 0)
-        cdef Py_ssize_t c
-        for c in range(first, end):
-            if self.square(index, row, c, 0) <= distance:
-                return True
-        return False
+        cdef double least = INFINITY
+        while first < end and not least <= enough:
+            least = min(least, self.square(index, row, first, 0))
+            first += 1
+        return least
 
 
 cdef inline double manhattan_distance(

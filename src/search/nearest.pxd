@@ -52,8 +52,8 @@ cdef class Search:
         self, Py_ssize_t index, Py_ssize_t first, int thread
     ) noexcept nogil
     cdef void note_moved(self, Py_ssize_t label) noexcept nogil
-    cdef bint any_within(
-        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
+    cdef double least_distance(
+        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double enough
     ) except -1 nogil
     cdef double row_cycles(self, Py_ssize_t n_centers) noexcept nogil
     cdef int label_rows(self, int32_t* labels) except -1 nogil

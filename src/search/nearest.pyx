@@ -182,20 +182,21 @@ cdef class Search:
     cdef void note_moved(self, Py_ssize_t label) noexcept nogil:
         """Keep `distance` correct after one centre has changed. `find` still needs a new load."""
 
-    cdef bint any_within(
-        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
+    cdef double least_distance(
+        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double enough
     ) except -1 nogil:
-        """Whether one of these centres, loaded or not, is at most this far from a row."""
-        if first == end:
-            return False
-        cdef const char* row = self.rows.row(index, 0)
-        cdef Py_ssize_t c
-        for c in range(first, end):
-            if precise_distance(
-                row, center_at(&self.centers, c), self.centers.d, self.centers.is_float64
-            ) <= distance:
-                return True
-        return False
+        """A row's distance to the nearest of these centres, loaded or not; infinity for none.
+
+        It stops at the first centre that is within `enough`.
+        """
+        cdef const char* row = self.rows.row(index, 0) if first < end else NULL
+        cdef double least = INFINITY
+        while first < end and not least <= enough:
+            least = min(least, precise_distance(
+                row, center_at(&self.centers, first), self.centers.d, self.centers.is_float64
+            ))
+            first += 1
+        return least
 
     cdef double row_cycles(self, Py_ssize_t n_centers) noexcept nogil:
         return 8 + self.rows.read_cycles + n_centers * self.pair_cycles

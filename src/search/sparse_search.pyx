@@ -326,15 +326,15 @@ cdef class SparseSearch(Search):
         for r in range(block.count):
             out[r] = self.distance(block.index[r], labels[r] if labels else 0, thread)
 
-    cdef bint any_within(
-        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double distance
+    cdef double least_distance(
+        self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double enough
     ) except -1 nogil:
-        cdef Py_ssize_t c
+        cdef double least = INFINITY
         self.norm_up_to(end)
-        for c in range(first, end):
-            if self.distance(index, c, 0) <= distance:
-                return True
-        return False
+        while first < end and not least <= enough:
+            least = min(least, self.distance(index, first, 0))
+            first += 1
+        return least
 
     def transform(self, out):
         """Write the distances, not squared, from every row to every centre."""

@@ -133,8 +133,14 @@ cdef class Greedy:
         return 1
 
     cdef Py_ssize_t find_winner(self, Py_ssize_t first, Py_ssize_t since) except -2 nogil:
-        """The best of a step's candidates that the centres from `since` on do not reject, or -1."""
+        """The best of a step's candidates that the centres from `since` on do not reject, or -1.
+
+        A candidate's gain is taken to have fallen as much as its own D^2. Gains only fall, so just
+        the leader need be tested each time (Minoux 1978).
+        """
         cdef Py_ssize_t c, best
+        cdef Proposal* leader
+        cdef double distance
         while True:
             best = first
             for c in range(first + 1, first + self.trials):
@@ -142,8 +148,13 @@ cdef class Greedy:
                     best = c
             if self.gains[best] < 0:
                 return -1
-            if not self.sampler.search.any_within(
-                self.drawn[best].index, since, self.sampler.chosen, self.drawn[best].threshold
-            ):
+            leader = self.drawn + best
+            distance = self.sampler.search.least_distance(
+                leader.index, since, self.sampler.chosen, leader.threshold
+            )
+            if not distance < leader.distance:
                 return best
-            self.gains[best] = -1
+            self.gains[best] *= distance / leader.distance
+            leader.distance = distance
+            if distance <= leader.threshold:
+                self.gains[best] = -1

@@ -311,9 +311,10 @@ cdef class Sampler:
             while self.next_proposal < self.n_proposals:
                 proposal = self.proposals + self.next_proposal
                 self.next_proposal += 1
-                if not self.search.any_within(
+                proposal.distance = min(proposal.distance, self.search.least_distance(
                     proposal.index, self.batch_centers, self.chosen, proposal.threshold
-                ):
+                ))
+                if proposal.distance > proposal.threshold:
                     out[0] = proposal[0]
                     return 1
             left = self.k - self.chosen
