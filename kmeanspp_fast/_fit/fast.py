@@ -22,7 +22,7 @@ MIN_ROWS_PER_CENTER, MAX_ROWS_PER_CENTER, MIN_ROWS = 128, 512, 2048
 FREE_SHARE, MAX_SHARE = 1 / 20, 0.3
 MAX_STEPS = 25
 MIN_FALL = 2e-3  # a step that lowers the inertia by less is the last; on a sample, by half this
-# Greedy seeding's time grows as k squared, so beyond a few centres it makes fewer trials.
+# Beyond a few centres, greedy seeding would take as long as the steps, so it makes fewer trials.
 FEW_CENTERS, TRIALS, SCORED_ROWS_PER_CENTER = 64, 3, 4
 # A plain sample will not do if its estimate of the inertia has a larger relative error than this,
 # which means that a few far rows hold much of it. The sample is then drawn again, by importance.

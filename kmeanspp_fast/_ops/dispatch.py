@@ -66,9 +66,10 @@ MIN_SHORT_COLUMNS, MIN_SHORT_CENTERS = 7, 24
 MIN_BYTE_COLUMNS, MIN_BYTE_CENTERS, MIN_BYTE_VALUES = 12, 96, 3072  # values in all the centres
 # Greedy seeding quantises its sample once for all its steps, which pays from about here.
 MIN_GREEDY_QUANTISED_CENTERS, MIN_GREEDY_BYTE_COLUMNS = 64, 24
-# Sparse rows with fewer values than this have few neighbours, which a small sample would miss. They
-# are quick to score, so their sample grows in proportion.
-SHORT_ROW_VALUES, MAX_SAMPLE_GROWTH = 16, 8
+# Its sample has this many rows for each centre, and up to twice as many for thousands of centres.
+# Fewer make the scores noisier, and the seeds worse. Very sparse rows have few neighbours, and are
+# quick to score, so enough are taken to hold SAMPLED_VALUES for each centre.
+ROWS_PER_CENTER, SAMPLED_VALUES = 16, 128
 MIN_PACKED_SHORT_COLUMNS = 4  # with fewer, packing in 16 bits saves no memory
 
 # Lloyd's strategies
@@ -174,7 +175,7 @@ def search_bits(n: int, k: int, d: int) -> int:
 class GreedyScoring(NamedTuple):
     bits: int  # the precision in which dense rows start
     divides: bool  # whether a large sample is cut into cells
-    sample_growth: int = 1
+    rows_per_center: int  # in the sample
 
 
 def greedy_scoring(data: Data, k: int) -> GreedyScoring:
@@ -183,13 +184,13 @@ def greedy_scoring(data: Data, k: int) -> GreedyScoring:
     Rows that are mostly zeros are scored in floats, and all together, so that they get the same
     seeds as their sparse form.
     """
+    size = int(min(max(8 * math.log2(k / 128), ROWS_PER_CENTER), 2 * ROWS_PER_CENTER))
     if data.given_d < MIN_SHORT_COLUMNS or k < MIN_GREEDY_QUANTISED_CENTERS:
-        return GreedyScoring(32, True)
+        return GreedyScoring(32, True, size)
     row_values = data.probe_nonzeros()
     if row_values < 1.5 * DENSE_SHARE * data.given_d:
-        growth = min(int(SHORT_ROW_VALUES / max(row_values, 1)), MAX_SAMPLE_GROWTH)
-        return GreedyScoring(32, False, max(growth, 1))
-    return GreedyScoring(8 if data.d >= MIN_GREEDY_BYTE_COLUMNS else 16, True)
+        return GreedyScoring(32, False, max(size, int(SAMPLED_VALUES / max(row_values, 1))))
+    return GreedyScoring(8 if data.d >= MIN_GREEDY_BYTE_COLUMNS else 16, True, size)
 
 
 def _packed_bits(d: int) -> int:

@@ -12,15 +12,12 @@ from .._kernels.seeding.greedy import Greedy, default_trials
 from .._kernels.seeding.greedy_rows import RowGreedy
 from .._kernels.seeding.greedy_tiles import TileGreedy
 from .._kernels.seeding.rejection import Sampler
-from .._ops.dispatch import greedy_scoring, make_search
+from .._ops.dispatch import ROWS_PER_CENTER, greedy_scoring, make_search
 from .._ops.distinct import check_underflow
 from .._util.options import check_count
 from .._util.types import Array
 
 MAX_TRIALS, MAX_TRIAL_BYTES = 1 << 16, 256 << 20  # a step holds all its trials as dense rows
-# Greedy candidates are scored on a sample with this many rows for each centre. Fewer rows make the
-# scores noisier, and the seeds worse.
-ROWS_PER_CENTER = 16
 TICKS = 50  # of a progress bar
 
 # Makes a search for some centres, under a distance other than the data's own.
@@ -45,7 +42,7 @@ def plusplus(
     trials: int | None = None,
     given: Array | None = None,
     search_for: SearchMaker | None = None,
-    rows_per_center: int = ROWS_PER_CENTER,
+    rows_per_center: int | None = None,
 ) -> tuple[Array, Array, int]:
     """Centres, their rows' indices, and how many of them are distinct.
 
@@ -81,14 +78,14 @@ def choose_drawer(
     k: int,
     trials: int | None,
     search_for: SearchMaker | None = None,
-    rows_per_center: int = ROWS_PER_CENTER,
+    rows_per_center: int | None = None,
 ) -> Sampler | Greedy:
     if trials == 1 or k == 1:
         return sampler
     if search_for:
-        return RowGreedy(sampler, trials, rows_per_center, search_for)
+        return RowGreedy(sampler, trials, ROWS_PER_CENTER, search_for)
     scoring = greedy_scoring(data, k)
-    rows_per_center *= scoring.sample_growth
+    rows_per_center = rows_per_center or scoring.rows_per_center
     if data.is_sparse:
         return RowGreedy(sampler, trials, rows_per_center)
     return TileGreedy(sampler, trials, rows_per_center, scoring.bits, scoring.divides)

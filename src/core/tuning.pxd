@@ -301,7 +301,10 @@ cdef extern from *:
 # ---- seeding/greedy_cells ----
 
 cdef enum:
-    CELL_ROWS = 1024  # smaller cells fit a neighbourhood better, but need more copies of entrants
+    CELL_ROWS = 512  # smaller cells fit a neighbourhood better, but need more copies of entrants
+    # Each cell is placed by so many steps on so many rows. More place it better, but are serial.
+    CELL_MEAN_STEPS = 2
+    CELL_MEAN_ROWS = 32
     PROBED_ROWS = 4096  # for each entrant: more miss fewer of its rows, but take longer
 
 

@@ -29,9 +29,9 @@ cdef double GAIN_TOLERANCE = 1e-4  # closer gains are a tie, so that rounding ne
 def default_trials(Py_ssize_t k):
     """The default number of candidates a step, which is about twice scikit-learn's.
 
-    That more than makes up for scoring them on a sample.
+    That makes up for scoring them on a sample. Two more make up for scoring on only part of it.
     """
-    return 2 * (2 + <int>log(k)) - 1
+    return 2 * (2 + <int>log(k)) - 1 + 2 * (k > 512)
 
 
 cdef class Greedy:

@@ -6,7 +6,7 @@ from ..data.rows cimport Rows
 from ..search.tiled cimport TiledSearch
 
 cdef enum:
-    MAX_PROBES = 6  # the most cells that one entrant is scored on
+    MAX_PROBES = 10  # the most cells that one entrant is scored on
 
 
 cdef struct Cell:
@@ -23,6 +23,7 @@ cdef class Cells:
     cdef Cell* cells
     cdef int32_t* members  # for each row of each block, its place in the sample, or -1
     cdef int32_t* slots  # the entrant in each, or -1
+    cdef Py_ssize_t* few_rows  # those that the pivots are the means of
     cdef vf* scores  # each thread's scratch
     # The arguments of `find_nearest`, for its tasks.
     cdef const Py_ssize_t* sought
@@ -30,6 +31,7 @@ cdef class Cells:
     cdef int32_t* nearest
 
     cdef int divide(self, const Py_ssize_t* sample, Py_ssize_t size) except -1 nogil
+    cdef int center_pivots(self, const Py_ssize_t* sample, Py_ssize_t size) except -1 nogil
     cdef int seat(
         self, const Py_ssize_t* entrants, Py_ssize_t n_winners, Py_ssize_t count
     ) except -1 nogil

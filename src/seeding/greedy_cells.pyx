@@ -10,13 +10,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from ..core.distances cimport center_at
+from ..core.distances cimport center_at, set_value, value_at
 from ..core.simd cimport (
     LANES, as_float, as_int, ceil_div, choose, less, maximum, minimum, mul_add, round_up, splat,
     splat_i, store_i, vf,
 )
 from ..core.team cimport RangeTask
-from ..core.tuning cimport CELL_ROWS, PROBED_ROWS
+from ..core.tuning cimport CELL_MEAN_ROWS, CELL_MEAN_STEPS, CELL_ROWS, PROBED_ROWS
 from ..data.rows cimport BLOCK, Block, Rows
 from ..search.tiled cimport TiledSearch
 from ..tiles.microkernels cimport TILE_PANELS
@@ -55,11 +55,14 @@ cdef class Cells:
         )
         if self.max_cells > 1:
             pivots = empty((self.max_cells, rows.d), "d" if rows.is_float64 else "f")
+            self.few_rows = <Py_ssize_t*>rows.arena.take(
+                self.max_cells * CELL_MEAN_ROWS * sizeof(Py_ssize_t)
+            )
             self.pivots = TiledSearch(rows, pivots, 32)
             self.scores = <vf*>rows.arena.take(rows.team.size * LANES * TILE_PANELS * sizeof(vf))
 
     cdef int divide(self, const Py_ssize_t* sample, Py_ssize_t size) except -1 nogil:
-        """Put each row in the cell of its nearest pivot. The pivots are rows of the sample too."""
+        """Put each row in the cell of its nearest pivot. The pivots start on rows of the sample."""
         cdef Py_ssize_t i, c
         cdef Cell* cell
         self.n_cells, self.n_blocks = min(count_cells(size), self.max_cells), 0
@@ -69,6 +72,8 @@ cdef class Cells:
                     sample + c * size // self.n_cells, 1, <char*>center_at(&self.pivots.centers, c)
                 )
             self.pivots.load_range(0, self.n_cells)
+            for i in range(CELL_MEAN_STEPS):
+                self.center_pivots(sample, size)
         self.find_nearest(sample, size, 1)
         memset(self.cells, 0, self.n_cells * sizeof(Cell))
         for i in range(size):
@@ -83,6 +88,31 @@ cdef class Cells:
             self.members[cell.first_block * BLOCK + cell.n_rows] = i
             cell.n_rows += 1
         return 0
+
+    cdef int center_pivots(self, const Py_ssize_t* sample, Py_ssize_t size) except -1 nogil:
+        """One of Lloyd's steps, on a few rows for each cell, which makes the cells more even."""
+        cdef Py_ssize_t i, j, count = self.n_cells * CELL_MEAN_ROWS
+        cdef bint is_float64 = self.rows.is_float64
+        cdef const char* row
+        cdef char* pivot
+        cdef double share
+        for i in range(count):
+            self.few_rows[i] = sample[i * size // count]
+        self.find_nearest(self.few_rows, count, 1)
+        memset(self.cells, 0, self.n_cells * sizeof(Cell))
+        for i in range(count):
+            self.cells[self.nearest[i]].n_rows += 1
+            share = 1.0 / self.cells[self.nearest[i]].n_rows
+            row = self.rows.row(self.few_rows[i], 0)
+            pivot = <char*>center_at(&self.pivots.centers, self.nearest[i])
+            for j in range(self.rows.d):
+                set_value(
+                    pivot, j,
+                    (1 - share) * value_at(pivot, j, is_float64)
+                    + share * value_at(row, j, is_float64),
+                    is_float64,
+                )
+        return self.pivots.load_range(0, self.n_cells)
 
     cdef int seat(
         self, const Py_ssize_t* entrants, Py_ssize_t n_winners, Py_ssize_t count

@@ -29,9 +29,11 @@ cdef class ScoringSample:
     cdef int renew(self) except -1 nogil:
         """Make a new sample. Returns 0 once every D^2 is zero."""
         cdef Py_ssize_t i, min_centers = max(MIN_GREEDY_SAMPLE // self.rows_per_center, 32)
-        self.valid_until = min(
-            max(<Py_ssize_t>(SAMPLE_GROWTH * self.sampler.chosen), min_centers), self.sampler.k
-        )
+        # Counting back from k lets the last sample, which is the dearest, serve a whole span.
+        cdef double span_end = self.sampler.k
+        while span_end > SAMPLE_GROWTH * max(1.1 * self.sampler.chosen, 0.75 * min_centers):
+            span_end /= SAMPLE_GROWTH
+        self.valid_until = <Py_ssize_t>span_end
         cdef Py_ssize_t wanted = self.size_for(self.valid_until)
         self.size = 0
         if self.sampler.masses.total == 0:
