@@ -21,6 +21,8 @@ GROUPS = {
     "sources": r"^sources\.",
     "peers": r"^peers\.",
     "scaling": r"^scaling\.",
+    "many-cores": r"^many_cores\.",
+    "sweep": r"^sweep\.",
 }
 TASKS = {
     "plain": "seeding, one trial",
@@ -65,7 +67,7 @@ def print_table(results):
     print("| benchmark | input | ours | against the best of the others |\n|---|---|---|---|")
     for (name, params), values in results.items():
         ratio, other = speed_up(values)
-        if ".time_" in name:
+        if "time_" in name:
             ours, verdict = f"{values[OURS] * 1e3:.3g} ms", f"{ratio:.1f}x as fast as {other}"
         elif ".peakmem_" in name:
             ours, verdict = f"{values[OURS] / 1e6:.0f} MB", f"{1 / ratio:.2f} of {other}"

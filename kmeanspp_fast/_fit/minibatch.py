@@ -45,8 +45,7 @@ class Stepper:
     def step(self, seed: int) -> tuple[float, float]:
         """The batch's inertia before the update, and the centres' total squared shift."""
         stream = self.stream
-        self.search.assign(self.labels)
-        inertia = self.search.inertia(self.labels)
+        inertia = self.search.assign_and_measure(self.labels)
         self.batch.check(self.search, inertia)
         stream.rows_since_relocation += self.batch.n
         due = stream.rows_since_relocation >= ROWS_PER_RELOCATION * len(stream.counts)

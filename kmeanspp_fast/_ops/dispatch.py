@@ -222,7 +222,7 @@ def choose_strategy(data: Data, k: int, shares_budget: bool = False) -> Strategy
         return PackedRows(search, labels, bits)
     if isinstance(search, DirectSearch) and _elkan_pays(k, budget):
         return Elkan(search, labels)
-    if isinstance(search, TiledSearch) and _yinyang_pays(data, k):
+    if isinstance(search, TiledSearch) and _yinyang_pays(data, k, search.n_dominant > 0):
         return _make_yinyang(data, search, labels, budget + SPARE_ROW_BYTES)
     if _caching_pays(data, search, budget):
         return CachedHamerly(search, labels, CACHE_AFTER_READS)
@@ -233,8 +233,10 @@ def _elkan_pays(k: int, budget: int) -> bool:
     return MIN_ELKAN_CENTERS <= k <= ELKAN_CENTER_LIMIT and elkan_row_bytes() <= budget
 
 
-def _yinyang_pays(data: Data, k: int) -> bool:
-    min_centers = max(MIN_GROUPED_CENTERS, min(MIN_GROUPED_VALUES / data.d, GROUPED_CENTERS))
+def _yinyang_pays(data: Data, k: int, has_dominant_column: bool = False) -> bool:
+    """A dominant column parts the centres into groups that are far from each other."""
+    min_centers = 0 if has_dominant_column else min(MIN_GROUPED_VALUES / data.d, GROUPED_CENTERS)
+    min_centers = max(min_centers, MIN_GROUPED_CENTERS)
     return k >= min_centers and data.n >= MIN_GROUPED_ROWS
 
 

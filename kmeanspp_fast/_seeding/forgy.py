@@ -1,5 +1,6 @@
 """Forgy (1965), *Cluster analysis of multivariate data*: k rows at random."""
 
+import random
 from functools import partial
 
 import numpy as np
@@ -22,8 +23,9 @@ def forgy(source: Source, k: int, seed: int) -> Array:
 
 def forgy_indices(data: Data, k: int, seed: int) -> Array:
     """Fewer than k if the rows with weight run out."""
-    rng = np.random.default_rng(seed)
-    return rng.choice(data.n, k, replace=False) if data.weights is None else _race(data, k, rng)[0]
+    if data.weights is None:  # NumPy's generator takes as long to start as a small fit does
+        return np.array(random.Random(seed).sample(range(data.n), k), np.intp)
+    return _race(data, k, np.random.default_rng(seed))[0]
 
 
 def _race(data: Data, k: int, rng: np.random.Generator) -> tuple[Array, Array]:

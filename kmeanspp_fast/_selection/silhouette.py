@@ -10,6 +10,7 @@ from .._data.memory import Data
 from .._data.metrics import metric_named
 from .._kernels.pairwise.all_pairs import Term
 from .._ops.all_pairs import cluster_means
+from .._ops.dispatch import arrange
 from .._ops.passes import check_values
 from .._util.float_mode import in_default_float_mode
 from .._util.options import check_count, seed_from
@@ -59,6 +60,8 @@ def silhouette_score(
     data.use_threads(n_threads, data.n)
     labels, seed = as_labels(labels, data.n), seed_from(random_state)
     size = data.n if sample_size is None else check_count(sample_size, "sample_size")
+    if 2 * size >= data.n:
+        arrange(data, 2, is_fit=True)
     data = data.without_zero_rows()
     if data.is_kept is not None:
         labels = labels[data.is_kept]

@@ -53,7 +53,7 @@
 #else
 #define ROW_LEVELS 63
 #define SHORT_COST 0.62
-#define BYTE_COST 0.5
+#define BYTE_COST 0.53
 #endif
 
 #define PRIMITIVE static inline __attribute__((always_inline))
@@ -364,6 +364,17 @@ PRIMITIVE vi dot2(vi sum, vi row, vi center) {
         sum = wrapping_add(sum, product);
     }
     return sum;
+#endif
+}
+
+/* The same, reading `row` from memory. On AVX2 the product needs a register of its own, and a tile
+ * that spilled one of its sums to make room would run at half the speed. */
+PRIMITIVE vi dot2_at(vi sum, const vf *row, vi center) {
+#if defined(USE_AVX2)
+    __asm__("vpmaddwd %2, %1, %0" : "=x"(center) : "x"(center), "m"(*row));
+    return wrapping_add(sum, center);
+#else
+    return dot2(sum, (vi)*row, center);
 #endif
 }
 

@@ -77,6 +77,7 @@ cdef extern from "simd.h" nogil:
     vd product_error(vd a, vd b, vd product)
     vi wrapping_add(vi a, vi b)
     vi dot2(vi sum, vi row, vi center)
+    vi dot2_at(vi sum, const vf* row, vi center)
     vi dot4(vi sum, vi row, vi center)
 
     void transpose(vf* v)

@@ -70,7 +70,7 @@ cdef enum:
     # of memory's latency, but fetch more that is evicted or never used.
     CONVERT_LEAD_ROWS = 12
     CONVERT_LEAD_LINES = 8
-    CONVERT_LEAD_COLUMNS = 6
+    CONVERT_LEAD_COLUMNS = 16
 
 
 # ---- tiles/dominant ----
@@ -78,12 +78,17 @@ cdef enum:
 cdef enum:
     DOMINANCE_PROBES = 40  # rows: more notice rarer codes, but slow the set-up
     MIN_PROBED_PAIRS = 20000  # of a row and a centre; with fewer, looking takes too long
+    # For fewer centres than this, so many of the probes must also be crowded.
+    MIN_UNPROBED_CENTERS = 256
+    MIN_CROWDED_PROBES = 2
 
 
 cdef extern from *:
     # A column is packed apart if its square is this many times that of all the smaller ones. From
-    # about here, even floats leave many close calls.
+    # about here, integers leave many close calls.
     const double MIN_DOMINANCE "64.0"
+    # Floats do too, once a row's squared length is this many times its squared distance to others.
+    const double MIN_CROWDING "20000.0"
 
 
 # ---- tiles/packing ----

@@ -72,28 +72,27 @@ cdef enum:
 
 
 cdef void transpose_strip(
-    const Real* strip, int count, Real* out, Py_ssize_t width
+    const Real* strip, Py_ssize_t across, int count, Real* out, Py_ssize_t width
 ) noexcept nogil:
-    """Write `count` rows, of STRIP_COLUMNS columns that lie STRIP_ROWS apart, to `out`."""
+    """Write `count` rows, at least LANES, of STRIP_COLUMNS columns that lie `across` apart."""
     cdef int r, j, lane, size = LANES if Real is float else HALF
     cdef vf floats[LANES]
     cdef vd doubles[HALF]
     for r from 0 <= r < count by size:
+        r = min(r, count - size)
         for j from 0 <= j < STRIP_COLUMNS by size:
             if Real is float:
                 for lane in range(LANES):
-                    floats[lane] = load(strip + (j + lane) * STRIP_ROWS + r)
+                    floats[lane] = load(strip + (j + lane) * across + r)
                 transpose(floats)
                 for lane in range(LANES):
-                    if r + lane < count:
-                        store(out + (r + lane) * width + j, floats[lane])
+                    store(out + (r + lane) * width + j, floats[lane])
             else:
                 for lane in range(HALF):
-                    doubles[lane] = load_d(strip + (j + lane) * STRIP_ROWS + r)
+                    doubles[lane] = load_d(strip + (j + lane) * across + r)
                 transpose_d(doubles)
                 for lane in range(HALF):
-                    if r + lane < count:
-                        store_d(out + (r + lane) * width + j, doubles[lane])
+                    store_d(out + (r + lane) * width + j, doubles[lane])
 
 
 cdef inline bint is_run(const Py_ssize_t* index, int count) noexcept nogil:
@@ -112,7 +111,7 @@ cdef void copy_values(
     cdef Py_ssize_t across = matrix.column_stride // <Py_ssize_t>sizeof(Stored)
     cdef const Stored* start
     cdef Real strip[STRIP_COLUMNS * STRIP_ROWS]
-    cdef Py_ssize_t done = 0, run_bytes = count * sizeof(Stored)
+    cdef Py_ssize_t first, done = 0
     cdef Py_ssize_t line, per_line = max(64 // max(llabs(matrix.column_stride), 1), 1)
     if d >= 8 and llabs(across) < llabs(down):
         for r in range(count):
@@ -127,15 +126,19 @@ cdef void copy_values(
                 for j in range(d):
                     put(start + j * across, out + r * width + j)
     else:
-        if down == 1 and d >= STRIP_COLUMNS and 4 <= count <= STRIP_ROWS and is_run(index, count):
+        if down == 1 and LANES <= count <= STRIP_ROWS and is_run(index, count):
             done = d - d % STRIP_COLUMNS
-        for j in range(done):
-            start = data + j * across + index[0]
-            prefetch_ragged(<const char*>(start + CONVERT_LEAD_COLUMNS * across), run_bytes)
-            for r in range(count):
-                put(start + r, strip + j % STRIP_COLUMNS * STRIP_ROWS + r)
-            if (j + 1) % STRIP_COLUMNS == 0:
-                transpose_strip(strip, count, out + j + 1 - STRIP_COLUMNS, width)
+        for first from 0 <= first < done by STRIP_COLUMNS:
+            start = data + first * across + index[0]
+            for j in range(CONVERT_LEAD_COLUMNS, CONVERT_LEAD_COLUMNS + STRIP_COLUMNS):
+                prefetch_ragged(<const char*>(start + j * across), count * sizeof(Stored))
+            if Stored is Real:
+                transpose_strip(start, across, count, out + first, width)
+            else:
+                for j in range(STRIP_COLUMNS):
+                    for r in range(count):
+                        put(start + j * across + r, strip + j * STRIP_ROWS + r)
+                transpose_strip(&strip[0], STRIP_ROWS, count, out + first, width)
         for j in range(done, d):
             start = data + j * across
             for r in range(count):

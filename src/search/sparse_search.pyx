@@ -32,7 +32,9 @@ from ..data.sparse_rows cimport (
 from ..tiles.ranking cimport Ranking, clear_ranking
 from .collectors cimport least_two, pad_labels, record_nearest
 from .nearest cimport Found, NearestTwo, Search
-from .sparse_tiles cimport dot_product, estimate_chunk, rank_chunk, trusted_share, two_dot_products
+from .sparse_tiles cimport (
+    estimate_chunk, four_dot_products, rank_chunk, squared_length, trusted_share, two_dot_products,
+)
 from .transposed cimport TransposedCenters, chunk_at
 
 cdef enum:
@@ -183,19 +185,19 @@ cdef class SparseSearch(Search):
         cdef Entries row = entries_of(self.sparse, index)
         cdef double* out = self.scratch + thread * self.n_padded
         cdef int width = 0 if self.columns is None else self.columns.width
-        cdef Py_ssize_t i, c, start, size = self.columns.chunk_centers if width else 1
+        cdef Py_ssize_t i, c, start, size = self.columns.chunk_centers if width else 4
         cdef bint accurate, is_float64 = self.rows.is_float64
         cdef const char* chunk
         cdef const double* norms
-        cdef double norm = 0, share = trusted_share(&row)
-        for i in range(row.count):
-            norm += entry_at(&row, i) * entry_at(&row, i)
+        cdef double norm = squared_length(&row), share = trusted_share(&row)
         for i in range(first // size, ceil_div(self.centers.k, size)):
             start, norms = i * size, self.norms + i * size
-            chunk = chunk_at(self.columns, i) if width else center_at(&self.centers, i)
+            chunk = chunk_at(self.columns, i) if width else NULL
             # Constant arguments give each case its own compiled loop.
             if not width:
-                accurate, out[i] = False, norm + norms[0] - 2 * dot_product(&row, chunk, is_float64)
+                four_dot_products(&row, &self.centers, start, is_float64, out + start)
+                for c in range(4):
+                    accurate, out[start + c] = False, norm + norms[c] - 2 * out[start + c]
             elif is_float64 and width == 4:
                 accurate = estimate_chunk(&row, norm, share, chunk, norms, 4, True, out + start)
             elif is_float64 and width == 2:

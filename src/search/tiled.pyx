@@ -17,8 +17,7 @@ from ..core.simd cimport (
 )
 from ..core.team cimport Task
 from ..core.tuning cimport (
-    MAX_EXCESS_CYCLES, MIN_PROBED_PAIRS, PREFETCH_BYTES_PER_PANEL, RECHECK_BATCH, RECHECK_CYCLES,
-    RETRY_SHARE,
+    MAX_EXCESS_CYCLES, PREFETCH_BYTES_PER_PANEL, RECHECK_BATCH, RECHECK_CYCLES, RETRY_SHARE,
 )
 from ..data.rows cimport BLOCK, Block, Rows
 from ..tiles.dominant cimport DominantColumns
@@ -81,9 +80,7 @@ cdef class TiledSearch(Search):
     ):
         self.attach(rows, centers)
         self.packer = Packer(rows)
-        self.dominant = DominantColumns(
-            rows, self.packer, splits and rows.n * self.capacity >= MIN_PROBED_PAIRS
-        )
+        self.dominant = DominantColumns(rows, self.packer, self.capacity if splits else 0)
         self.scale = self.packer.scale
         self.adaptive, self.ahead_rows = adaptive, PREFETCH_BYTES_PER_PANEL // rows.row_bytes
         if rows.d > MAX_INTEGER_COLUMNS:
@@ -106,6 +103,11 @@ cdef class TiledSearch(Search):
             space.minima = <vf*>rows.arena.take(n_panels * TILE_PANELS * sizeof(vf))
             space.hits = <int32_t*>rows.arena.take((n_panels + 1) * sizeof(vf))
             space.excess_cycles[:] = [0, 0, 0]
+
+    @property
+    def n_dominant(self):
+        """The number of columns that are packed apart."""
+        return self.dominant.count
 
     def arrange(self, order):
         """From the next load on, pack the centres in this order."""

@@ -12,12 +12,15 @@ columns, once `absolute_error` is allowed for.
 """
 
 cimport cython
-from libc.math cimport fabs, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 
 from ..core.distances cimport value_at
 from ..core.simd cimport LANES, equal_i, load_i, mul_add, splat, splat_i, vf, vm
-from ..core.tuning cimport DOMINANCE_PROBES, MIN_DOMINANCE
+from ..core.tuning cimport (
+    DOMINANCE_PROBES, MIN_CROWDED_PROBES, MIN_CROWDING, MIN_DOMINANCE, MIN_PROBED_PAIRS,
+    MIN_UNPROBED_CENTERS,
+)
 from ..data.rows cimport Rows
 from .packing cimport Packer, Panel, words_of
 
@@ -49,18 +52,44 @@ cdef void measure_spreads(Rows rows, Packer packer, double* spreads) noexcept no
             largest[j] = max(largest[j], square)
 
 
+cdef int count_crowded(Rows rows, DominantColumns dominant, double rest) noexcept nogil:
+    """The sampled rows that are far nearer to another than to the origin, as rows with a code are.
+
+    `rest` is a typical squared distance in the other columns.
+    """
+    cdef double values[DOMINANCE_PROBES][MAX_DOMINANT_COLUMNS]
+    cdef const char* row
+    cdef double norm, gap, least
+    cdef int probe, other, j, count = 0
+    for probe in range(DOMINANCE_PROBES):
+        row = rows.row(probe * rows.n // DOMINANCE_PROBES, 0)
+        for j in range(dominant.count):
+            values[probe][j] = scaled_value(dominant.packer, row, dominant.columns[j])
+    for probe in range(DOMINANCE_PROBES):
+        norm, least = 0, INFINITY
+        for j in range(dominant.count):
+            norm += values[probe][j] ** 2
+        for other in range(probe):
+            gap = 0
+            for j in range(dominant.count):
+                gap += (values[probe][j] - values[other][j]) ** 2
+            least = min(least, gap)
+        count += norm > MIN_CROWDING * (least + rest)
+    return count
+
+
 @cython.final
 cdef class DominantColumns:
-    """There are none unless `looks` is set. A poor choice costs time, but changes no label."""
+    """Those that matter to k centres, so none if k is 0. A poor choice changes no label."""
 
-    def __cinit__(self, Rows rows not None, Packer packer not None, bint looks):
+    def __cinit__(self, Rows rows not None, Packer packer not None, Py_ssize_t k):
         self.packer = packer
-        if not looks:
+        if rows.n * k < MIN_PROBED_PAIRS:
             return
         cdef double* spreads = <double*>rows.arena.zeros(2 * rows.d * sizeof(double))
         measure_spreads(rows, packer, spreads)
         cdef Py_ssize_t j, column
-        cdef double spread, rest, widest = 0
+        cdef double spread, rest, widest = 0, others = 0
         cdef int count
         for count in range(1, min(rows.d // 2, <Py_ssize_t>MAX_DOMINANT_COLUMNS) + 1):
             column = 0
@@ -72,9 +101,12 @@ cdef class DominantColumns:
             for j in range(rows.d):
                 rest += spreads[j]
             if spread > MIN_DOMINANCE * rest > 0 and 16 * sqrt(widest) < MAX_LIMIT:
-                self.count = count
+                self.count, others = count, rest
                 # As far out as possible, while the error stays tiny beside the other columns.
                 self.limit = min(max(16 * sqrt(widest), 2.0 ** 22 * sqrt(rest)), MAX_LIMIT)
+        # Without crowding, a few centres lie so far apart in these columns that floats will do.
+        if self.count and k < MIN_UNPROBED_CENTERS:
+            self.count *= count_crowded(rows, self, others / 4) >= MIN_CROWDED_PROBES
         self.absolute_error = self.count * 2.0 ** -64 * self.limit * self.limit
 
     cdef void leave_out(self, Panel* floats) noexcept nogil:

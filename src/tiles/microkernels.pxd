@@ -10,8 +10,8 @@ packed apart (see dominant.pyx), whose words follow the `n_words` of the dot pro
 from libc.stdint cimport int32_t
 
 from ..core.simd cimport (
-    GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot4, mul_add, mul_sub, splat, splat_i,
-    to_float, vf, vi, wrapping_add,
+    GATHER_HEIGHT, GATHER_SPAN, LANES, as_int, dot2, dot2_at, dot4, mul_add, mul_sub, splat,
+    splat_i, to_float, vf, vi, wrapping_add,
 )
 from .packing cimport FLOATS, SHORTS, Panel, Precision, RowHeader, words_of
 
@@ -86,7 +86,12 @@ cdef inline void panel_tile(
             row[p] = words_of(rows[p])[j]
         for c in range(width):
             for p in range(TILE_PANELS):
-                add_product(&total[c][p], &row[p], center, c, True, precision)
+                if precision == SHORTS and p == TILE_PANELS - 1:
+                    total[c][p].whole = dot2_at(
+                        total[c][p].whole, words_of(rows[p]) + j, int_lane_of(center, c)
+                    )
+                else:
+                    add_product(&total[c][p], &row[p], center, c, True, precision)
         center += LANES
         j += 1
         if j == n_words:
