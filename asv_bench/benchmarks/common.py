@@ -83,9 +83,33 @@ def _words(rng, n, d):
     return normalize(csr_array((rng.random(len(rows)), (rows, columns)), (n, d)))
 
 
+def _coded(rng, n, d):
+    """Blobs whose first column holds one of a few large codes, as ZIP codes are."""
+    X = _blobs(rng, n, d)
+    X[:, 0] = rng.integers(10_000, 99_999, 5)[rng.integers(5, size=n)]
+    return X
+
+
+def _dummies(rng, n, d):
+    """One-hot columns for up to four categories, and one column of numbers."""
+    X = np.zeros((n, d))
+    X[:, 0] = rng.standard_normal(n)
+    for columns in np.array_split(np.arange(1, d), min(4, d - 1)):
+        X[np.arange(n), rng.choice(columns, n)] = 1
+    return X
+
+
+def _ratings(rng, n, d):
+    """Whole numbers from 1 to 5, whose distances often tie."""
+    return np.clip(np.round(3 + _blobs(rng, n, d) / 6), 1, 5)
+
+
 KINDS = {
     "noise": lambda rng, n, d: rng.standard_normal((n, d)),
     "blobs": _blobs,
     "patches": _patches,
     "words": _words,
+    "coded": _coded,
+    "dummies": _dummies,
+    "ratings": _ratings,
 }

@@ -1,10 +1,14 @@
 """A whole fit, at one of three efforts, to any source."""
 
+from typing import Any
+
 from .._data.compact import compact, used_columns, widen
 from .._data.memory import Data
 from .._data.source import Source
 from .._ops.dispatch import arrange
 from .._refine.breathing import breathe
+from .._refine.lloyd import Refiner
+from .._refine.working_set import WorkingSetLloyd
 from .._seeding import METHODS, is_array, is_plusplus, needs_memory, seeding_method
 from .._seeding.given import given_centers
 from .._util.options import later_seed
@@ -50,10 +54,17 @@ def _fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
         rows = importance_sample(source, k, seed)
         origin = rows if needs_memory(plan.init) else source
         rough = best_start(method, origin, rows, k, plan, seed, "sample").result
-        best = refine(make_refiner(source, k), rough.centers, plan, plan.watch("lloyd"))
+        best = refine(_finisher(source, k, plan), rough.centers, plan, plan.watch("lloyd"))
     if plan.effort == "best" and k > 1 and best.result.inertia and not plan.stopped:
         best = _search_on(source, rows or importance_sample(source, k, seed), best, plan, seed)
     return best
+
+
+def _finisher(source: Source, k: int, plan: Plan) -> Refiner[Any]:
+    """For going on from centres that a sample gave, where the steps need not be Lloyd's own."""
+    if source.in_memory or source.is_remote:
+        return make_refiner(source, k, plan.algorithm)
+    return WorkingSetLloyd(source, k, plan.tol)
 
 
 def _search_on(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> Fit:
@@ -64,9 +75,7 @@ def _search_on(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) ->
     if plan.stopped:
         return known
     centers, n_steps = breathe(rows, known.result.centers, seed, plan.watch("breathing"))
-    other = refine(
-        make_refiner(source, k, plan.algorithm), centers, plan, plan.watch(plan.algorithm)
-    )
+    other = refine(_finisher(source, k, plan), centers, plan, plan.watch(plan.algorithm))
     if not other.beats(known):
         return known
     return other.with_fields(n_iter=known.result.n_iter + n_steps + other.result.n_iter)
@@ -84,6 +93,6 @@ def _restart(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> F
     stage = plan.algorithm if rows is source else "sample"
     other = best_start(METHODS["k-means++"], rows, rows, k, starts, later_seed(seed, n_done), stage)
     if rows is not source:
-        refiner = make_refiner(source, k, plan.algorithm)
+        refiner = _finisher(source, k, plan)
         other = refine(refiner, other.result.centers, plan, plan.watch(plan.algorithm))
     return other if other.beats(known) else known

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.memory import Data
 from .._data.source import Source
-from .._ops.passes import count_labels, inertia_of, label_and_cost
+from .._ops.passes import count_labels, inertia_of, label_and_cost, label_and_moments
 from .._seeding import Method, is_plusplus, seeding_method
 from .._seeding.kmeans_plusplus import plusplus
 from .._util.result import Clustering
@@ -84,8 +84,8 @@ def _fit_in_memory(
     sample, total_weight = plain_sample(data, k, sizes[0], seed)
     rough, distances = fit_sample(sample, data.d == 1), np.empty(data.n)
     # The pass that labels all rows also shows how important each one is.
-    labels, cost = label_and_cost(data, rough.centers, distances)
-    if cost and _has_heavy_tail(data, distances, cost, total_weight, sizes[0]) and not plan.stopped:
+    labels, cost, squares = label_and_moments(data, rough.centers, distances)
+    if cost and _has_heavy_tail(cost, squares, total_weight, sizes[0]) and not plan.stopped:
         sample = resample(
             data, sample, total_weight, rough.centers, sizes[1], seed, (labels, distances)
         )
@@ -100,16 +100,9 @@ def _fit_in_memory(
     return Fit(result, [], n_filled)
 
 
-def _has_heavy_tail(
-    data: Data, distances: Array, cost: float, total_weight: float, size: int
-) -> bool:
-    """Also true at scales where the squares of these squared distances leave float64's range."""
-    with np.errstate(all="ignore"):  # einsum keeps clear of BLAS, whose threads would spin
-        if data.weights is None:
-            squares = np.einsum("i,i", distances, distances)
-        else:
-            squares = np.einsum("i,i,i", distances, distances, data.weights)
-        relative_variance = squares / cost * total_weight / cost - 1
+def _has_heavy_tail(cost: float, squares: float, total_weight: float, size: int) -> bool:
+    """Also true at scales where `squares`, the distances' second moment, leaves float64's range."""
+    relative_variance = squares / cost * total_weight / cost - 1
     return not -0.5 < relative_variance < size * MAX_SAMPLING_ERROR**2
 
 

@@ -147,8 +147,11 @@ def arrange(source: Source, k: int, is_fit: bool = False) -> None:
             data.make_row_major()
 
 
-def make_search(data: Data, centers: Array) -> Search:
-    """The quickest way to find the nearest of these centres, which it reads in place."""
+def make_search(data: Data, centers: Array, for_leads: bool = False) -> Search:
+    """The quickest way to find the nearest of these centres, which it reads in place.
+
+    With `for_leads`, its bounds are tight, and do not depend on the threads.
+    """
     rows, k = data.rows(), len(centers)
     if data.is_sparse:
         return SparseSearch(rows, centers, exact=data.was_dense)
@@ -160,7 +163,8 @@ def make_search(data: Data, centers: Array) -> Search:
         k <= MAX_DIRECT_CENTERS and data.d >= DIRECT_COLUMNS_PER_CENTER * max(k, 4)
     ):
         return DirectSearch(rows, centers)
-    return TiledSearch(rows, centers, search_bits(data.n, k, data.d), adaptive=True)
+    bits = search_bits(data.n, k, data.d)
+    return TiledSearch(rows, centers, max(bits, 16) if for_leads else bits, adaptive=not for_leads)
 
 
 def search_bits(n: int, k: int, d: int) -> int:

@@ -34,13 +34,20 @@ def label_and_cost(
     data: Data, centers: Array, distances: Array | None = None
 ) -> tuple[Array, float]:
     """The labels, and the inertia in the data's unit of weight. Fills in `distances`, if given."""
+    return label_and_moments(data, centers, distances)[:2]
+
+
+def label_and_moments(
+    data: Data, centers: Array, distances: Array | None
+) -> tuple[Array, float, float]:
+    """The same, and the weighted sum of the squared distances' squares, which may overflow."""
     search, labels = make_search(data, centers), np.empty(data.n, INT32)
     if try_filtering_once(data, search, labels):
         cost = search.inertia(labels, distances)
     else:
         cost = search.assign_and_measure(labels, distances)
     data.check(search, cost * data.weight_unit, centers)
-    return labels, cost
+    return labels, cost, search.second_moment
 
 
 def nearest(data: Data, centers: Array) -> tuple[Array, Array]:

@@ -56,13 +56,19 @@ class ChunkedLloyd(Refiner[Sums]):
     def _relabel(self) -> bool:
         """The labels stay with their chunks, so unchanged sums are taken for unchanged labels."""
         before = self.totals.lines
-        self._add_up(self.centers)
+        self._next_pass()
         return not np.array_equal(before[:, :-1], self.totals.lines[:, :-1])
 
+    def _next_pass(self) -> None:
+        self._add_up(self.centers)
+
     def _add_up(self, labelling_centers: Array, filled: Array | None = None) -> None:
-        self.totals = self.source.scan(
-            _totals, Totals.merge, labelling_centers, self.centers.copy(), filled
+        self._adopt(
+            self.source.scan(_totals, Totals.merge, labelling_centers, self.centers.copy(), filled)
         )
+
+    def _adopt(self, totals: Totals) -> None:
+        self.totals = totals
         adopt_totals(self.sums, self.totals.lines)
         self._check(self.sums.inertia)
 
@@ -99,6 +105,10 @@ def _totals(chunk: Data, labelling_centers: Array, centers: Array, filled: Array
     if filled is not None:
         places, distances = nearest(chunk, centers[filled])
         labels = np.where(distances == 0, filled[places], labels).astype(np.int32)
+    return totals_for(chunk, centers, labels)
+
+
+def totals_for(chunk: Data, centers: Array, labels: Array) -> Totals:
     if chunk.cache is not None:
         chunk.cache["labels"] = chunk.spread(labels)
     lines = np.empty((len(centers), 2 * chunk.d + 4))

@@ -18,7 +18,7 @@ MAX_DISTINCT_SHARE = 0.65  # with more, merging saves no time, and takes too muc
 RUN_BYTES, MIN_RUN_ROWS, MIN_RUNS = 1 << 20, 1024, 4
 SPARE_BYTES = 8 << 20  # distinct rows are copied if they fit this and half the room
 MAX_COPIED_ROW_BYTES = 128  # longer rows are about as quick to read where they are
-MAX_THREADS = 16  # bounds the memory for runs
+MAX_THREADS = 32  # bounds the memory for runs
 # The probe reads this share of the rows, up to a limit, in a few stretches.
 PROBE_SHARE, MAX_PROBED, STRETCHES = 1 / 64, 4096, 4
 

@@ -85,18 +85,25 @@ def has_duplicate_columns(starts, columns, Py_ssize_t d):
     cdef const int32_t* column = <const int32_t*>address(columns, "il", start[n])
     cdef Arena arena = Arena()
     cdef int64_t* last_seen = NULL  # for each column, 1 + the position of its latest entry
-    cdef int found = 0
-    with nogil:  # rows whose columns ascend have no duplicates, and need no table
-        for row in range(n):
-            for i in range(start[row] + 1, start[row + 1]):
-                found |= column[i] <= column[i - 1]
-            if found:
+    cdef Py_ssize_t first, end, n_falls = 0
+    cdef int found
+    # Rows whose columns ascend have no duplicates, and need no table. In that case the columns fall
+    # only where a row starts. One loop over many rows is several times as quick as one for each.
+    with nogil:
+        for first in range(0, n, 1024):
+            end = min(first + 1024, n)
+            for i in range(start[first] + 1, start[end]):
+                n_falls += column[i] <= column[i - 1]
+            for row in range(first + 1, end):
+                i = start[row]
+                n_falls -= start[first] < i < start[row + 1] and column[i] <= column[i - 1]
+            if n_falls:
                 break
-    if not found:
+    if not n_falls:
         return False
     last_seen, found = <int64_t*>arena.zeros(d * sizeof(int64_t)), 0
     with nogil:
-        for row in range(row, n):
+        for row in range(n):
             for i in range(start[row], start[row + 1]):
                 found |= last_seen[column[i]] > start[row]
                 last_seen[column[i]] = i + 1

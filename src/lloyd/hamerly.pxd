@@ -10,3 +10,5 @@ cdef class Hamerly(RowBounds):
     cdef float* far_gap[REACHES]  # by cluster: a lower bound on the distance to a far one
     cdef float max_drift
     cdef bint local  # whether those two tables are used, or only `max_drift`
+
+    cdef void gap_task(self, Py_ssize_t own, int thread) noexcept nogil

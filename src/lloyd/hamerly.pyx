@@ -14,6 +14,7 @@ from ..core.simd cimport (
     LANES, bits_of, first_bits, lane_numbers, less, load, look_up, maximum, minimum, round_up,
     splat, splat_i, store, store_chosen, vf,
 )
+from ..core.team cimport Task
 from ..core.tuning cimport MIN_ROWS_PER_CENTER_PAIR, REACH_PROBES_PER_CENTER
 from ..data.rows cimport BLOCK, Block
 from ..search.nearest cimport Found, Search
@@ -39,10 +40,7 @@ cdef class Hamerly(RowBounds):
         reach, over a sample of the cluster's rows.
         """
         cdef Py_ssize_t i, own, other, k = self.search.capacity
-        cdef const Centers* centers = &self.search.centers
         cdef float gap
-        cdef float reach[REACHES]
-        cdef int level
         self.max_drift = 0
         for own in range(k):
             self.max_drift = max(self.max_drift, self.drift[own])
@@ -58,26 +56,36 @@ cdef class Hamerly(RowBounds):
                 self.far_gap[0][own] += gap
                 self.far_gap[1][own] = max(self.far_gap[1][own], gap)
                 self.near_drift[0][own] += 1
-        for own in range(k):
-            reach[0] = self.far_gap[0][own] / max(self.near_drift[0][own], 1)
-            reach[1] = self.far_gap[1][own]
+        return self.rows.team.run(
+            <Task>self.gap_task, <void*>self, k, k * k * (30 + self.rows.read_cycles / 2)
+        )
+
+    cdef void gap_task(self, Py_ssize_t own, int _thread) noexcept nogil:
+        cdef const Centers* centers = &self.search.centers
+        cdef float reach[REACHES]
+        cdef float near_drift[REACHES]
+        cdef float far_gap[REACHES]
+        cdef float gap
+        cdef Py_ssize_t other
+        cdef int level
+        reach[0] = self.far_gap[0][own] / max(self.near_drift[0][own], 1)
+        reach[1] = self.far_gap[1][own]
+        for level in range(REACHES):
+            near_drift[level], far_gap[level] = 0, FAR_DISTANCE
+        for other in range(self.search.capacity):
+            if other == own or self.search.hidden[other] and not self.search.hidden[own]:
+                continue
+            gap = lower_from_square(
+                centers, quick_distance(centers, center_at(centers, own), other), self.search.scale
+            )
             for level in range(REACHES):
-                self.near_drift[level][own], self.far_gap[level][own] = 0, FAR_DISTANCE
-            for other in range(k):
-                if other == own or self.search.hidden[other] and not self.search.hidden[own]:
-                    continue
-                gap = lower_from_square(
-                    centers, quick_distance(centers, center_at(centers, own), other),
-                    self.search.scale,
-                )
-                for level in range(REACHES):
-                    if gap > reach[level]:
-                        self.far_gap[level][own] = min(self.far_gap[level][own], gap)
-                    else:
-                        self.near_drift[level][own] = max(
-                            self.near_drift[level][own], self.drift[other]
-                        )
-        return 0
+                if gap > reach[level]:
+                    far_gap[level] = min(far_gap[level], gap)
+                else:
+                    near_drift[level] = max(near_drift[level], self.drift[other])
+        for level in range(REACHES):
+            self.near_drift[level][own] = near_drift[level]
+            self.far_gap[level][own] = far_gap[level]
 
     cdef int list_violated(self, Py_ssize_t first, int size, int32_t* violated) noexcept nogil:
         cdef const int32_t* labels = self.labels + first

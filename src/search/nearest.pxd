@@ -22,6 +22,8 @@ cdef class Search:
     cdef readonly Rows rows
     cdef readonly object center_array
     cdef readonly bint finite  # false once a NaN, an infinity or an overflow has been met
+    # The weighted sum of the squared distances' own squares, in the last pass that measured them.
+    cdef readonly double second_moment
     cdef Centers centers  # its `k` is the number loaded so far
     cdef Py_ssize_t capacity  # the number of centres in the array
     cdef double scale  # multiplies the distances in all bounds
@@ -32,7 +34,8 @@ cdef class Search:
     # The arguments of the pass that is running, for its tasks.
     cdef int32_t* pass_labels
     cdef double* pass_distances
-    cdef double* pass_totals
+    cdef float* pass_leads
+    cdef double* pass_totals  # two for each task
     cdef Py_ssize_t task_rows, n_totals
     cdef bint pass_finds
 

@@ -213,21 +213,27 @@ cdef class Search:
     cdef void label_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef Found found
-        cdef Py_ssize_t first, end = min((task + 1) * self.task_rows, self.rows.n)
+        cdef Py_ssize_t r, first, end = min((task + 1) * self.task_rows, self.rows.n)
         for first from task * self.task_rows <= first < end by BLOCK:
             self.rows.read(&block, first, end, thread)
-            self.find(&block, 0, False, &found, thread)
+            self.find(&block, 0, self.pass_leads != NULL, &found, thread)
             memcpy(self.pass_labels + first, found.label, block.count * sizeof(int32_t))
+            if self.pass_leads:
+                for r in range(block.count):
+                    self.pass_leads[first + r] = found.lower[r] ** 2 - found.upper[r] ** 2
 
     cdef void measure_task(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Block block
         cdef Found found
         cdef double distances[BLOCK]
         cdef double totals[BLOCK]
+        cdef double moments[BLOCK]
+        cdef double cost
         cdef const double* weights = self.rows.weights
         cdef Py_ssize_t r, first, end = min((task + 1) * self.task_rows, self.rows.n)
         memset(found.label, 0, sizeof(found.label))
         memset(totals, 0, sizeof(totals))
+        memset(moments, 0, sizeof(moments))
         for first from task * self.task_rows <= first < end by BLOCK:
             self.rows.read(&block, first, end, thread)
             if self.pass_finds:
@@ -240,22 +246,32 @@ cdef class Search:
             if self.pass_distances:
                 memcpy(self.pass_distances + first, distances, block.count * sizeof(double))
             for r in range(block.count):
-                totals[r] += distances[r] * weights[first + r] if weights else distances[r]
+                cost = distances[r] * weights[first + r] if weights else distances[r]
+                totals[r] += cost
+                moments[r] += cost * distances[r]
         for r in range(1, BLOCK):
             totals[0] += totals[r]
-        self.pass_totals[task] = totals[0]
+            moments[0] += moments[r]
+        self.pass_totals[2 * task], self.pass_totals[2 * task + 1] = totals[0], moments[0]
 
     def reload(self):
         """Take note that the centres have changed."""
         with nogil:
             self.load_all()
 
-    def assign(self, labels):
-        """Write each row's nearest centre to `labels`."""
+    def assign(self, labels, leads=None):
+        """Write each row's nearest centre to `labels`.
+
+        `leads` gets about how much nearer that is than the next, in some unit of squared distance.
+        """
         cdef int32_t* out = <int32_t*>address(labels, "il", self.rows.n)
-        with nogil:
-            self.load_all()
-            self.label_rows(out)
+        self.pass_leads = <float*>address(leads, "f", self.rows.n)
+        try:
+            with nogil:
+                self.load_all()
+                self.label_rows(out)
+        finally:
+            self.pass_leads = NULL
 
     def inertia(self, labels, distances=None):
         """The weighted sum of distances to the labelled centres. `distances` gets each row's."""
@@ -275,10 +291,12 @@ cdef class Search:
         self.task_rows = rows_per_task(self.rows.n, cycles)
         cdef Py_ssize_t task, n_tasks = ceil_div(self.rows.n, self.task_rows)
         if n_tasks > self.n_totals:
-            self.pass_totals = <double*>self.rows.arena.take(n_tasks * sizeof(double))
+            self.pass_totals = <double*>self.rows.arena.take(2 * n_tasks * sizeof(double))
             self.n_totals = n_tasks
         with nogil:
             self.rows.team.run(<Task>self.measure_task, <void*>self, n_tasks, self.rows.n * cycles)
+        self.second_moment = 0
         for task in range(n_tasks):
-            total += self.pass_totals[task]
+            total += self.pass_totals[2 * task]
+            self.second_moment += self.pass_totals[2 * task + 1]
         return total

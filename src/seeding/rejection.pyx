@@ -15,7 +15,7 @@ from libc.string cimport memcpy
 from ..core.distances cimport center_at
 from ..core.memory cimport address
 from ..core.rng cimport next_bits, uniform
-from ..core.simd cimport ceil_div, round_up
+from ..core.simd cimport LANES, ceil_div, round_up
 from ..core.team cimport RangeTask
 from ..core.tuning cimport (
     MAX_BATCH_CENTERS, MAX_STALE_SHARE, MIN_BATCH_CENTERS, PROBED_BLOCKS, PROPOSAL_CYCLES,
@@ -23,6 +23,7 @@ from ..core.tuning cimport (
 )
 from ..data.rows cimport BLOCK, Block, rows_per_task
 from ..search.nearest cimport Found, Search
+from ..tiles.microkernels cimport TILE_PANELS
 from .sampling cimport SPAN_ROWS, Masses
 
 cdef enum:
@@ -47,7 +48,7 @@ cdef class Sampler:
         self.stale = <double*>self.rows.arena.take(round_up(n, BLOCK) * sizeof(double))
         self.seen = <int32_t*>self.rows.arena.zeros(ceil_div(n, BLOCK) * sizeof(int32_t))
         self.masses = Masses()
-        self.masses.allocate(self.rows.arena, n)
+        self.masses.allocate(self.rows.arena, self.rows.team, n)
         self.masses.weights = self.rows.weights
         self.max_proposals = min(round_up(n, BLOCK), <Py_ssize_t>MAX_PROPOSALS)
         self.proposals = <Proposal*>self.rows.arena.take(self.max_proposals * sizeof(Proposal))
@@ -257,8 +258,10 @@ cdef class Sampler:
                 proposals[i].distance = (i + proposals[i].distance) / count
         self.n_proposals = count
         self.next_row += count * in_order
+        cdef bint is_few = count < BLOCK * self.rows.team.size  # then a task is a single tile
         self.rows.team.run_ranges(
-            <RangeTask>self.proposal_task, <void*>self, count, BLOCK,
+            <RangeTask>self.proposal_task, <void*>self, count,
+            TILE_PANELS * LANES if is_few else BLOCK,
             count * (PROPOSAL_CYCLES + self.search.row_cycles(self.chosen)),
         )
 

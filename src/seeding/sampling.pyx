@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from ..core.memory cimport Arena, address
 from ..core.rng cimport next_bits, uniform
 from ..core.simd cimport HALF, ceil_div, load_d, prefetch, splat_d, store_d, sum_of_each, vd
+from ..core.team cimport RangeTask, Team
 
 cdef enum:
     MAX_LOCATED_ROWS = 64  # searched for together: more overlap more cache misses, on more stack
@@ -18,14 +19,19 @@ cdef inline double mass_of(
     return (values[i] if values else 1.0) * (weights[i] if weights else 1.0)
 
 
+cdef inline double mass_before(Masses masses, Py_ssize_t span) noexcept nogil:
+    return masses.sections[span >> SECTION_BITS] + masses.within[span]
+
+
 @cython.final
 cdef class Masses:
     """Finds the row at a given share of the total mass. A row without mass is never found."""
 
-    cdef int allocate(self, Arena arena, Py_ssize_t n) except -1:
-        self.n, self.n_spans = n, ceil_div(n, SPAN_ROWS)
+    cdef int allocate(self, Arena arena, Team team, Py_ssize_t n) except -1:
+        self.n, self.n_spans, self.team = n, ceil_div(n, SPAN_ROWS), team
         self.spans = <double*>arena.take(self.n_spans * sizeof(double))
-        self.before = <double*>arena.take((self.n_spans + 1) * sizeof(double))
+        self.within = <double*>arena.take(self.n_spans * sizeof(double))
+        self.sections = <double*>arena.take(((self.n_spans >> SECTION_BITS) + 1) * sizeof(double))
         return 0
 
     cdef void sum_spans(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
@@ -53,15 +59,26 @@ cdef class Masses:
             self.spans[first // SPAN_ROWS] = rest
             first += SPAN_ROWS
 
-    cdef void accumulate(self) noexcept nogil:
+    cdef int accumulate(self) except -1 nogil:
+        cdef Py_ssize_t section
+        self.team.run_ranges(
+            <RangeTask>self.section_task, <void*>self, self.n_spans, 1 << SECTION_BITS,
+            4.0 * self.n_spans,
+        )
+        self.total = 0
+        for section in range(ceil_div(self.n_spans, 1 << SECTION_BITS)):
+            self.sections[section], self.total = self.total, self.total + self.sections[section]
+        return 0
+
+    cdef void section_task(self, Py_ssize_t first, Py_ssize_t end, int _thread) noexcept nogil:
         cdef Py_ssize_t span
         cdef double total = 0
         cdef const double* spans = self.spans
-        cdef double* before = self.before
-        for span in range(self.n_spans):
-            before[span] = total
+        cdef double* within = self.within
+        for span in range(first, end):
+            within[span] = total
             total += spans[span]
-        before[self.n_spans] = self.total = total
+        self.sections[first >> SECTION_BITS] = total
 
     cdef void locate(self, const double* shares, int count, Py_ssize_t* out) noexcept nogil:
         """Write to `out` the row at each of up to MAX_LOCATED_ROWS shares in [0, 1).
@@ -69,7 +86,6 @@ cdef class Masses:
         The binary searches advance in step, so that their cache misses overlap.
         """
         cdef double targets[MAX_LOCATED_ROWS]
-        cdef const double* before = self.before
         cdef const double* values = self.values
         cdef const double* weights = self.weights
         cdef Py_ssize_t half, first, i, last, size = self.n_spans
@@ -82,14 +98,14 @@ cdef class Masses:
         while size > 1:
             half = size // 2
             for draw in range(count):
-                out[draw] += half * (before[out[draw] + half] <= targets[draw])
+                out[draw] += half * (mass_before(self, out[draw] + half) <= targets[draw])
             size -= half
         if values:
             for draw in range(count):
                 prefetch(values + out[draw] * SPAN_ROWS)
                 prefetch(values + out[draw] * SPAN_ROWS + SPAN_ROWS // 2)
         for draw in range(count):
-            target = targets[draw] - before[out[draw]]
+            target = targets[draw] - mass_before(self, out[draw])
             first = out[draw] * SPAN_ROWS
             last = min(first + SPAN_ROWS, self.n) - 1
             running = 0
@@ -110,7 +126,7 @@ def draw(masses, uint64_t seed, indices):
     cdef uint64_t state = next_bits(&seed)
     cdef double shares[MAX_LOCATED_ROWS]
     cdef int i
-    sampler.allocate(arena, n)
+    sampler.allocate(arena, Team(1, arena), n)
     sampler.values = <const double*>address(masses, "d", n)
     with nogil:
         sampler.sum_spans(0, n)

@@ -15,6 +15,7 @@ cdef class ClusterMeans(CenterUpdate):
     cdef Cluster* clusters
     cdef char* means  # rounded to the centres' dtype
     cdef double* scratch  # see `scratch_of`
+    cdef bint is_adopted  # whether the sums include rows held elsewhere, which rules out a recount
     cdef bint recounting  # whether the clusters marked `needs_recount` are being added up again
 
     cdef void add_up(self) noexcept nogil

@@ -52,7 +52,7 @@ cdef class ClusterMeans(CenterUpdate):
         self.partial_bytes = sizeof(PartialSum) + 2 * self.width * sizeof(double)
         self.pattern = pattern_for(search)
         self.n_parts = count_parts(self.rows, self.k) if self.pattern is None else 1
-        self.task_clusters = 1 + TASK_CYCLES // (self.n_parts * (60 + self.width))
+        self.task_clusters = 1 + TASK_CYCLES // (4 * self.n_parts * (60 + self.width))
         if self.pattern is None:
             self.partials = <char*>self.rows.arena.take(self.n_parts * self.k * self.partial_bytes)
             self.means = <char*>self.rows.arena.take(self.k * self.rows.row_bytes)
@@ -205,7 +205,7 @@ cdef class ClusterMeans(CenterUpdate):
         """Bring the clusters up to date with their partial sums, and plan their centres' moves."""
         return self.rows.team.run_ranges(
             <RangeTask>self.merge_task, <void*>self, self.k, self.task_clusters,
-            self.k * self.n_parts * (30 + self.width),
+            self.k * self.n_parts * (30 + 2 * self.width),
         )
 
     cdef void merge_task(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
@@ -241,7 +241,7 @@ cdef class ClusterMeans(CenterUpdate):
             if cluster.changes:
                 self.plan_move(c, thread)
                 cluster.peak_weight = max(cluster.peak_weight, cluster.weight + weight_lost)
-            cluster.needs_recount = not self.recounting and (
+            cluster.needs_recount = not (self.recounting or self.is_adopted) and (
                 cluster.cost - cluster.saving < MIN_SHARE_OF_PEAK * cluster.peak_cost
                 or cluster.weight < MIN_SHARE_OF_PEAK * cluster.peak_weight
             )

@@ -30,17 +30,21 @@ def export_totals(Sums sums not None, totals):
 
 
 def adopt_totals(Sums sums not None, totals):
-    """Set `sums` to `totals`, which `export_totals` wrote for rows that are held elsewhere."""
+    """Set `sums` to `totals`, which `export_totals` wrote for rows that are held elsewhere.
+
+    If the rows that `sums` follows are among those, it can go on to follow their labels.
+    """
     cdef Py_ssize_t c, d = sums.rows.d
     cdef const double* line = <const double*>address(totals, "d", sums.k * (2 * d + 4))
     cdef PartialSum* partial
+    sums.is_adopted = True
     for c in range(sums.k):
         sums.clear(c)
         partial = partial_of(sums, 0, c)
         memcpy(partial + 1, line, d * sizeof(double))
         memcpy(<double*>(partial + 1) + sums.width, line + d + 1, d * sizeof(double))
         partial.weight, partial.weight_low, partial.has_lows = line[d], line[2 * d + 1], True
-        sums.clusters[c].count = <Py_ssize_t>line[2 * d + 2]
+        sums.clusters[c].count = partial.count = <Py_ssize_t>line[2 * d + 2]
         sums.clusters[c].cost = line[2 * d + 3]
         if sums.clusters[c].count:
             sums.plan_move(c, 0)
