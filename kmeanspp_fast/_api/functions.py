@@ -169,6 +169,7 @@ def kmeans(
     n_clusters: int,
     *,
     init: Any = "auto",
+    n_local_trials: int | None = None,
     effort: str = "standard",
     algorithm: str = "lloyd",
     n_init: int = 1,
@@ -191,6 +192,8 @@ def kmeans(
     init : str, array of shape (n_clusters, n_columns) or callable, default "auto"
         A method of `init_centers` ("auto" is greedy k-means++, or k-means|| on Dask), the centres
         themselves, or a function ``init(X, n_clusters, random_state)`` that returns them.
+    n_local_trials : int, optional
+        For k-means++ alone, as in `kmeans_plusplus`. 1 makes the seeding several times as quick.
     effort : {"fast", "standard", "best"}, default "standard"
         "fast" makes few iterations, on a sample if there are many rows for each centre. "best"
         goes on to search for a lower inertia than "standard" reaches, and is never worse.
@@ -226,7 +229,7 @@ def kmeans(
     FewDistinctRowsWarning
         If there are fewer distinct rows than clusters. Some clusters are then empty.
     """
-    plan = make_plan(init, n_init, max_iter, tol, effort, algorithm)
+    plan = make_plan(init, n_init, max_iter, tol, effort, algorithm)._replace(trials=n_local_trials)
     source, k = prepare(X, n_clusters, sample_weight, n_threads, metric_named(metric))
     result, _, n_filled = fit_with_progress(source, k, plan, seed_from(random_state), progress)
     if n_filled < k:

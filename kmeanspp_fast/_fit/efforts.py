@@ -9,7 +9,7 @@ from .._ops.dispatch import arrange
 from .._refine.breathing import breathe
 from .._refine.lloyd import Refiner
 from .._refine.working_set import WorkingSetLloyd
-from .._seeding import METHODS, is_array, is_plusplus, needs_memory, seeding_method
+from .._seeding import is_array, is_plusplus, needs_memory, seeding_method
 from .._seeding.given import given_centers
 from .._util.options import later_seed
 from .coreset import importance_sample
@@ -38,7 +38,7 @@ def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
 
 
 def _fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
-    method = seeding_method(plan.init, source)
+    method = seeding_method(plan.init, source, plan.trials)
     rows = source.in_memory
     if rows is None and plan.algorithm != "lloyd":
         raise ValueError(
@@ -91,7 +91,8 @@ def _restart(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> F
         rows = importance_sample(source, k, seed)
     starts = plan._replace(init="k-means++", n_init=STARTS - n_done)
     stage = plan.algorithm if rows is source else "sample"
-    other = best_start(METHODS["k-means++"], rows, rows, k, starts, later_seed(seed, n_done), stage)
+    method = seeding_method("k-means++", rows, plan.trials)
+    other = best_start(method, rows, rows, k, starts, later_seed(seed, n_done), stage)
     if rows is not source:
         refiner = _finisher(source, k, plan)
         other = refine(refiner, other.result.centers, plan, plan.watch(plan.algorithm))

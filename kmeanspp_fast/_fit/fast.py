@@ -1,7 +1,6 @@
 """`effort="fast"`: cheap seeds and few steps, on a sample where that pays."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -37,7 +36,7 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     size = max(min(free_size, MAX_ROWS_PER_CENTER * k), MIN_ROWS_PER_CENTER * k, MIN_ROWS)
     data = source.in_memory
     if data and size >= MAX_SHARE * source.n:
-        method, plan = _seeding(plan.init, data), _hurried(plan, MIN_FALL)
+        method, plan = _seeding(plan, data), _hurried(plan, MIN_FALL)
         return best_start(method, source, source, k, plan, seed, plan.algorithm)
 
     given_starts: dict[int, Array] = {}  # from the user, by seed
@@ -48,7 +47,7 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
         return given_starts[seed].copy()
 
     def fit_sample(sample: Data, patient: bool) -> Clustering:
-        method = _seeding(plan.init, sample) if isinstance(plan.init, str) else given_start
+        method = _seeding(plan, sample) if isinstance(plan.init, str) else given_start
         if patient:
             steps = _hurried(plan, PATIENT_FALL, PATIENT_STEPS)
         else:
@@ -106,8 +105,10 @@ def _has_heavy_tail(cost: float, squares: float, total_weight: float, size: int)
     return not -0.5 < relative_variance < size * MAX_SAMPLING_ERROR**2
 
 
-def _seeding(init: Any, rows: Data) -> Method:
-    return _cheap_plusplus if is_plusplus(init) else seeding_method(init, rows)
+def _seeding(plan: Plan, rows: Data) -> Method:
+    if is_plusplus(plan.init) and plan.trials is None:
+        return _cheap_plusplus
+    return seeding_method(plan.init, rows, plan.trials)
 
 
 def _cheap_plusplus(data: Data, k: int, seed: int) -> Array:

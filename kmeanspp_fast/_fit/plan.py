@@ -27,6 +27,7 @@ class Plan(NamedTuple):
     log: Log = None
     progress: Progress | None = None
     least_fall: float = 0.0
+    trials: int | None = None  # of k-means++, which checks it
 
     @property
     def stopped(self) -> bool:

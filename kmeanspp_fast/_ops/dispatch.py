@@ -42,8 +42,8 @@ from .center_groups import group_order
 # Dense rows are read as sparse ones if at most this share of their values is not zero, and a call
 # has this many columns, and this many products of a value and a centre, to pay for the conversion.
 MAX_SPARSE_SHARE, MIN_SPARSE_COLUMNS, MIN_SPARSE_PRODUCTS, MIN_SPARSE_CENTERS = 1 / 32, 64, 1e7, 16
-# Reading one row of a column-major matrix takes a cache line for each value. A fit reads many single
-# rows, so from this many columns a row-major copy pays.
+# Reading one row of a column-major matrix takes a cache line for each value. A fit reads many
+# single rows, so from this many columns a row-major copy pays.
 MIN_COPIED_COLUMNS, SPARE_COPY_BYTES = 16, 16 << 20
 PASSES_PER_FIT = 8  # about, counting only the rows that each step reads
 

@@ -15,7 +15,7 @@ from .furthest_first import furthest_first, subset_furthest_first
 from .given import called_centers, given_centers
 from .intelligent import intelligent
 from .kmeans_parallel import parallel
-from .kmeans_plusplus import plusplus
+from .kmeans_plusplus import check_trials, plusplus
 from .lbg import lbg
 from .ostrovsky import ostrovsky
 from .pooled_plusplus import plusplus_in_passes
@@ -76,7 +76,13 @@ def needs_memory(init: Any) -> bool:
     return isinstance(init, str) and init not in FOR_ANY_SOURCE
 
 
-def seeding_method(init: Any, source: Source) -> Method:
+def seeding_method(init: Any, source: Source, trials: int | None = None) -> Method:
+    if trials is not None:
+        if not is_plusplus(init):
+            given = repr(init) if isinstance(init, str) else "centers or a function"
+            raise ValueError(f"n_local_trials is for init='k-means++', but init is {given}")
+        count = check_trials(trials, source)
+        return lambda source, k, seed: any_plusplus(source, k, seed, count)[0]
     if isinstance(init, str):
         if init == "auto":
             return METHODS["k-means||" if source.is_remote else "k-means++"]

@@ -17,7 +17,9 @@ class KMeans(CentersEstimator):
 
     Parameters
     ----------
-    n_clusters, init, max_iter, tol, random_state, effort, metric, progress, n_threads
+    n_clusters, init, n_local_trials, max_iter, tol, random_state, metric, progress, n_threads
+        As in `kmeans`.
+    effort : {"fast", "standard", "best"}, default "standard"
         As in `kmeans`.
     n_init : "auto" or int, default "auto"
         Starts, of which the best is kept. "auto" is 10 for "random" or a callable, else 1.
@@ -39,6 +41,7 @@ class KMeans(CentersEstimator):
 
     # For estimators that were pickled without them.
     effort = "standard"
+    n_local_trials: int | None = None
     progress: ProgressOption = False
 
     def __init__(
@@ -54,6 +57,7 @@ class KMeans(CentersEstimator):
         copy_x: bool = True,
         algorithm: str = "lloyd",
         effort: str = "standard",
+        n_local_trials: int | None = None,
         metric: str = "euclidean",
         progress: ProgressOption = False,
         n_threads: int | None = None,
@@ -68,6 +72,7 @@ class KMeans(CentersEstimator):
         self.copy_x = copy_x
         self.algorithm = algorithm
         self.effort = effort
+        self.n_local_trials = n_local_trials
         self.metric = metric
         self.progress = progress
         self.n_threads = n_threads
@@ -78,7 +83,7 @@ class KMeans(CentersEstimator):
         plan = make_plan(
             self.init, self._count_starts(10), self.max_iter, self.tol, self.effort,
             self._algorithm(), self._log(),
-        )  # fmt: skip
+        )._replace(trials=self.n_local_trials)  # fmt: skip
         data, k, described = self._rows_to_fit(X, sample_weight, in_memory=False)
         if self.algorithm == "elkan" and k == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster"
@@ -110,6 +115,7 @@ def k_means(
     algorithm: str = "lloyd",
     return_n_iter: bool = False,
     effort: str = "standard",
+    n_local_trials: int | None = None,
     metric: str = "euclidean",
     progress: ProgressOption = False,
     n_threads: int | None = None,
@@ -133,7 +139,7 @@ def k_means(
     model = KMeans(
         n_clusters, init=init, n_init=n_init, max_iter=max_iter, tol=tol, verbose=verbose,
         random_state=random_state, copy_x=copy_x, algorithm=algorithm, effort=effort, metric=metric,
-        progress=progress, n_threads=n_threads,
+        n_local_trials=n_local_trials, progress=progress, n_threads=n_threads,
     ).fit(X, sample_weight=sample_weight)  # fmt: skip
     result = model.cluster_centers_, model.labels_, model.inertia_
     return (*result, model.n_iter_) if return_n_iter else result

@@ -128,6 +128,25 @@ def test_a_fast_fit_takes_at_most_four_passes():
     assert_sequential(source)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_pass_serves_several_steps(weighted, metric, monkeypatch):
+    small_slabs(monkeypatch, 1 << 19)
+    X = np.random.default_rng(0).standard_normal((40_000, 12), np.float32)
+    weights = 1e30 * (np.arange(len(X)) % 3) if weighted else None
+    options = {"sample_weight": weights, "metric": metric, "random_state": 0}
+    events, source = [], Sliced(X)
+    result = kf.kmeans(source, 30, progress=events.append, **options)
+    assert result.converged
+    assert (np.diff([event.inertia for event in events if event.stage == "lloyd"]) <= 0).all()
+    np.testing.assert_array_equal(result.labels, kf.assign(X, result.centers, metric=metric))
+    assert kf.kmeans(X, 30, init=result.centers, **options).n_iter <= 3
+    monkeypatch.setattr("kmeanspp_fast._refine.working_set.PLAIN_PASSES", 300)
+    plain = kf.kmeans(Sliced(X), 30, **options)
+    assert result.n_iter < plain.n_iter / 3
+    assert result.inertia < 1.002 * plain.inertia
+
+
 def test_slabs_are_whole_stored_chunks():
     source = Sliced(blobs(30_000, 4))
     source.chunks = (777, 2)

@@ -54,7 +54,8 @@ def test_workers_of_a_pool_get_their_threads(method, parent, tmp_path):
     (tmp_path / "script.py").write_text(f"""{DATA}
 import multiprocessing
 def fit():
-    import kmeanspp_fast as kf
+    import time, kmeanspp_fast as kf
+    time.sleep(0.5)  # outlasts any narrowing of the teams, on a busy machine
     before = len(os.listdir("/proc/self/task"))
     inertia = kf.kmeans(X, 8, max_iter=5, random_state=0, n_threads=2).inertia
     return inertia, len(os.listdir("/proc/self/task")) - before
@@ -152,7 +153,7 @@ def test_threads_started(setup, options, environment, started):
 import kmeanspp_fast as kf
 {setup}
 before = len(os.listdir("/proc/self/task"))
-kf.kmeans(X, 8, max_iter=2, {options})
+kf.assign(X, X[:8], {options})  # a single job, which no earlier wait can have narrowed
 print(len(os.listdir("/proc/self/task")) - before)
 """
     assert int(run_python(script, **environment)) == started

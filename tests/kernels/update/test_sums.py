@@ -71,3 +71,25 @@ def test_a_huge_weight_leaves_no_trace():
     weights = np.array([1e60, 1e25, 0.3, 0.7])
     labellings = np.array([[0, 0, 0, 0], [1, 1, 0, 0]])
     assert centers_after(X, weights, labellings, 2, False)[0] == exact_mean(X[2:], weights[2:])
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(("n", "k"), [(9001, 70), (70_000, 3)])
+def test_threads_that_share_a_part_give_the_same_bits(n, k, sparse):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 30)) * (rng.random((n, 30)) < 0.1)
+    labellings = rng.integers(k, size=(4, n), dtype=np.int32)
+    labellings[2:, 50:] = labellings[1, 50:]
+
+    def run(n_threads):
+        data = Data(scipy.sparse.csr_array(X) if sparse else X)
+        data.n_threads = n_threads
+        search = make_search(data, centers := np.zeros((k, 30)))
+        sums = make_sums(search)
+        for labels in labellings:
+            search.reload()
+            sums.follow(labels)
+            sums.move_centers()
+        return centers.tolist(), sums.costs()
+
+    assert run(1) == run(3) == run(70)
