@@ -9,12 +9,13 @@ from ._util import forks as _forks  # noqa: F401  (it must come before the kerne
 from . import reference
 from ._api.config import show_config
 from ._api.functions import assign, init_centers, kmeans, kmeans_plusplus
+from ._model.clustering import Clustering
 from ._selection.result import Sweep
 from ._selection.silhouette import silhouette_score
 from ._selection.sweep import choose_k
 from ._selection.xmeans import xmeans
 from ._util.progress import ProgressEvent
-from ._util.result import Clustering, FewDistinctRowsWarning, RangeEdgeWarning
+from ._util.result import FewDistinctRowsWarning, RangeEdgeWarning
 
 # What needs an extra is left out, so that `import *` works without it.
 __all__ = [

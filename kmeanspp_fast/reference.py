@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._util.result import Clustering
+from ._model.clustering import Clustering
 from ._util.types import Array
 
 __all__ = ["assign", "kmeans", "kmeans_plusplus", "lloyd"]
@@ -133,7 +133,8 @@ def lloyd(
         shift = (np.subtract(centers, old_centers, dtype=np.float64) ** 2).sum()
         converged = shift <= tol * variance and old_inertia - inertia <= tol * old_inertia
     sizes = np.bincount(labels, minlength=len(centers))
-    return Clustering(centers, labels, float(inertia), sizes, n_iter, converged or not changed)
+    converged = converged or not changed
+    return Clustering(centers, labels, float(inertia), sizes, n_iter, converged, metric="euclidean")
 
 
 def kmeans(
@@ -150,6 +151,14 @@ def kmeans(
         X, n_clusters, sample_weight=sample_weight, random_state=random_state
     )
     return lloyd(X, start, max_iter=max_iter, tol=tol, sample_weight=sample_weight)
+
+
+def column_moments(X: Array, sample_weight: Array | None = None) -> tuple[Array, Array]:
+    """The weighted means and standard deviations that `scale=True` uses."""
+    weights = _weights(X, sample_weight)
+    anchor = X[weights.argmax()].astype(np.float64)  # keeps a constant column's mean exact
+    shifts = np.average(X - anchor, axis=0, weights=weights)
+    return anchor + shifts, np.sqrt(np.average((X - anchor - shifts) ** 2, axis=0, weights=weights))
 
 
 def _weights(X: Array, sample_weight: Array | None) -> Array:

@@ -49,7 +49,7 @@ def run_example(name, *arguments):
 
 def test_segments(tmp_path):
     printed = run_example("segments.py", str(tmp_path / "segments.png"))
-    assert re.search(r"^ 3 .* <- best by separation", printed, re.MULTILINE)
+    assert re.search(r"^ +3 .* <- best by separation", printed, re.MULTILINE)
     proline = sorted(map(float, printed.splitlines()[-1].split()[1:]))
     assert proline == pytest.approx([510, 619, 1100], abs=1)
     assert (tmp_path / "segments.png").stat().st_size > 10_000

@@ -19,11 +19,19 @@ STORED = Path(__file__).parent / "stored"
 def test_a_release_opens(path):
     X, result, models, *sweeps = pickle.loads(path.read_bytes())
     for sweep in sweeps:
-        assert len(sweep.best.centers) == sweep.best_k
+        assert len(sweep[sweep.best_k].centers) == sweep.best_k
+        if sweep.best.metric:
+            np.testing.assert_array_equal(sweep[3].predict(X), sweep[3].labels)
         assert f"<- best by {sweep.criterion}" in repr(sweep)
     np.testing.assert_array_equal(kf.assign(X, result.centers), result.labels)
     assert result.sizes.sum() == len(X)
     assert "converged" in repr(result)
+    assert result.to_frame()["size"].sum() == len(X)
+    if path.stem < "0.3":
+        with pytest.raises(ValueError, match="does not record its metric"):
+            result.predict(X)
+        result = kf.kmeans(X, 4, init=result, metric="euclidean")
+    np.testing.assert_array_equal(result.predict(X), result.labels)
     for model in models:
         np.testing.assert_array_equal(model.predict(X), model.labels_)
         assert model.get_params()["n_clusters"] == model.transform(X).shape[1] == 4
@@ -37,6 +45,6 @@ if __name__ == "__main__":
     X = np.random.default_rng(0).random((40, 2))
     kinds = kf.KMeans, kf.MiniBatchKMeans, kf.BisectingKMeans
     stored = X, kf.kmeans(X, 4, random_state=0), [kind(4, random_state=0).fit(X) for kind in kinds]
-    stored += (kf.choose_k(X, range(1, 5), random_state=0),)
+    stored += (kf.choose_k(X, range(1, 5), scale=True, random_state=0),)
     with open(STORED / f"{kf.__version__}.pickle", "xb") as file:
         pickle.dump(stored, file)

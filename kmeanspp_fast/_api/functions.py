@@ -3,17 +3,20 @@
 from collections.abc import Callable
 from typing import Any, Literal, overload
 
-from .._data.centers import adopt_centers
+from .._data.input.tables import select_shared_columns
 from .._data.memory import Data
 from .._data.metrics import COSINE, EUCLIDEAN, metric_named
 from .._data.opening import open_source
-from .._data.source import NO_CLUSTER
 from .._fit.coreset import importance_sample
-from .._fit.plan import make_plan
+from .._fit.describing import Describer, read_as_init_was, standardise
+from .._fit.efforts import automatic_effort
+from .._fit.plan import EFFORTS, make_plan
 from .._fit.setup import fit_with_progress, prepare, warn_if_few
 from .._kernels.search.small import assign_if_small
+from .._model.clustering import Clustering
+from .._model.predicting import label_source, ready_to_label
 from .._ops.distinct import check_underflow, count_distinct, count_distinct_after
-from .._ops.passes import NO_DISTANCE, check_values, labels_of, nearest
+from .._ops.passes import check_values
 from .._seeding import METHODS, PARTIAL_READERS, any_plusplus, needs_memory
 from .._seeding.kmeans_parallel import OVERSAMPLING, ROUNDS, parallel
 from .._seeding.kmeans_plusplus import check_trials
@@ -26,7 +29,6 @@ from .._util.options import (
     seed_from,
 )
 from .._util.progress import ProgressOption
-from .._util.result import Clustering
 from .._util.types import Array, MatrixLike, RandomState
 
 
@@ -170,15 +172,16 @@ def kmeans(
     *,
     init: Any = "auto",
     n_local_trials: int | None = None,
-    effort: str = "standard",
+    effort: str = "auto",
     algorithm: str = "lloyd",
     n_init: int = 1,
     max_iter: int = 300,
     tol: float = 1e-4,
+    scale: bool = False,
     progress: ProgressOption = False,
     sample_weight: Any = None,
     random_state: RandomState = None,
-    metric: str = "euclidean",
+    metric: str | None = None,
     n_threads: int | None = None,
 ) -> Clustering:
     """Cluster the rows of X by k-means: choose starting centres, and then improve them.
@@ -189,14 +192,17 @@ def kmeans(
         The rows. X may also be a memory map, or an HDF5, Zarr or Dask array. It is never changed.
     n_clusters : int
         The number of centres.
-    init : str, array of shape (n_clusters, n_columns) or callable, default "auto"
+    init : str, array of shape (n_clusters, n_columns), Clustering or callable, default "auto"
         A method of `init_centers` ("auto" is greedy k-means++, or k-means|| on Dask), the centres
-        themselves, or a function ``init(X, n_clusters, random_state)`` that returns them.
+        themselves, or a function ``init(X, n_clusters, random_state)`` that returns them. A
+        `Clustering` also brings its metric, its choice of columns and its scaling.
     n_local_trials : int, optional
         For k-means++ alone, as in `kmeans_plusplus`. 1 makes the seeding several times as quick.
-    effort : {"fast", "standard", "best"}, default "standard"
+    effort : {"auto", "fast", "standard", "best"}, default "auto"
         "fast" makes few iterations, on a sample if there are many rows for each centre. "best"
-        goes on to search for a lower inertia than "standard" reaches, and is never worse.
+        goes on to search for a lower inertia than "standard" reaches, and is never worse. "auto"
+        is "best" if rows x columns x clusters is at most two million, and `init`, `n_local_trials`,
+        `n_init`, `max_iter` and `algorithm` have their defaults. Otherwise it is "standard".
     algorithm : {"lloyd", "hartigan", "macqueen"}, default "lloyd"
         The last two move one row at a time. "hartigan" ends only when no move lowers the inertia.
     n_init : int, default 1
@@ -207,16 +213,21 @@ def kmeans(
         A run ends when no label changes, or when a step both moves the centres by at most `tol`
         times the columns' mean variance (in total squared shift) and lowers the inertia by at
         most `tol` of itself.
+    scale : bool, default False
+        Whether to standardise each column by its weighted mean and standard deviation. The centres
+        are still in the units of X. The inertia and all distances are in scaled units.
     progress : bool or callable, default False
         True shows a bar. A function gets a `ProgressEvent` at each step, and ends the run early
         by returning true.
     sample_weight : array of shape (n_rows,), optional
-        A row of weight zero gets a label, and has no other effect.
+        A row of weight zero gets a label, and has no other effect. A pandas Series must have the
+        index of X, if that has one.
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
         Makes the result repeatable. With None, every call is different.
-    metric : {"euclidean", "cosine"}, default "euclidean"
-        With "cosine", rows count as scaled to unit length, and so are the centres. A squared
-        distance is then 2 - 2 cos. A row of zeros gets the label -1, and has no other effect.
+    metric : {"euclidean", "cosine"}, optional
+        The default is "euclidean", unless a `Clustering` was passed that has another. With
+        "cosine", rows count as scaled to unit length, and so are the centres. A squared distance
+        is then 2 - 2 cos. A row of zeros gets the label -1, and has no other effect.
     n_threads : int, optional
         By default, as many as OpenMP and the system allow. The result does not depend on it.
 
@@ -229,12 +240,17 @@ def kmeans(
     FewDistinctRowsWarning
         If there are fewer distinct rows than clusters. Some clusters are then empty.
     """
-    plan = make_plan(init, n_init, max_iter, tol, effort, algorithm)._replace(trials=n_local_trials)
-    source, k = prepare(X, n_clusters, sample_weight, n_threads, metric_named(metric))
-    result, _, n_filled = fit_with_progress(source, k, plan, seed_from(random_state), progress)
-    if n_filled < k:
-        warn_if_few(count_distinct_after(source, result, n_filled), k)
-    return result
+    check_choice(effort, "effort", ("auto", *EFFORTS))
+    plan = make_plan(init, n_init, max_iter, tol, "standard", algorithm)
+    plan = plan._replace(trials=n_local_trials)
+    X, reading = read_as_init_was(X, init, metric)
+    source, k = prepare(X, n_clusters, sample_weight, n_threads, reading)
+    plan = plan._replace(effort=automatic_effort(source, k, plan) if effort == "auto" else effort)
+    standardisation = standardise(source, scale, init)
+    done = fit_with_progress(source, k, plan, seed_from(random_state), progress)
+    if done.n_filled < k:
+        warn_if_few(count_distinct_after(source, done.result, done.n_filled), k)
+    return Describer(source, standardisation)(done)
 
 
 @overload
@@ -243,7 +259,7 @@ def assign(
     centers: MatrixLike,
     *,
     return_distances: Literal[False] = ...,
-    metric: str = ...,
+    metric: str | None = ...,
     n_threads: int | None = ...,
 ) -> Array: ...
 @overload
@@ -252,7 +268,7 @@ def assign(
     centers: MatrixLike,
     *,
     return_distances: Literal[True],
-    metric: str = ...,
+    metric: str | None = ...,
     n_threads: int | None = ...,
 ) -> tuple[Array, Array]: ...
 def assign(
@@ -260,7 +276,7 @@ def assign(
     centers: MatrixLike,
     *,
     return_distances: bool = False,
-    metric: str = "euclidean",
+    metric: str | None = None,
     n_threads: int | None = None,
 ) -> Array | tuple[Array, Array]:
     """Label each row of X with its nearest centre, exactly; the lowest index wins a tie.
@@ -269,8 +285,10 @@ def assign(
     ----------
     X : array, table or sparse matrix of shape (n_rows, n_columns)
         The rows. X may also be a memory map, or an HDF5, Zarr or Dask array. It is never changed.
-    centers : array of shape (n_clusters, n_columns)
-        Its dtype need not be that of X: neither is rounded to the other's.
+    centers : array or table of shape (n_clusters, n_columns), or Clustering
+        Its dtype need not be that of X: neither is rounded to the other's. If X is a table with all
+        of a table's columns, they are matched by name. A `Clustering` labels X as its `predict`
+        does.
     return_distances : bool, default False
         Whether to return each row's squared distance to its centre too.
     metric, n_threads
@@ -283,19 +301,22 @@ def assign(
         The squared distances to those centres, if `return_distances` is set.
         For a Dask array, both are lazy Dask arrays.
     """
-    plain = n_threads is None and not return_distances and metric == "euclidean"
+    plain = n_threads is None and not return_distances and metric in (None, "euclidean")
     if plain and (labels := assign_if_small(X, centers)) is not None:
         return labels
-    return _assign(X, centers, return_distances, metric, n_threads)
+    return _assign(X, centers, return_distances, metric, n_threads)  # type: ignore[no-any-return]
 
 
 @in_default_float_mode
 def _assign(
-    X: MatrixLike, centers: MatrixLike, return_distances: bool, metric: str, n_threads: int | None
-) -> Array | tuple[Array, Array]:
-    source = open_source(X, None, metric_named(metric))
-    centers = adopt_centers(source, centers)
-    source.use_threads(n_threads, len(centers))
-    if return_distances:
-        return source.per_row(nearest, (NO_CLUSTER, NO_DISTANCE), centers)
-    return labels_of(source, centers)  # type: ignore[no-any-return]
+    X: MatrixLike,
+    centers: MatrixLike,
+    return_distances: bool,
+    metric: str | None,
+    n_threads: int | None,
+) -> Any:
+    if isinstance(centers, Clustering):
+        return centers._predict(X, centers._metric_for(metric), return_distances, n_threads)
+    reading = metric_named("euclidean" if metric is None else metric)
+    source = open_source(select_shared_columns(X, centers, "X"), None, reading)
+    return label_source(source, ready_to_label(source, centers, None, n_threads), return_distances)

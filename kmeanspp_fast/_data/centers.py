@@ -4,7 +4,6 @@ import numpy as np
 
 from .._util.types import Array, MatrixLike
 from .input.dtypes import FLOAT32, FLOAT64
-from .input.tables import check_column_order
 from .input.values import check_finite
 from .memory import Data
 from .metrics import Metric
@@ -35,7 +34,6 @@ def adopt_centers(source: Source, centers: MatrixLike) -> Array:
         and centers.flags.c_contiguous
         and centers.flags.aligned
     ):
-        check_column_order(source.schema, centers, "centers")
         centers = Data(centers, name="centers").take()
         if source.dtype is FLOAT32 and centers.dtype == FLOAT64:
             with np.errstate(all="ignore"):

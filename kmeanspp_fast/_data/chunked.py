@@ -10,6 +10,7 @@ from .input import as_matrix
 from .input.dense import check_shape
 from .memory import Data
 from .metrics import Metric
+from .scaling import Scaling
 from .source import Source
 
 
@@ -26,12 +27,15 @@ class Reading(NamedTuple):
     metric: Metric
     n_threads: int | None
     n_centers: int
+    scaling: Scaling | None
 
     def chunk(self, rows: MatrixLike, weights: Array | None, first_row: int) -> Chunk:
         """The weights are in the source's unit, and may all be zero."""
         data = Chunk(rows, metric=self.metric)
         data.dtype, data.weights, data.first_row = self.dtype, weights, first_row
         data.use_threads(self.n_threads, self.n_centers)
+        if self.scaling:
+            data.read_through(self.scaling)
         return data
 
 
@@ -58,7 +62,7 @@ class Chunked(Source):
 
     @property
     def reading(self) -> Reading:
-        return Reading(self.dtype, self.metric, self.chunk_threads, self.n_centers)
+        return Reading(self.dtype, self.metric, self.chunk_threads, self.n_centers, self.scaling)
 
 
 def merge_present[Summary](

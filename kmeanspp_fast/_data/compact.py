@@ -37,6 +37,7 @@ def compact(data: Data, used: Array) -> Data:
     narrow = copy.copy(data)
     narrow.matrix = matrix._replace(columns=numbers[matrix.columns], d=len(used))
     narrow.d, narrow.uncompacted, narrow.cache, narrow.schema = len(used), data, None, None
+    narrow.scaling = None  # which the values have had, and any centres for them
     return narrow
 
 

@@ -18,9 +18,10 @@ from .._util.types import Array, MatrixLike
 from .input import as_matrix
 from .input.sparse import Csr, Matrix
 from .input.tables import feature_names, is_lazy_table
-from .input.values import check_finite, raise_for_size
+from .input.values import BLOCK_VALUES, check_finite, raise_for_size
 from .input.weights import as_weights, scale_weights
 from .metrics import EUCLIDEAN, Metric
+from .scaling import Scaling
 from .source import Source, ZeroRowError
 
 # Sparse rows with this share of their values stored are filled in, a block at a time.
@@ -39,6 +40,7 @@ class Data(Source):
     has_directions = False  # whether every row is known to have one
     uncompacted: Data | None = None  # the same rows with their empty columns, if those are dropped
     cache: dict[str, Any] | None = None  # what lasts from pass to pass, where anything can
+    unapplied: Array | None = None  # the `scaling`, for kernels, unless `matrix` has had it
     is_arranged = False  # whether the layout of the rows is settled
     was_dense = False  # whether X was given dense, though `matrix` is sparse
     given_bytes: int | None = None  # the size of X, if `matrix` is a copy in another layout
@@ -69,6 +71,23 @@ class Data(Source):
         if self.n_threads > 1 and not self.is_sparse:
             most = (self.memory_budget // 2 + SPARE_SCRATCH) // self.thread_bytes
             self.n_threads = max(1, min(self.n_threads, most))
+
+    def standardise(self, means: Array, scales: Array) -> None:
+        self.read_through(Scaling.of(means, scales, isinstance(self.matrix, Csr)))
+
+    def read_through(self, scaling: Scaling) -> None:
+        self.scaling, self.cache, matrix = scaling, None, self.matrix
+        if not isinstance(matrix, Csr) or scaling.origins.any():
+            if isinstance(matrix, Csr):  # a block of a larger source, which has chosen the origins
+                self.matrix = (self.take(),)
+            self.unapplied = np.array(scaling)
+            return
+        values = np.empty(len(matrix.values), self.dtype)
+        with np.errstate(all="ignore"):
+            for first in range(0, len(values), BLOCK_VALUES):
+                span = slice(first, first + BLOCK_VALUES)
+                values[span] = matrix.values[span] * scaling.factors[matrix.columns[span]]
+        self.matrix = matrix._replace(values=values)
 
     @property
     def thread_bytes(self) -> int:
@@ -126,7 +145,6 @@ class Data(Source):
 
     @property
     def given_d(self) -> int:
-        """The columns of X, before any empty ones were dropped."""
         return (self.uncompacted or self).d
 
     @property
@@ -178,15 +196,17 @@ class Data(Source):
         if (arrays := Nonzeros(self.rows(), max_share).as_csr()) is None:
             return False
         self.given_bytes, self.matrix, self.was_dense = self.nbytes, Csr(*arrays, self.d), True
+        self.unapplied = None
         return True
 
     def make_row_major(self) -> None:
         """Read a row-major copy from now on."""
         assert not isinstance(self.matrix, Csr)
         copied = np.empty((self.n, self.d), self.dtype)
-        reader = Rows(self.matrix, self.dtype.itemsize == 8, None, None, self.n_threads)
+        is_float64 = self.dtype.itemsize == 8
+        reader = Rows(self.matrix, is_float64, None, None, self.n_threads, False, self.unapplied)
         reader.copy(np.arange(self.n), copied)
-        self.given_bytes, self.matrix = self.nbytes, (copied,)
+        self.given_bytes, self.matrix, self.unapplied = self.nbytes, (copied,), None
 
     def rows(self) -> Rows:
         """A new reader. The scratch memory of the kernels that use it is freed with it."""
@@ -199,6 +219,7 @@ class Data(Source):
                 self.selection,
                 self.n_threads,
                 self.metric.normalize,
+                self.unapplied,
             )
         rows = SparseRows(
             matrix.starts, matrix.columns, matrix.values, self.d, not self.is_sparse, is_float64,
@@ -257,7 +278,7 @@ class Data(Source):
     def as_floats(self) -> MatrixLike:
         """The rows for other code to read: a float array, or a CSR matrix."""
         matrix = self.matrix
-        if self.was_dense:
+        if self.was_dense or self.unapplied is not None:
             return self.take()
         if isinstance(matrix, Csr):
             from scipy import sparse
@@ -294,6 +315,10 @@ class Data(Source):
         if centers is not None:
             suspects["centers"] = (centers,)
             check_finite((centers,), "centers", names)
+        if self.scaling and centers is not None:
+            raise ValueError(
+                f"X has a value too far from the fitted data to be scaled in {self.dtype}: clip it"
+            )
         raise_for_size(suspects, names, self.first_row)
 
 

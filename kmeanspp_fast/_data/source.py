@@ -9,6 +9,7 @@ from .._util.progress import Progress
 from .._util.threads import thread_count
 from .._util.types import Array, MatrixLike
 from .metrics import Metric
+from .scaling import Scaling
 
 if TYPE_CHECKING:
     from .memory import Data
@@ -34,6 +35,7 @@ class Source:
     metric: Metric
     weights: Array | None = None  # None when they are all equal, or remote
     weight_unit = 1.0  # the user's weight that a weight of 1 here stands for
+    scaling: Scaling | None = None  # through which the rows are read
     n_threads = 1
     progress: Progress | None = None  # for seeding to count on
     n_remote_blocks = 0  # which can be reached only by a pass, and are read side by side
@@ -43,6 +45,11 @@ class Source:
     def in_memory(self) -> Data | None:
         """This source, if any of its rows can be read at any time; None if it takes a pass."""
         return None
+
+    @property
+    def given_d(self) -> int:
+        """The columns of X, before any empty ones were dropped."""
+        return self.d
 
     def as_floats(self) -> MatrixLike:
         """The rows for the user's own code to read."""
@@ -54,6 +61,10 @@ class Source:
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         self.n_threads = thread_count(n_threads, self.n * self.d * n_centers)
+
+    def standardise(self, means: Array, scales: Array) -> None:
+        """Read each column divided by its scale, from now on. The dtype must be settled."""
+        self.scaling = Scaling.of(means, scales, is_sparse=False)
 
     def without_zero_rows(self) -> Self:
         """What a fit works on. A source in chunks leaves them out of each pass instead."""

@@ -6,13 +6,13 @@ import numpy as np
 
 from .._data.memory import Data
 from .._data.source import Source
-from .._ops.passes import count_labels, inertia_of, label_and_cost, label_and_moments
+from .._ops.passes import inertia_of, label_and_cost, label_and_moments
 from .._seeding import Method, is_plusplus, seeding_method
 from .._seeding.kmeans_plusplus import plusplus
-from .._util.result import Clustering
+from .._util.result import Solution
 from .._util.types import Array
 from .coreset import importance_sample, plain_sample, resample
-from .plan import Fit, Plan, best_start, make_refiner, refine
+from .plan import Fit, Plan, best_start, labelled, make_refiner, refine
 
 # Fitting a sample raises the inertia by about k / size, so it needs so many rows for each centre.
 MIN_ROWS_PER_CENTER, MAX_ROWS_PER_CENTER, MIN_ROWS = 128, 512, 2048
@@ -46,7 +46,7 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
             given_starts[seed] = seeding_method(plan.init, source)(source, k, seed)
         return given_starts[seed].copy()
 
-    def fit_sample(sample: Data, patient: bool) -> Clustering:
+    def fit_sample(sample: Data, patient: bool) -> Solution:
         method = _seeding(plan, sample) if isinstance(plan.init, str) else given_start
         if patient:
             steps = _hurried(plan, PATIENT_FALL, PATIENT_STEPS)
@@ -77,7 +77,7 @@ def _fit_in_memory(
     plan: Plan,
     seed: int,
     sizes: tuple[int, int],
-    fit_sample: Callable[[Data, bool], Clustering],
+    fit_sample: Callable[[Data, bool], Solution],
 ) -> Fit:
     """`sizes` are those of the plain sample, and of the one by importance that may follow."""
     sample, total_weight = plain_sample(data, k, sizes[0], seed)
@@ -89,14 +89,15 @@ def _fit_in_memory(
             data, sample, total_weight, rough.centers, sizes[1], seed, (labels, distances)
         )
         second = fit_sample(sample, data.d <= FEW_COLUMNS)
-        second_labels, second_cost = label_and_cost(data, second.centers)
+        second_labels, second_cost = label_and_cost(data, second.centers, distances)
         if second_cost < cost:
             rough, labels, cost = second, second_labels, second_cost
-    counts, n_filled = count_labels(data, labels, k)
-    if n_filled < k and cost:
+        else:  # the sampling has used up the first distances
+            label_and_cost(data, rough.centers, distances)
+    done = labelled(data, rough.centers, labels, distances, cost)
+    if done.n_filled < k and cost:
         return _label_all(data, rough, plan)
-    result = Clustering(rough.centers, labels, cost * data.weight_unit, counts, rough.n_iter, False)
-    return Fit(result, [], n_filled)
+    return done.with_fields(n_iter=rough.n_iter)
 
 
 def _has_heavy_tail(cost: float, squares: float, total_weight: float, size: int) -> bool:
@@ -117,7 +118,7 @@ def _cheap_plusplus(data: Data, k: int, seed: int) -> Array:
     )[0]
 
 
-def _label_all(source: Source, rough: Clustering, plan: Plan) -> Fit:
+def _label_all(source: Source, rough: Solution, plan: Plan) -> Fit:
     """Steps on all rows follow only if a sample's centres leave a cluster empty."""
     refiner = make_refiner(source, len(rough.centers))
     fit = refine(refiner, rough.centers, plan._replace(max_iter=0), None)

@@ -3,15 +3,21 @@
 import dataclasses
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._data.memory import Data
 from .._data.source import Source
+from .._ops.passes import add_by_label, count_labels, label_and_cost
 from .._refine.chunked import ChunkedLloyd
 from .._refine.duplicates import MergedLloyd, merge_duplicates
 from .._refine.hartigan import RowByRowRefiner
 from .._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
+from .._refine.working_set import WorkingSetLloyd
 from .._seeding import Method, is_random
 from .._util.options import check_choice, check_count, check_tolerance, later_seed
 from .._util.progress import Progress
-from .._util.result import Clustering
+from .._util.result import Solution
+from .._util.types import Array
 
 EFFORTS = ("fast", "standard", "best")
 ALGORITHMS = ("lloyd", "hartigan", "macqueen")
@@ -48,9 +54,14 @@ class Plan(NamedTuple):
 
 
 class Fit(NamedTuple):
-    result: Clustering
-    costs: list[float]  # of each cluster, in the source's unit of weight; none after a sample
-    n_filled: int  # clusters with weight
+    result: Solution
+    costs: list[float]  # of each cluster, in the source's unit of weight
+    weights: list[float]  # likewise
+
+    @property
+    def n_filled(self) -> int:
+        """The clusters with weight."""
+        return len(self.weights) - self.weights.count(0)
 
     def beats(self, other: Fit) -> bool:
         return self.result.inertia < other.result.inertia * BETTER
@@ -80,11 +91,41 @@ def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner[An
     return RowByRowRefiner(data, k, algorithm == "hartigan")
 
 
+def finisher(source: Source, k: int, plan: Plan) -> Refiner[Any]:
+    """For going on from centres that a sample gave, where the steps need not be Lloyd's own."""
+    if source.in_memory or source.is_remote:
+        return make_refiner(source, k, plan.algorithm)
+    return WorkingSetLloyd(source, k, plan.tol)
+
+
 def refine(refiner: Refiner[Any], start: Any, plan: Plan, watch: Watch) -> Fit:
     result = refiner.run(
         start, plan.max_iter, plan.tol, least_fall=plan.least_fall, log=plan.log, watch=watch
     )
-    return Fit(result, refiner.sums.costs(), len(start) - refiner.sums.n_empty)
+    return Fit(result, refiner.sums.costs(), refiner.sums.weights())
+
+
+def labelled(data: Data, centers: Array, labels: Array, distances: Array, cost: float) -> Fit:
+    """The fit that one labelling pass has found, with no steps."""
+    k = len(centers)
+    sizes = count_labels(data, labels, k)[0]
+    weights = sizes if data.weights is None else add_by_label(data, labels, None, k)
+    result = Solution(centers, labels, cost * data.weight_unit, sizes, 0, False)
+    return Fit(result, add_by_label(data, labels, distances, k).tolist(), weights.tolist())
+
+
+def in_given_units(source: Source, done: Fit) -> Fit:
+    """Undo the scaling of the centres. They round in that, so the rows are labelled again."""
+    assert source.scaling
+    result = done.result
+    centers = source.scaling.undo(result.centers)
+    scaled = source.scaling.apply(centers)
+    if data := source.in_memory:
+        labels, cost = label_and_cost(data, scaled, distances := np.empty(data.n))
+        done = labelled(data, scaled, labels, distances, cost)
+    else:
+        done = refine(make_refiner(source, len(scaled)), scaled, Plan(None, 1, 0, 0.0), None)
+    return done.with_fields(centers=centers, n_iter=result.n_iter, converged=result.converged)
 
 
 def best_start(
@@ -98,6 +139,8 @@ def best_start(
     for run in range(n_runs):
         if run and plan.stopped:
             break
+        if plan.progress:
+            plan.progress.begin_start(run, n_runs)
         start = method(origin, k, later_seed(seed, run))
         refiner = refiner or make_refiner(rows, k, plan.algorithm)
         refiner.centers[...] = start
@@ -111,5 +154,7 @@ def best_start(
                 result = fit.result
                 best = fit.with_fields(centers=result.centers.copy(), labels=result.labels.copy())
     origin.progress = None
+    if plan.progress:
+        plan.progress.begin_start(0, 1)
     assert best
     return best

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._data.input.tables import check_weights_index
 from .._data.metrics import Metric
 from .._data.opening import open_source
 from .._data.source import Source
@@ -16,6 +17,7 @@ from .plan import Fit, Plan
 def prepare(
     X: MatrixLike, n_clusters: int, sample_weight: Any, n_threads: int | None, metric: Metric
 ) -> tuple[Source, int]:
+    check_weights_index(X, sample_weight)
     return ready(open_source(X, sample_weight, metric), n_clusters, n_threads)
 
 
@@ -39,6 +41,7 @@ def fit_with_progress(source: Source, k: int, plan: Plan, seed: int, option: Pro
     else:
         with progress:
             done = fit(source, k, plan._replace(progress=progress), seed)
+            progress.finish(done.result.inertia)
     if source.is_kept is None:
         return done
     return done.with_fields(labels=source.spread(done.result.labels))

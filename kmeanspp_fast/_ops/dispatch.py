@@ -29,6 +29,7 @@ from .._kernels.lloyd.yinyang_drifts import MAX_EPOCHS, epoch_bytes
 from .._kernels.search.box_search import BoxPass
 from .._kernels.search.direct import DirectSearch
 from .._kernels.search.nearest import Search
+from .._kernels.search.queries import Queries
 from .._kernels.search.small import SmallSearch, vector_operations
 from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.search.tiled import MAX_QUANTISED_COLUMNS, MAX_TILED_COLUMNS, TiledSearch
@@ -44,7 +45,7 @@ from .center_groups import group_order
 MAX_SPARSE_SHARE, MIN_SPARSE_COLUMNS, MIN_SPARSE_PRODUCTS, MIN_SPARSE_CENTERS = 1 / 32, 64, 1e7, 16
 # Reading one row of a column-major matrix takes a cache line for each value. A fit reads many
 # single rows, so from this many columns a row-major copy pays.
-MIN_COPIED_COLUMNS, SPARE_COPY_BYTES = 16, 16 << 20
+MIN_COPIED_COLUMNS, SPARE_COPY_BYTES = 16, 8 << 20
 PASSES_PER_FIT = 8  # about, counting only the rows that each step reads
 
 # Searches
@@ -139,11 +140,11 @@ def arrange(source: Source, k: int, is_fit: bool = False) -> None:
         and data.make_sparse(1.5 * MAX_SPARSE_SHARE)
     ):
         return
-    if is_fit and data.d >= MIN_COPIED_COLUMNS and data.is_column_major:
-        size = data.n * data.d * data.dtype.itemsize
-        # Yinyang makes better use of the memory, with its own cache.
-        room = 0 if _yinyang_pays(data, k) else data.memory_budget
-        if size <= room + SPARE_COPY_BYTES:
+    is_scattered = data.d >= MIN_COPIED_COLUMNS and data.is_column_major
+    if is_fit and (is_scattered or data.scaling):
+        # Yinyang makes better use of the memory, with its own cache. Scaling is to copy little.
+        room = 0 if data.scaling or _yinyang_pays(data, k) else data.memory_budget
+        if data.n * data.d * data.dtype.itemsize <= room + SPARE_COPY_BYTES:
             data.make_row_major()
 
 
@@ -165,6 +166,14 @@ def make_search(data: Data, centers: Array, for_leads: bool = False) -> Search:
         return DirectSearch(rows, centers)
     bits = search_bits(data.n, k, data.d)
     return TiledSearch(rows, centers, max(bits, 16) if for_leads else bits, adaptive=not for_leads)
+
+
+def make_queries(centers: Array) -> Queries:
+    """For rows that come a few at a time, so that packing the centres once serves them all."""
+    rows, (k, d) = Data(centers).rows(), centers.shape
+    if d > MAX_TILED_COLUMNS:
+        return Queries(DirectSearch(rows, centers))
+    return Queries(TiledSearch(rows, centers, search_bits(MIN_QUANTISED_ROWS, k, d), adaptive=True))
 
 
 def search_bits(n: int, k: int, d: int) -> int:

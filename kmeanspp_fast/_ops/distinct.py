@@ -5,7 +5,7 @@ import numpy as np
 from .._data.memory import Data
 from .._data.source import Source
 from .._kernels.data.distinct import TopRows
-from .._util.result import Clustering
+from .._util.result import Solution
 from .._util.types import Array
 
 TINY_VALUE = np.float64(1e-140)  # larger values that differ at all have a distance above zero
@@ -37,7 +37,7 @@ def count_distinct(source: Source, limit: int) -> int:
     return len(first_distinct(source, limit))
 
 
-def count_distinct_after(source: Source, result: Clustering, n_filled: int) -> int:
+def count_distinct_after(source: Source, result: Solution, n_filled: int) -> int:
     """`count_distinct`, from a fit that left `n_filled` clusters with weight."""
     k = len(result.centers)
     if n_filled < k and result.inertia:

@@ -13,6 +13,7 @@ from .._kernels.search.all_distances import AllDistances
 from .._kernels.search.nearest import Search
 from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.update.counting import Count
+from .._kernels.update.moments import LabelSums
 from .._kernels.update.sums import Sums
 from .._util.types import Array
 from .dispatch import arrange, make_search, make_sums, try_filtering_once
@@ -66,7 +67,14 @@ def weigh_labels(data: Data, labels: Array, k: int) -> Array:
     """The total weight of the rows with each label."""
     if data.weights is None:
         return count_labels(data, labels, k)[0].astype(np.float64)
-    return np.bincount(labels, data.weights, k)
+    return add_by_label(data, labels, None, k)
+
+
+def add_by_label(data: Data, labels: Array, values: Array | None, k: int) -> Array:
+    """Each label's weighted sum of the rows' values."""
+    sums = np.empty(k)
+    LabelSums(data.rows(), labels, values, sums)
+    return sums
 
 
 def labels_of(source: Source, centers: Array) -> Any:

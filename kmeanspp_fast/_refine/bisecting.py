@@ -10,11 +10,11 @@ import numpy as np
 from .._data.centers import adopt_centers
 from .._data.memory import Data
 from .._ops.passes import label
-from .._util.result import Clustering
+from .._util.result import Solution
 from .._util.types import Array
 
 # Takes some rows, a number of clusters and the split's number; returns a fit and its costs.
-type SplitFit = Callable[[Data, int, int], tuple[Clustering, list[float]]]
+type SplitFit = Callable[[Data, int, int], tuple[Solution, list[float]]]
 
 
 class Tree(NamedTuple):

@@ -8,68 +8,72 @@ keep their own bounds from round to round.
 
 import math
 
-import numpy as np
-
 from .._data.memory import Data
+from .._kernels.update.splitting import Splitter
 from .._kernels.update.ward import WardMerger
 from .._ops.dispatch import choose_strategy
 from .._util.types import Array
 from .duplicates import merge_duplicates
-from .lloyd import Lloyd, Watch
+from .lloyd import BETTER, Lloyd, Watch
 
 DEPTH, MIN_DEPTH = 0.2, 3  # a round adds this share of k centres, and at least so many
 STEPS, MIN_FALL = 3, 1e-3  # limits on the Lloyd steps after adding or removing centres
-# The search ends after this many rounds in a row that gain less than this share.
-PATIENCE, MIN_GAIN, MAX_ROUNDS = 5, 5e-4, 200
-# With few rows and centres, rounds are quick, and local minima differ by several per cent.
-LONG_PATIENCE, FEW_ROWS, FEW_CENTERS = 25, 2000, 40
+# With few centres, a round moves most of them, so its outcome shows only near convergence.
+FEW_CENTERS, RACE_STEPS, RACE_FALL = 32, 100, 1e-4
+MIN_GAIN, MAX_ROUNDS = 5e-4, 200  # a round that gains less than this share is idle
 # Noise on the logarithms of the clusters' costs, so that rounds split different clusters. It grows
-# while rounds fail.
-JITTER = 0.2
-NUDGE = 0.01  # a new centre starts this share of its cluster's radius from the old one
-LARGEST = float(np.finfo(np.float32).max)  # which a nudge must not pass
+# while rounds are idle.
+JITTER = 0.25
 
 
-def breathe(data: Data, centers: Array, seed: int, watch: Watch) -> tuple[Array, int]:
-    """Returns the best centres found, which have not yet converged, and the steps taken."""
-    k, rng = len(centers), np.random.default_rng(seed)
-    depth = min(max(math.ceil(DEPTH * k), MIN_DEPTH), k)
-    if repeating := merge_duplicates(data):
-        data = repeating.distinct
-    few, many = (
-        Lloyd(data, size, choose_strategy(data, size, shares_budget=True))
-        for size in (k, k + depth)
-    )
-    merger = WardMerger(many.sums)
-    patience = LONG_PATIENCE if data.n <= FEW_ROWS and k <= FEW_CENTERS else PATIENCE
-    few.jump(centers)
-    lowest, n_steps, idle = few.sums.inertia, 0, 0
-    for number in range(1, MAX_ROUNDS + 1):
-        jitter = JITTER * max(idle + 2 - PATIENCE, 1)
-        many.centers[:k], many.centers[k:] = few.centers, _twins(few, depth, jitter, rng)
-        many.jump(many.centers)
-        n_steps += many.descend(STEPS, 0.0, MIN_FALL)[0]
-        merger.merge(few.centers)
-        few.jump(few.centers)
-        n_steps += few.descend(STEPS, 0.0, MIN_FALL)[0]
-        idle = 0 if few.sums.inertia < lowest * (1 - MIN_GAIN) else idle + 1
-        if few.sums.inertia < lowest:
-            lowest, centers = few.sums.inertia, few.centers.copy()
-        if (watch and watch(number, lowest * data.weight_unit)) or idle == patience or not lowest:
-            break
-    return centers, n_steps
+class LocalSearch:
+    """Holds the best centres found so far. They may not have converged."""
 
+    def __init__(self, data: Data, centers: Array, max_iter: int) -> None:
+        repeating = merge_duplicates(data)
+        self.data = repeating.distinct if repeating else data
+        self.few = self._lloyd(len(centers))
+        self.few.begin(centers)
+        self.centers, self.lowest = centers, self.few.sums.inertia
+        self.n_steps, self.race_steps = 0, min(max_iter, RACE_STEPS)
 
-def _twins(lloyd: Lloyd, count: int, jitter: float, rng: np.random.Generator) -> Array:
-    """Near copies of the costliest centres. Zeros stay, so that a sparse centre stays sparse."""
-    costs, weights = np.array([lloyd.sums.costs(), lloyd.sums.weights()])
-    parents = (costs * np.exp(jitter * rng.standard_normal(len(costs)))).argsort()[-count:]
-    twins: Array = lloyd.centers[parents]
-    used = twins != 0
-    n_used = used.sum(axis=1)
-    steps = NUDGE * np.sqrt(np.abs(costs / (weights + 1e-300))[parents] / np.maximum(n_used, 1))
-    nudges = steps.repeat(n_used)
-    nudges *= rng.standard_normal(len(nudges))
-    nudges += twins[used]
-    twins[used] = nudges.clip(-LARGEST, LARGEST) if twins.itemsize == 4 else nudges
-    return twins
+    def _lloyd(self, k: int) -> Lloyd:
+        return Lloyd(self.data, k, choose_strategy(self.data, k, shares_budget=True))
+
+    @property
+    def inertia(self) -> float:
+        return self.lowest * self.data.weight_unit
+
+    def try_start(self, start: Array) -> float:
+        """Go on from other centres. Returns where they end, as a share of the lowest before."""
+        self.few.begin(start)
+        self.n_steps += self.few.race(self.lowest, self.race_steps, RACE_FALL)
+        return self._keep_if_better()
+
+    def breathe(self, seed: int, patience: int, watch: Watch) -> None:
+        """Play rounds until `patience` in a row are idle."""
+        few, k = self.few, len(self.centers)
+        many = self._lloyd(k + min(max(math.ceil(DEPTH * k), MIN_DEPTH), k))
+        splitter, merger = Splitter(few.sums, seed), WardMerger(many.sums)
+        if few.sums.inertia != self.lowest:
+            few.begin(self.centers)
+        idle = 0
+        for number in range(1, MAX_ROUNDS + 1):
+            splitter.split(many.centers, JITTER * (1 + idle))
+            many.jump(many.centers)
+            self.n_steps += many.descend(STEPS, 0.0, MIN_FALL)[0]
+            merger.merge(few.centers)
+            few.jump(few.centers)
+            if k <= FEW_CENTERS:
+                self.n_steps += few.race(self.lowest, self.race_steps, RACE_FALL)
+            else:
+                self.n_steps += few.descend(STEPS, 0.0, MIN_FALL)[0]
+            idle = 0 if self._keep_if_better() < 1 - MIN_GAIN else idle + 1
+            if (watch and watch(number, self.inertia)) or idle == patience or not self.lowest:
+                break
+
+    def _keep_if_better(self) -> float:
+        share = self.few.sums.inertia / self.lowest if self.lowest else 1.0
+        if share < BETTER:
+            self.centers, self.lowest = self.few.centers.copy(), self.few.sums.inertia
+        return share

@@ -13,12 +13,13 @@ from .._kernels.update.counting import Count
 from .._kernels.update.sums import Sums
 from .._kernels.update.totals import mean_variance
 from .._ops.dispatch import choose_strategy, make_sums, restart
-from .._util.result import Clustering
+from .._util.result import Solution
 from .._util.types import Array
 from .empty_clusters import relocate_empty
 
 # A later result must win by more than rounding, which may differ between forms of the same input.
 BETTER = 1 - 1e-10
+CATCH_UP_STEPS = 6  # gains shrink, so all later steps seldom gain more than this many of the last
 
 type Log = Callable[[str], None] | None
 # Takes the number of steps so far, from 0, and the inertia. Returns whether to end the run.
@@ -46,14 +47,14 @@ class Refiner[Update: CenterUpdate]:
         least_fall: float = 0.0,
         log: Log = None,
         watch: Watch = None,
-    ) -> Clustering:
+    ) -> Solution:
         """Also ends after a step that lowers the inertia by less than `least_fall` of itself."""
         self.centers[...] = start
         self._begin(start)
         n_iter, converged = self.descend(max_iter, tol, least_fall, log, watch)
         inertia = self.sums.inertia * self.source.weight_unit
         labels, sizes = self._finish(inertia)
-        return Clustering(self.centers, labels, inertia, sizes, n_iter, converged)
+        return Solution(self.centers, labels, inertia, sizes, n_iter, converged)
 
     def descend(
         self, max_iter: int, tol: float, least_fall: float, log: Log = None, watch: Watch = None
@@ -136,6 +137,22 @@ class Lloyd(Refiner[Sums]):
             return
         self.sums.restart()
         self._label()
+
+    def race(self, rival: float, max_iter: int, least_fall: float) -> int:
+        """Take steps while they may yet bring the inertia under `rival`. Returns their number."""
+        last = self.sums.inertia
+
+        def is_hopeless(step: int, _: float) -> bool:
+            nonlocal last
+            fall, last = last - self.sums.inertia, self.sums.inertia
+            return step > 1 and last - rival > CATCH_UP_STEPS * fall
+
+        return self.descend(max_iter, 0.0, least_fall, watch=is_hopeless)[0]
+
+    def begin(self, start: Array) -> None:
+        """Replace the centres, and forget the bounds."""
+        self.centers[...] = start
+        self._begin(start)
 
     def _begin(self, start: Array) -> None:
         if self.used:

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._data.centers import centers_for
-from .._data.input.tables import check_column_order
+from .._data.input.tables import select_shared_columns
 from .._data.input.values import check_finite, raise_for_size
 from .._data.memory import Data
 from .._data.source import Source
+from .._model.clustering import Clustering
+from .._model.starting import centers_to_start_from
 from .._util.float_mode import in_default_float_mode
 from .._util.types import Array, MatrixLike
 
@@ -16,8 +18,10 @@ LARGEST_VALUE = 1.3e154  # whose square float64 holds
 
 
 def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
-    check_column_order(data.schema, init, "init")
-    given = Data(init, name="init")
+    """`init` is in the units of X. A table's or a model's columns are matched to those of X."""
+    if isinstance(init, Clustering):
+        init = centers_to_start_from(init, data)
+    given = Data(select_shared_columns(init, data.schema, "init"), name="init")
     shape = f"The shape of the initial centers {(given.n, given.d)} does not match"
     if given.n != k:
         raise ValueError(f"{shape} the number of clusters {k}: init must be {(k, data.d)}")
@@ -27,6 +31,8 @@ def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
         )
     with np.errstate(over="ignore"):
         centers = given.take().astype(data.dtype, copy=False)
+    if data.scaling:
+        centers = data.scaling.apply(centers)
     if not float(np.abs(centers).max()) < LARGEST_VALUE:
         check_finite(given.matrix, "init")
         check_finite((centers,), f"init, in the data's dtype {data.dtype},")
@@ -37,8 +43,11 @@ def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
 def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: int) -> Array:
     """Call init(X, k, random_state), with X as a float array or CSR matrix as scikit-learn does.
 
-    A source that is not in memory is passed as it came.
+    A source that is not in memory is passed as it came. The function works in the units of X.
     """
     random_state = np.random.RandomState(divmod(seed, 1 << 32))
     X = data.as_floats()
+    if data.scaling and data.in_memory:
+        is_dense = isinstance(X, np.ndarray)
+        X = data.scaling.undo(X) if is_dense else X.multiply(1 / data.scaling.factors).tocsr()
     return given_centers(in_default_float_mode(init)(X, k, random_state=random_state), data, k)

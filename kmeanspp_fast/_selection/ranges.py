@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
+
 from .._data.memory import Data
 from .._refine.lloyd import Lloyd
 from .._seeding.kmeans_plusplus import plusplus
@@ -18,10 +20,16 @@ SCOUT_STEPS, SCOUT_FALL, SPARSE_CENTER_VALUES = 30, 1e-3, 1 << 22
 REACH, REACH_SHARE = 3, 0.04  # the search ends once the best k has been compared this far each way
 
 
-def check_ks(n_clusters: Iterable[int], criterion: str, n_rows: int) -> list[int]:
+def check_ks(n_clusters: int | Iterable[int], criterion: str, n_rows: int) -> list[int]:
+    """A single number is the largest k. The range stops at one less than the rows."""
+    if isinstance(n_clusters, int | np.integer):
+        least = 1 if criterion in ("bic", "separation") else 2
+        most = check_count(n_clusters, "n_clusters", least)
+        n_clusters = range(least, max(min(most, n_rows - 1), least) + 1)
     if not isinstance(n_clusters, Iterable):
         raise WrongTypeError(
-            f"n_clusters must list the values to try, such as range(2, 16), but is {n_clusters!r}"
+            "n_clusters must be the largest k to try, or list the values, such as range(2, 16), "
+            f"but is {n_clusters!r}"
         )
     if isinstance(n_clusters, range) and n_clusters:
         check_n_clusters(max(n_clusters[0], n_clusters[-1], 1), n_rows)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.input.columns import column_values
+from .._data.input.tables import check_weights_index
 from .._data.memory import Data
 from .._data.metrics import metric_named
 from .._kernels.pairwise.all_pairs import Term
@@ -56,6 +57,7 @@ def silhouette_score(
     -------
     float
     """
+    check_weights_index(X, sample_weight)
     data = Data(X, sample_weight, metric=metric_named(metric))
     data.use_threads(n_threads, data.n)
     labels, seed = as_labels(labels, data.n), seed_from(random_state)

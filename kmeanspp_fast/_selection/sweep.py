@@ -1,17 +1,18 @@
 """Fitting a range of k, and scoring each."""
 
 import contextlib
-import dataclasses
-import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from .._data.input.tables import check_weights_index
 from .._data.metrics import metric_named
 from .._data.opening import open_source
-from .._data.source import NO_CLUSTER, Source
+from .._data.source import Source
 from .._fit.coreset import MAX_BYTES
+from .._fit.describing import Describer, standardise
 from .._fit.efforts import fit
 from .._fit.plan import Fit, make_plan
 from .._fit.setup import warn_if_few
@@ -26,13 +27,12 @@ from .._util.types import Array, MatrixLike, RandomState
 from .indices import Description, davies_bouldin, describe, elbow
 from .ranges import FIRST_MOST, check_ks, growing_range
 from .resolution import Resolution, find_resolution
-from .result import Sweep
+from .result import SCORES, Sweep, best_place, with_labels
 from .separation import separation
 from .silhouette import SAMPLE_ROWS, mean_silhouette
 from .stratified import Sample, sample_by_centers
 
-# Each score, and its sign where higher is to be better.
-SCORES = {"silhouette": 1, "calinski_harabasz": 1, "davies_bouldin": -1, "bic": -1, "separation": 1}
+MAX_LABELLED_ROWS = 100_000  # with more, a sweep finds the labels for a k when it is asked for them
 MIN_JUDGED = 500  # rows that a sample gets from a source in passes, however wide
 SEPARATION_ROWS, SEPARATION_VALUES = 50_000, 1 << 21
 # Copies of a few rows are that many clusters, unless those rows themselves form separate groups.
@@ -42,10 +42,11 @@ SEPARATION_OF_COPIES = 1.5
 @in_default_float_mode
 def choose_k(
     X: MatrixLike,
-    n_clusters: Iterable[int] | None = None,
+    n_clusters: int | Iterable[int] | None = None,
     *,
     criterion: str = "separation",
     effort: str = "best",
+    scale: bool = False,
     silhouette_rows: int = SAMPLE_ROWS,
     progress: ProgressOption = False,
     sample_weight: Any = None,
@@ -57,11 +58,12 @@ def choose_k(
 
     Parameters
     ----------
-    X, sample_weight, random_state, metric, n_threads
+    X, scale, sample_weight, random_state, metric, n_threads
         As in `kmeans`.
-    n_clusters : iterable of int, optional
-        With "separation", the default is 1 to 15, and then whichever larger values the data points
-        to. With another criterion, it is 2 to 15. Both stop at one less than the rows.
+    n_clusters : int or iterable of int, optional
+        The values to try, or the largest of them. With "separation", the default is 1 to 15, and
+        then whichever larger values the data points to. With another criterion, it is 2 to 15.
+        Ranges that are not listed stop at one less than the rows.
     criterion : {"separation", "silhouette", "calinski_harabasz", "davies_bouldin", "bic", "elbow"}
         "separation" counts the clusters that valleys in the density keep apart, and picks 1 where
         there are none. The elbow is the inertia's sharpest bend on logarithmic axes; it needs three
@@ -86,12 +88,14 @@ def choose_k(
     check_choice(criterion, "criterion", (*SCORES, "elbow"))
     plan, seed = make_plan("auto", 1, 300, 1e-4, effort, "lloyd"), seed_from(random_state)
     silhouette_rows = check_count(silhouette_rows, "silhouette_rows", 3)
+    check_weights_index(X, sample_weight)
     source = open_source(X, sample_weight, metric_named(metric)).without_zero_rows()
     grows = n_clusters is None and criterion == "separation"
     if n_clusters is None:
         n_clusters = [1] if grows else range(2, max(min(FIRST_MOST + 1, source.n), 3))
     ks = check_ks(n_clusters, criterion, source.n)
     source.use_threads(n_threads, 4 * max(ks[-1], FIRST_MOST))
+    standardisation = standardise(source, scale)
     judge = _Judge(source, criterion, silhouette_rows, seed, n_threads)
     tried = (
         growing_range(judge.base, judge.resolution, source.n, seed, judge.best_k) if grows else ks
@@ -106,8 +110,8 @@ def choose_k(
                 if stopped := reporter.report("sweep", k, inertia):
                     break
     k = judge.best_k()
-    best, _, n_filled = judge.fits[k]
-    warn_if_few(count_distinct_after(source, best, n_filled), k)
+    best = judge.fits[k].result
+    warn_if_few(count_distinct_after(source, best, judge.fits[k].n_filled), k)
     if (
         not (grows or stopped)
         and best.inertia
@@ -118,8 +122,24 @@ def choose_k(
             f"{ks[0]} to {ks[-1]}, so a better one may lie beyond: widen n_clusters",
             RangeEdgeWarning,
         )
-    best = dataclasses.replace(best, labels=source.spread(labels_of(source, best.centers)))
-    return Sweep(k, best, criterion, judge.table(), judge.sample_size)
+    describer = Describer(source, standardisation)
+    fits = {size: describer(done) for size, done in judge.fits.items()}
+    relabel = partial(_label_again, source)
+    chosen = with_labels(fits[k], relabel)
+    return Sweep(
+        k, chosen, criterion, judge.table(), judge.sample_size, _fits=fits,
+        _elbow=judge.elbow_k() if len(fits) > 2 else None, _total_inertia=judge.total_inertia,
+        _relabel=None if judge.keeps_labels else relabel,
+    )  # fmt: skip
+
+
+@in_default_float_mode
+def _label_again(source: Source, centers: Array) -> Any:
+    return source.spread(labels_of(source, _as_read(source, centers)))
+
+
+def _as_read(source: Source, centers: Array) -> Array:
+    return source.scaling.apply(centers) if source.scaling else centers
 
 
 def _edge(k: int, ks: list[int], criterion: str, scores: dict[str, float]) -> str | None:
@@ -134,7 +154,7 @@ def _edge(k: int, ks: list[int], criterion: str, scores: dict[str, float]) -> st
 
 
 class _Judge:
-    """Scores fits, and keeps them without their labels."""
+    """Scores fits, and keeps them. Their labels are kept only for a small X."""
 
     def __init__(
         self, source: Source, criterion: str, size: int, seed: int, n_threads: int | None
@@ -148,6 +168,7 @@ class _Judge:
         self.sample_size: int | None = None
         self.seed, self.n_threads = seed, n_threads
         self.fits: dict[int, Fit] = {}
+        self.keeps_labels = source.in_memory is not None and source.n <= MAX_LABELLED_ROWS
         self.lines: dict[int, dict[str, float]] = {}
         any_row = one_row(source, seed).rows
         assert any_row is not None
@@ -166,8 +187,11 @@ class _Judge:
 
     def add(self, done: Fit) -> float:
         """Returns the fit's inertia."""
-        centers, inertia, k = done.result.centers, done.result.inertia, len(done.result.centers)
-        self.fits[k] = done.with_fields(labels=NO_CLUSTER)
+        centers, inertia = _as_read(self.source, done.result.centers), done.result.inertia
+        k, labels = len(centers), None
+        if self.keeps_labels:
+            labels = self.source.spread(done.result.labels).astype(np.min_scalar_type(-k))
+        self.fits[k] = done.with_fields(labels=labels)
         described = describe(self.source, centers, self.resolution)
         sample = larger = self._sample(centers, described, self.sizes[0])
         if sample.copies is not None:
@@ -195,16 +219,13 @@ class _Judge:
         return {name: np.array([line[name] for line in lines]) for name in lines[0]}
 
     def best_k(self) -> int:
+        if self.criterion == "elbow":
+            return self.elbow_k()
         table = self.table()
-        ks = table["k"]
-        if self.criterion != "elbow":
-            scores = SCORES[self.criterion] * table[self.criterion]
-            return int(ks[np.where(np.isnan(scores), -math.inf, scores).argmax()])
+        return int(table["k"][best_place(table, self.criterion)])
+
+    def elbow_k(self) -> int:
+        table = self.table()
+        ks, is_copies = table["k"], self.resolution.is_copies
         n_distinct = count_distinct(self.source, 2 * int(ks[-1]))
-        return int(
-            ks[
-                elbow(
-                    ks, table["inertia"], self.total_inertia, n_distinct, self.resolution.is_copies
-                )
-            ]
-        )
+        return int(ks[elbow(ks, table["inertia"], self.total_inertia, n_distinct, is_copies)])

@@ -2,15 +2,18 @@
 Clusters*."""
 
 import contextlib
-import dataclasses
 from typing import Any
 
 import numpy as np
 
+from .._data.input.tables import check_weights_index
 from .._data.memory import Data
 from .._data.metrics import metric_named
+from .._fit.describing import Describer, standardise
+from .._fit.plan import Fit, in_given_units
 from .._fit.setup import warn_if_few
 from .._kernels.update.ward import WardMerger
+from .._model.clustering import Clustering
 from .._ops.distinct import count_distinct_after
 from .._ops.passes import check_values
 from .._refine.lloyd import Lloyd
@@ -18,7 +21,7 @@ from .._seeding.kmeans_plusplus import plusplus
 from .._util.float_mode import in_default_float_mode
 from .._util.options import check_count, check_n_clusters, later_seed, seed_from, warn
 from .._util.progress import ProgressOption, open_progress
-from .._util.result import Clustering, RangeEdgeWarning
+from .._util.result import RangeEdgeWarning
 from .._util.types import Array, MatrixLike, RandomState
 from .indices import count_as_rows
 from .resolution import Resolution, find_resolution
@@ -38,6 +41,7 @@ def xmeans(
     max_clusters: int,
     *,
     min_clusters: int = 1,
+    scale: bool = False,
     progress: ProgressOption = False,
     sample_weight: Any = None,
     random_state: RandomState = None,
@@ -60,7 +64,7 @@ def xmeans(
         The most clusters that the result may have.
     min_clusters : int, default 1
         The fewest clusters that the result may have.
-    progress, sample_weight, random_state, metric, n_threads
+    scale, progress, sample_weight, random_state, metric, n_threads
         As in `kmeans`.
 
     Returns
@@ -74,6 +78,7 @@ def xmeans(
     """
     least = check_count(min_clusters, "min_clusters")
     most = check_count(max_clusters, "max_clusters", least)
+    check_weights_index(X, sample_weight)
     data, seed = Data(X, sample_weight, metric=metric_named(metric)), seed_from(random_state)
     data = data.without_zero_rows()
     check_n_clusters(least, data.n)
@@ -82,6 +87,7 @@ def xmeans(
     most = max(int(min(most, len(present), n_rows / 2)), least)  # a row alone shows no variance
     data.use_threads(n_threads, 4 * most)
 
+    standardisation = standardise(data, scale)
     check_values(data)
     resolution = find_resolution(data)
 
@@ -105,11 +111,14 @@ def xmeans(
         best = model if model.bic <= best.bic else best
     del model
     result = best.lloyd.run(best.result.centers.copy(), 0 if stopped else MAX_ITER, TOL)
-    warn_if_few(count_distinct_after(data, result, best.k - best.lloyd.sums.n_empty), best.k)
+    done = Fit(result, best.lloyd.sums.costs(), best.lloyd.sums.weights())
+    warn_if_few(count_distinct_after(data, result, done.n_filled), best.k)
     if least < best.k == max_clusters and result.inertia:
         warn(f"xmeans reached max_clusters={best.k}, so there may be more", RangeEdgeWarning)
+    done = in_given_units(data, done) if scale else done
     n_iter = best.result.n_iter + result.n_iter
-    return dataclasses.replace(result, labels=data.spread(result.labels), n_iter=n_iter)
+    done = done.with_fields(labels=data.spread(done.result.labels), n_iter=n_iter)
+    return Describer(data, standardisation)(done)
 
 
 class _Model:

@@ -19,8 +19,9 @@ class ProgressEvent(PickledByPublicName):
     ----------
     stage : str
         "seeding" once the seeds are chosen; "sample" for a step on a sample of the rows; "lloyd",
-        "hartigan" or "macqueen" for a step on all of them; "breathing" for a round of
-        ``effort="best"``; "sweep" for one k of `choose_k`; "split" for a round of `xmeans`.
+        "hartigan" or "macqueen" for a step on all of them; "restarts" and "breathing" for a new
+        start and for a round of ``effort="best"``; "sweep" for one k of `choose_k`; "split" for a
+        round of `xmeans`.
     step : int
         Counts from 1 within a stage. It is 0 for "seeding", and k for "sweep".
     inertia : float
@@ -57,27 +58,40 @@ class Progress:
     def count(self, stage: str, done: int, total: int) -> None:
         """Work of a known amount, which only a bar shows."""
 
+    def begin_start(self, number: int, total: int) -> None:
+        """Which of several starts is next, from 0, which only a bar shows."""
+
+    def finish(self, inertia: float) -> None:
+        """The result's inertia, which need not be that of the last step."""
+
 
 class Bar(Progress):
     """One tqdm bar, which starts again with each stage."""
 
     def __init__(self) -> None:
         try:
-            from tqdm.auto import tqdm
+            from tqdm import tqdm  # tqdm.auto warns in a notebook that lacks ipywidgets
         except ModuleNotFoundError as error:
             raise missing_extra("progress bars", "tqdm", "progress") from error
-        self.bar, self.stage = tqdm(desc="starting"), ""
+        self.bar, self.stage, self.start = tqdm(desc="starting"), "", ""
 
     def __exit__(self, *error: object) -> None:
         self.bar.close()
 
     def report(self, stage: str, step: int, inertia: float) -> bool:
-        self.bar.set_postfix_str(f"inertia {inertia:.6g}", refresh=False)
+        self.finish(inertia)
         if stage not in ("seeding", "sweep"):  # those are counted
             self.count(stage, step, 0)
         return False
 
+    def begin_start(self, number: int, total: int) -> None:
+        self.start = f"start {number + 1} of {total}, " if total > 1 else ""
+
+    def finish(self, inertia: float) -> None:
+        self.bar.set_postfix_str(f"inertia {inertia:.6g}", refresh=False)
+
     def count(self, stage: str, done: int, total: int) -> None:
+        stage = self.start + stage
         if stage != self.stage or done < self.bar.n:
             self.stage, self.bar.total = stage, total or None
             self.bar.set_description_str(stage, refresh=False)

@@ -13,13 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._data.centers import adopt_centers
 from .._data.input.tables import column_names
 from .._data.memory import Data
 from .._data.metrics import metric_named
 from .._data.opening import open_source
 from .._data.source import Source
 from .._fit.setup import ready
+from .._model.packed import WatchedArray, distrust, label_few_rows, label_plain_rows, own_array
+from .._model.predicting import ready_to_label
 from .._ops.passes import distances_of, inertia_of, labels_of
 from .._refine.lloyd import Log
 from .._seeding import is_array
@@ -39,7 +40,7 @@ class CentersEstimator(
 ):
     """A fit sets no attribute until it has finished, so an interrupted one changes nothing."""
 
-    cluster_centers_: Array
+    cluster_centers_ = WatchedArray("cluster_centers_")
     labels_: Array
     n_features_in_: int
     metric = "euclidean"  # also for estimators that were pickled without one
@@ -53,10 +54,17 @@ class CentersEstimator(
         """Fit, and return each row's distance to each centre."""
         return distances_of(*self.fit(X, sample_weight=sample_weight)._with_centers(X))
 
-    @in_default_float_mode
     def predict(self, X: MatrixLike) -> Any:
         """Each row's nearest centre."""
-        return labels_of(*self._with_centers(X))
+        # With names, scikit-learn's check must warn that an array has none.
+        labels = None if "feature_names_in_" in vars(self) else label_plain_rows(self, X)
+        return self._predict(X) if labels is None else labels
+
+    @in_default_float_mode
+    def _predict(self, X: MatrixLike) -> Any:
+        source = self._new_rows(X)
+        labels = label_few_rows(self, "cluster_centers_", source, None, False)
+        return labels_of(source, self._centers_for(source)) if labels is None else labels
 
     @in_default_float_mode
     def transform(self, X: MatrixLike) -> Any:
@@ -73,7 +81,15 @@ class CentersEstimator(
         state = dict(super().__getstate__())
         if "labels_" in state:
             state["labels_"] = computed(state["labels_"])
+        distrust(self)
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(own_array(state, "cluster_centers_"))
+
+    def __dir__(self) -> list[str]:
+        is_fitted = self.__sklearn_is_fitted__()
+        return [name for name in super().__dir__() if is_fitted or name != "cluster_centers_"]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -82,7 +98,7 @@ class CentersEstimator(
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "cluster_centers_")
+        return "cluster_centers_" in vars(self)
 
     @property
     def _n_features_out(self) -> int:
@@ -109,20 +125,26 @@ class CentersEstimator(
         self, X: MatrixLike, sample_weight: Any = None, in_memory: bool = False
     ) -> tuple[Any, Array]:
         """New data, checked against the fit's, and the centres in a form that suits it."""
+        data = self._new_rows(X, sample_weight, in_memory)
+        return data, self._centers_for(data)
+
+    def _new_rows(self, X: MatrixLike, sample_weight: Any = None, in_memory: bool = False) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        data, d = self._open(X, sample_weight, in_memory), self.cluster_centers_.shape[1]
+        data = self._open(X, sample_weight, in_memory)
         if not self._surely_has_the_names(X, data):
             # scikit-learn would count a column of vectors as one feature.
             validate_data(self, data.schema, reset=False, skip_check_array=True, ensure_2d=False)
-        if data.d != d:
+        if data.d != (d := vars(self)["cluster_centers_"].shape[1]):
             raise ValueError(
                 f"X has {data.d} features, but {type(self).__name__} is expecting {d} features "
                 "as input."
             )
-        centers = adopt_centers(data, self.cluster_centers_)
-        data.use_threads(self.n_threads, len(centers))
-        return data, centers
+        data.use_threads(self.n_threads, 0)  # checks it
+        return data
+
+    def _centers_for(self, data: Source) -> Array:
+        return ready_to_label(data, vars(self)["cluster_centers_"], None, self.n_threads)
 
     def _surely_has_the_names(self, X: MatrixLike, data: Source) -> bool:
         """A quick check. scikit-learn's takes longer than a small call."""
@@ -134,6 +156,7 @@ class CentersEstimator(
     def _finish(self, described: dict[str, Any], **fitted: Any) -> None:
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(described, **fitted)
+        distrust(self)
 
     def _seed(self) -> int:
         """Without a `random_state`, NumPy's global generator decides, as in scikit-learn."""

@@ -11,7 +11,7 @@ from .._refine import bisecting
 from .._seeding import is_array
 from .._util.float_mode import in_default_float_mode
 from .._util.options import check_choice, later_seed
-from .._util.result import Clustering
+from .._util.result import Solution
 from .._util.types import Array, MatrixLike, RandomState
 from ._base import CentersEstimator, warn_if_few
 
@@ -80,7 +80,7 @@ class BisectingKMeans(CentersEstimator):
         arrange(data, k, is_fit=True)
         seed = self._seed()
 
-        def fit_split(part: Data, n_parts: int, number: int) -> tuple[Clustering, list[float]]:
+        def fit_split(part: Data, n_parts: int, number: int) -> tuple[Solution, list[float]]:
             return fit(part, n_parts, plan, later_seed(seed, number * plan.n_init))[:2]
 
         tree, centers, labels, inertia, n_leaves = bisecting.grow(

@@ -88,8 +88,9 @@ class KMeans(CentersEstimator):
         if self.algorithm == "elkan" and k == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster"
             warn(message, RuntimeWarning)
-        result, _, n_filled = fit_with_progress(data, k, plan, self._seed(), self.progress)
-        warn_if_few(count_distinct_after(data, result, n_filled), k)
+        done = fit_with_progress(data, k, plan, self._seed(), self.progress)
+        result = done.result
+        warn_if_few(count_distinct_after(data, result, done.n_filled), k)
         self._finish(
             described,
             cluster_centers_=result.centers,

@@ -124,7 +124,7 @@ class MiniBatchKMeans(CentersEstimator):
         if first:
             data, k, described = self._rows_to_fit(X, sample_weight, in_memory=True)
             seed, n_steps = self._seed(), 1
-            stream = self._start(data, k, min(self._count_starts(1), 1), seed)
+            stream = self._start(data, k, self._count_starts(1), seed)
             dtype = data.dtype
         else:
             data, centers = self._with_centers(X, sample_weight, in_memory=True)
@@ -144,7 +144,8 @@ class MiniBatchKMeans(CentersEstimator):
         if first:
             self._finish(described, **fitted)
         else:
-            self.__dict__.update(fitted)
+            for name, value in fitted.items():
+                setattr(self, name, value)
         return self
 
     def _batch_rows(self, data: Data) -> int:

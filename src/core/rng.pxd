@@ -17,3 +17,10 @@ cdef inline uint64_t next_bits(uint64_t* state) noexcept nogil:
 cdef inline double uniform(uint64_t* state) noexcept nogil:
     """A uniform random number in [0, 1)."""
     return <double><long long>(next_bits(state) >> 11) * 1.1102230246251565e-16
+
+
+cdef inline double bell_shaped(uint64_t* state) noexcept nogil:
+    """The sum of four uniform numbers, scaled to mean 0 and deviation 1: nearly normal."""
+    cdef uint64_t bits = next_bits(state)
+    cdef int total = (bits & 0xFFFF) + (bits >> 16 & 0xFFFF) + (bits >> 32 & 0xFFFF) + (bits >> 48)
+    return (total - 131070) / 37837.2

@@ -175,6 +175,12 @@ cdef enum:
     SPARE_ROWS_PER_SUM = 8
 
 
+# ---- update/moments ----
+
+cdef enum:
+    ROWS_PER_PARTIAL_SUM = 32  # a part with fewer would spend much of its time on being merged
+
+
 # ---- update/sparsity_pattern ----
 
 cdef enum:

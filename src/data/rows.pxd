@@ -34,6 +34,9 @@ cdef class Rows:
     cdef StridedMatrix* matrices  # matrices that stand side by side to make up the rows
     cdef Py_ssize_t n_matrices
     cdef bint normalize  # whether rows are scaled to unit length as they are read
+    # If set, each value is read as (value - origin) * factor, by column.
+    cdef const double* origins
+    cdef const double* factors
     cdef readonly bint contiguous  # whether blocks can point straight at the stored rows
     cdef bint dense  # whether blocks hold rows at all, and not just their indices
     cdef char* scratch  # each thread's converted or normalised rows

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t
 
 from ..core.memory cimport Arena, address
+from ..core.real cimport Real
 from ..core.simd cimport HALF, prefetch, prefetch_ragged, round_up, vf
 from ..core.team cimport RangeTask, Team
 from ..core.tuning cimport MAX_ROW_PREFETCH_BYTES, PREFETCH_LEAD_BYTES, TASK_CYCLES
@@ -22,6 +23,20 @@ cdef inline void normalize_by_width(
         normalize_rows(rows, count, min(max(d, HALF + 1), 2 * HALF), is_float64, padded, out)
     else:
         normalize_rows(rows, count, d, is_float64, padded, out)
+
+
+cdef void standardise(
+    Real* values, int count, Py_ssize_t d, const double* origins, const double* factors
+) noexcept nogil:
+    cdef Py_ssize_t j, r
+    if d < HALF:  # short rows would leave the inner loop nothing to vectorise or unroll
+        for j in range(d):
+            for r in range(count):
+                values[r * d + j] = <Real>((values[r * d + j] - origins[j]) * factors[j])
+        return
+    for r in range(count):
+        for j in range(d):
+            values[r * d + j] = <Real>((values[r * d + j] - origins[j]) * factors[j])
 
 
 cdef struct Copy:
@@ -45,12 +60,13 @@ cdef class Rows:
     `arrays` are aligned matrices that stand side by side: one, or a table's columns. `selection`
     lists the rows to use, which may change between passes; `weights` follow it. Another storage
     needs only its own `copy_stored`. What a thread has read stays valid until it reads again.
-    With `normalize`, each row is scaled to length 1 on the way.
+    With `normalize`, each row is scaled to length 1 on the way. `scaling` is a 2 x d array that
+    standardises the columns instead: their origins, and then their factors.
     """
 
     def __init__(
         self, tuple arrays not None, bint is_float64, weights, selection, int n_threads,
-        bint normalize=False,
+        bint normalize=False, scaling=None,
     ):
         self.arena = Arena()
         self.n_matrices = len(arrays)
@@ -67,9 +83,12 @@ cdef class Rows:
                 self.matrices[i].code = b"E"
             self.d += self.matrices[i].d
         self.n = self.matrices.n
-        self.owners = arrays
+        self.owners = arrays, scaling
         self.dense = True
-        if self.n_matrices == 1 and is_float64:
+        if scaling is not None:
+            self.origins = <const double*>address(scaling, "d", 2 * self.d)
+            self.factors = self.origins + self.d
+        elif self.n_matrices == 1 and is_float64:
             self.contiguous = self.matrices.code == b"d" and self.matrices.column_stride == 8
         elif self.n_matrices == 1:
             self.contiguous = self.matrices.code == b"f" and self.matrices.column_stride == 4
@@ -116,6 +135,10 @@ cdef class Rows:
         cdef const char* rows[BLOCK]
         cdef int r
         self.copy_stored(index, count, out)
+        if self.factors and self.is_float64:
+            standardise(<double*>out, count, self.d, self.origins, self.factors)
+        elif self.factors:
+            standardise(<float*>out, count, self.d, self.origins, self.factors)
         if self.normalize and self.dense:
             for r in range(count):
                 rows[r] = out + r * self.row_bytes

@@ -8,8 +8,8 @@ from libc.string cimport memcpy
 from ..core.memory cimport type_code
 from ..core.real cimport Real
 from ..core.simd cimport (
-    HALF, LANES, load, load_d, prefetch, prefetch_ragged, store, store_d, transpose, transpose_d, vd,
-    vf,
+    HALF, LANES, load, load_d, prefetch, prefetch_ragged, store, store_d, transpose, transpose_d,
+    vd, vf,
 )
 from ..core.tuning cimport CONVERT_LEAD_COLUMNS, CONVERT_LEAD_LINES, CONVERT_LEAD_ROWS
 
@@ -143,7 +143,7 @@ cdef void copy_values(
             start = data + j * across
             for r in range(count):
                 put(start + index[r] * down, out + r * width + j)
-            if down == 1 and count > 1:  # the columns are more streams than the hardware can prefetch
+            if down == 1 and count > 1:  # more streams than the hardware can prefetch
                 start += index[count - 1]
                 for line in range(1, CONVERT_LEAD_LINES):
                     prefetch(start + line * 64 // <Py_ssize_t>sizeof(Stored))

@@ -20,8 +20,7 @@ from ..core.distances cimport (
 )
 from ..core.double_double cimport add_double_double, add_with_error
 from ..core.simd cimport (
-    HALF, LANES, at_most, bits_of, ceil_div, choose, if_less_d, lowest_bit, min_lane, mul_add_d,
-    round_up, splat, splat_d, store_d, sum_lanes_d, vd, vm,
+    HALF, LANES, ceil_div, if_less_d, mul_add_d, round_up, splat_d, store_d, sum_lanes_d, vd,
 )
 from ..core.team cimport Task
 from ..core.tuning cimport MIN_TRANSPOSED_CENTERS, SPARSE_PREFETCH_ROWS
@@ -29,7 +28,7 @@ from ..data.rows cimport Block, rows_per_task
 from ..data.sparse_rows cimport (
     Entries, SparseRows, entries_of, entry_at, prefetch_entries, prefetch_starts,
 )
-from ..tiles.ranking cimport Ranking, clear_ranking
+from ..tiles.ranking cimport Ranking, clear_ranking, finish_ranking
 from .collectors cimport least_two, pad_labels, record_nearest
 from .nearest cimport Found, NearestTwo, Search
 from .sparse_tiles cimport (
@@ -312,13 +311,9 @@ cdef class SparseSearch(Search):
                 norm = rank_chunk(row, chunk, self.halves, start, stride, 2, &lanes)
             else:
                 norm = rank_chunk(row, chunk, self.halves, start, stride, 1, &lanes)
-        scores[0] = min_lane(lanes.best)
-        cdef vm leading = at_most(lanes.best, splat(scores[0]))
-        cdef unsigned bits = bits_of(leading)
-        label[0] = (<int32_t*>&lanes.place)[lowest_bit(bits | 1u << (LANES - 1))]
-        scores[1] = min_lane(choose(leading, lanes.second, lanes.best))
-        if bits & (bits - 1):  # two lanes tie
-            scores[1] = scores[0]
+        cdef float best, second
+        label[0] = finish_ranking(&lanes, &best, &second)
+        scores[0], scores[1] = best, second
         return norm
 
     cdef void measure(

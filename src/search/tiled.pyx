@@ -11,9 +11,9 @@ from libc.stdint cimport int32_t
 from ..core.distances cimport Candidate, Centers, candidate_for, center_at, settle
 from ..core.memory cimport address
 from ..core.simd cimport (
-    BYTE_COST, GATHER_SPAN, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, ceil_div, choose,
-    equal_i, first_bits, lane_numbers, load, load_i, lowest_bit, max_lane, maximum, min_lane,
-    minimum, round_up, splat, splat_i, store, store_chosen, store_i, vf, vm,
+    BYTE_COST, GATHER_SPAN, HALF, INTEGER_TILES, LANES, SHORT_COST, at_most, bits_of, ceil_div,
+    choose, equal_i, first_bits, lane_numbers, load, load_i, lowest_bit, max_lane, maximum,
+    min_lane, minimum, round_up, splat, splat_i, store, store_chosen, store_i, vf, vm,
 )
 from ..core.team cimport Task
 from ..core.tuning cimport (
@@ -30,7 +30,7 @@ from ..tiles.packing cimport (
     BYTES, FLOATS, SHORTS, Packer, Panel, Precision, quantise, spread_lanes, words_of,
 )
 from ..tiles.ranking cimport Ranking
-from ..tiles.scoring cimport Prefetch, rank_centers
+from ..tiles.scoring cimport Prefetch, rank_centers, rank_few_rows
 from .collectors cimport GroupBounds, fill_table, pad_labels, record_nearest, record_ranking
 from .nearest cimport Found, NearestTwo, Search
 
@@ -284,7 +284,10 @@ cdef class TiledSearch(Search):
             for p in range(n_panels, TILE_PANELS):
                 rows[p] = rows[0]
             ahead.row = &block.row[tile + TILE_PANELS * LANES] + max(self.rows.lead, <int>LANES)
-            rank_centers(&tier, rows, TILE_PANELS, first, k, minima, ranks, &ahead)
+            if block.count - tile <= HALF:
+                rank_few_rows(&tier, rows[0], block.count - tile, first, k, minima, ranks)
+            else:
+                rank_centers(&tier, rows, TILE_PANELS, first, k, minima, ranks, &ahead)
 
             for p in range(n_panels):
                 r = tile + p * LANES
@@ -306,7 +309,8 @@ cdef class TiledSearch(Search):
                 if live & ~bits_of(valid):
                     self.compare_lanes(block, r, live & ~bits_of(valid), first, found)
         pad_labels(found, block.count)
-        self.account(&tier, <double>block.count * (k - first), candidates, thread)
+        # A few rows wait for the centres to be read, so a coarse tier saves as it does for many.
+        self.account(&tier, <double>max(block.count, <int>LANES) * (k - first), candidates, thread)
 
     cdef void record_panel(
         self, const PackedCenters* tier, const Panel* rows, const Ranking* rank, vm valid,

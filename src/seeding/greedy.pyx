@@ -59,7 +59,7 @@ cdef class Greedy:
         return empty((self.max_entrants, self.rows.d), self.sampler.search.center_array.dtype)
 
     def draw_until(self, Py_ssize_t count):
-        """Choose centres until there are at least `count`, or the rows run out. Returns how many."""
+        """Choose centres until there are `count` or more, or rows run out. Returns how many."""
         with nogil:
             self.sampler.start()
             while self.sampler.chosen < min(count, self.sampler.k) and self.play_round():

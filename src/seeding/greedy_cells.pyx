@@ -72,7 +72,7 @@ cdef class Cells:
                     sample + c * size // self.n_cells, 1, <char*>center_at(&self.pivots.centers, c)
                 )
             self.pivots.load_range(0, self.n_cells)
-            for i in range(CELL_MEAN_STEPS):
+            for _ in range(CELL_MEAN_STEPS):
                 self.center_pivots(sample, size)
         self.find_nearest(sample, size, 1)
         memset(self.cells, 0, self.n_cells * sizeof(Cell))

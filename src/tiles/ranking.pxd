@@ -5,8 +5,12 @@ lower bounds. search/collectors.pxd turns a finished ranking into labels and bou
 """
 
 from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
 
-from ..core.simd cimport choose_i, less, maximum, minimum, splat, splat_i, vf, vi
+from ..core.simd cimport (
+    LANES, at_most, bits_of, choose, choose_i, less, lowest_bit, maximum, min_lane, minimum, splat,
+    splat_i, vf, vi, vm,
+)
 
 
 cdef struct Ranking:
@@ -29,3 +33,14 @@ cdef inline void add_to_ranking(Ranking* rank, vf score, vi place) noexcept nogi
     """On a tie, the centre that was added first stays ahead."""
     rank.place = choose_i(less(score, rank.best), place, rank.place)
     keep_two_least(&rank.best, &rank.second, score)
+
+
+cdef inline int32_t finish_ranking(const Ranking* lanes, float* best, float* second) noexcept nogil:
+    """Where the lanes hold centres of one row: write the two least scores, and return the place."""
+    best[0] = min_lane(lanes.best)
+    cdef vm leading = at_most(lanes.best, splat(best[0]))
+    cdef unsigned bits = bits_of(leading)
+    second[0] = min_lane(choose(leading, lanes.second, lanes.best))
+    if bits & (bits - 1):  # two lanes tie
+        second[0] = best[0]
+    return (<const int32_t*>&lanes.place)[lowest_bit(bits | 1u << (LANES - 1))]

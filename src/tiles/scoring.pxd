@@ -20,3 +20,7 @@ cdef void rank_centers(
     const PackedCenters* tier, const Panel* const* rows, int n_panels, Py_ssize_t first,
     Py_ssize_t end, vf* minima, Ranking* ranks, Prefetch* ahead,
 ) noexcept nogil
+cdef void rank_few_rows(
+    const PackedCenters* tier, const Panel* rows, int count, Py_ssize_t first, Py_ssize_t end,
+    vf* minima, Ranking* rank,
+) noexcept nogil

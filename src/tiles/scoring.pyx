@@ -5,14 +5,16 @@ the precision only to pass it as a constant, so that each precision gets its own
 """
 
 from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
 
 from ..core.simd cimport (
-    LANES, TILE_WIDTH, as_float, as_int, choose_i, less, prefetch_ragged, splat, splat_i, vf,
+    LANES, TILE_WIDTH, as_float, as_int, ceil_div, choose_i, lane_numbers, less, min_lane,
+    prefetch_ragged, splat, splat_i, vf,
 )
 from .error_bounds cimport PackedCenters, panel_at
-from .microkernels cimport TILE_PANELS, panel_tile
+from .microkernels cimport TILE_PANELS, lane_tile, panel_tile
 from .packing cimport BYTES, FLOATS, SHORTS, Panel, Precision
-from .ranking cimport Ranking, keep_two_least
+from .ranking cimport Ranking, add_to_ranking, clear_ranking, finish_ranking, keep_two_least
 
 
 cdef inline void rank_tile(
@@ -152,3 +154,42 @@ cdef void rank_centers(
         rank_by_precision(&own, rows, n_panels, first, end, own.n_dominant, minima, ranks, ahead)
     else:  # the constant keeps the scores in registers
         rank_by_precision(&own, rows, n_panels, first, end, 0, minima, ranks, ahead)
+
+
+cdef inline void rank_lane(
+    const PackedCenters* tier, const Panel* rows, int lane, Py_ssize_t first, Py_ssize_t end,
+    Precision precision, vf* minima, Ranking* rank,
+) noexcept nogil:
+    cdef Ranking lanes
+    cdef vf scores
+    cdef Py_ssize_t q
+    clear_ranking(&lanes)
+    for q in range(first // LANES, ceil_div(end, LANES)):
+        scores = lane_tile(
+            rows, lane, panel_at(tier, tier.panels, q), tier.n_words, tier.n_dominant, precision
+        )
+        (<float*>(minima + q * TILE_PANELS))[lane] = min_lane(scores)
+        add_to_ranking(&lanes, scores, lane_numbers() + splat_i(q * LANES))
+    (<int32_t*>&rank.place)[lane] = finish_ranking(
+        &lanes, <float*>&rank.best + lane, <float*>&rank.second + lane
+    )
+
+
+cdef void rank_few_rows(
+    const PackedCenters* tier, const Panel* rows, int count, Py_ssize_t first, Py_ssize_t end,
+    vf* minima, Ranking* rank,
+) noexcept nogil:
+    """Like `rank_centers`, for the first `count` rows of one panel, which would not fill a tile."""
+    cdef PackedCenters own = tier[0]
+    cdef Py_ssize_t q
+    cdef int lane
+    clear_ranking(rank)
+    for q in range(first // LANES, ceil_div(end, LANES)):
+        minima[q * TILE_PANELS] = splat(INFINITY)
+    for lane in range(count):
+        if own.precision == BYTES:
+            rank_lane(&own, rows, lane, first, end, BYTES, minima, rank)
+        elif own.precision == SHORTS:
+            rank_lane(&own, rows, lane, first, end, SHORTS, minima, rank)
+        else:
+            rank_lane(&own, rows, lane, first, end, FLOATS, minima, rank)

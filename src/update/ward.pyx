@@ -1,4 +1,4 @@
-"""Ward's method (Ward 1963): merging the pairs of clusters whose union adds the min_cost cost.
+"""Ward's method (Ward 1963): merging the pairs of clusters whose union adds the least cost.
 
 Merging clusters of weights a and b adds a b / (a + b) times their centres' squared distance.
 """

@@ -210,9 +210,8 @@ def test_sums_that_overflow_while_distances_do_not(algorithm):
 def test_tables_with_their_columns_in_different_orders():
     X = pd.DataFrame(GOOD, columns=["a", "b", "c"])
     centers = X.iloc[:2][["a", "c", "b"]]
-    for call in (lambda: kf.assign(X, centers), lambda: kf.kmeans(X, 2, init=centers)):
-        with pytest.raises(ValueError, match="column 1 is 'b' in X, and 'c' in"):
-            call()
+    np.testing.assert_array_equal(kf.assign(X, centers), kf.assign(GOOD, GOOD[:2]))
+    assert kf.kmeans(X, 2, init=centers).inertia == kf.kmeans(X, 2, init=GOOD[:2]).inertia
     assert kf.assign(X, pd.DataFrame(GOOD[:2]))[:2].tolist() == [0, 1]
 
 
@@ -276,3 +275,9 @@ def test_the_gaps_of_a_sparse_frame_are_missing_values_unless_they_are_zeros():
 def test_a_column_that_no_reshape_would_mend(cells, message):
     with pytest.raises(ValueError, match=message):
         kf.kmeans(pd.Series(cells), 2)
+
+
+def test_x_is_blamed_for_a_value_that_a_center_has_copied():
+    X = with_value(1e200)
+    with pytest.raises(ValueError, match=r"X has the value 1e\+200 at row 611"):
+        kf.assign(X, X[610:612])

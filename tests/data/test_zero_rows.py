@@ -112,14 +112,15 @@ def test_scores_and_choices_of_k(pair):
     assert_labels(*(kf.xmeans(X, 8, **COSINE).labels for X in pair))
 
 
-def test_plots_leave_them_out(pair):
+def test_plots_grey_them_or_leave_them_out(pair):
     result = kf.kmeans(pair[0], 4, **COSINE)
     axes = matplotlib.figure.Figure().subplots(3)
     kf.plot.clusters(pair[0], result, axes[0], metric="cosine")
     kf.plot.seeding(pair[0], 3, axes[1], **COSINE)
-    for ax in axes[:2]:
-        points = ax.collections[0].get_offsets()
-        assert (len(points), np.isfinite(points).all()) == (3000, True)
+    coloured, seeded = (ax.collections[0] for ax in axes[:2])
+    assert np.count_nonzero(np.ptp(coloured.get_facecolors()[:, :3], axis=1)) == 3000
+    assert len(seeded.get_offsets()) == 3000
+    assert np.isfinite(np.vstack([coloured.get_offsets(), seeded.get_offsets()])).all()
     kf.plot.silhouette(pair[0], result, axes[2], metric="cosine")
     score = kf.silhouette_score(pair[0], result.labels, **COSINE)
     assert axes[2].get_title() == f"mean {score:.3f}"

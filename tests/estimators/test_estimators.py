@@ -62,7 +62,8 @@ def test_public_attributes_are_scikit_learns(name):
 
 
 def test_kmeans_is_the_function():
-    model, result = kf.KMeans(7, random_state=3).fit(X), kf.kmeans(X, 7, random_state=3)
+    model = kf.KMeans(7, random_state=3).fit(X)
+    result = kf.kmeans(X, 7, effort="standard", random_state=3)
     np.testing.assert_array_equal(model.cluster_centers_, result.centers)
     assert (model.inertia_, model.n_iter_) == (result.inertia, result.n_iter)
 

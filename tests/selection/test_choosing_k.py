@@ -74,7 +74,9 @@ def test_the_table_prints_converts_and_pickles():
     sweep = kf.choose_k(grid(2), range(1, 6), random_state=0)
     lines = repr(sweep).splitlines()
     assert lines[0].split() == list(sweep.to_frame().columns) == ["k", "inertia", *CRITERIA[:5]]
-    assert [len(line) - len(lines[0]) for line in lines] == [0, 0, 0, 0, 23, 0]
+    assert [len(line) - len(lines[0]) for line in lines[:7]] == [0, 0, 0, 0, 23, 0, 0]
+    picks = [sweep.picks[name] for name in ("elbow", *CRITERIA[:5])]
+    assert lines[6].split() == ["pick", *map(str, picks)]
     assert sweep.to_frame().isna().sum().tolist() == [0, 0, 1, 1, 1, 0, 0]
     stored = pickle.dumps(sweep)
     assert repr(pickle.loads(stored)) == repr(sweep)
@@ -90,7 +92,6 @@ def test_few_distinct_rows_give_their_number(criterion):
 @pytest.mark.parametrize(
     ("ks", "options", "message"),
     [
-        (5, {}, r"such as range\(2, 16\)"),
         ([], {}, "at least 1 values"),
         ([2, 3], {"criterion": "elbow"}, "at least 3 values"),
         ([0, 2], {}, "at least 1, but is 0"),

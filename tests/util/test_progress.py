@@ -13,7 +13,7 @@ CALLS = {
     "standard": (lambda **o: kf.kmeans(X, 70, **o), "seeding lloyd"),
     "starts": (lambda **o: kf.kmeans(X, 9, n_init=2, init="k-means||", **o), "seeding lloyd"),
     "fast": (lambda **o: kf.kmeans(X, 9, effort="fast", **o), "seeding sample"),
-    "best": (lambda **o: kf.kmeans(X, 9, effort="best", **o), "seeding lloyd breathing"),
+    "best": (lambda **o: kf.kmeans(X, 9, effort="best", **o), "seeding lloyd restarts breathing"),
     "hartigan": (lambda **o: kf.kmeans(X, 9, algorithm="hartigan", **o), "seeding hartigan"),
     "in passes": (lambda **o: kf.kmeans(Sliced(X), 9, **o), "seeding sample lloyd"),
     "sweep": (lambda **o: kf.choose_k(X, range(1, 7), silhouette_rows=500, **o).best, "sweep"),
@@ -53,7 +53,7 @@ def test_a_run_can_be_ended_with_a_valid_result(call, last):
 
 def test_there_is_one_event_for_each_step():
     events = []
-    result = kf.kmeans(X[:900], 5, tol=0, random_state=0, progress=events.append)
+    result = kf.kmeans(X[:900], 5, effort="standard", tol=0, random_state=0, progress=events.append)
     assert [event.step for event in events] == list(range(result.n_iter + 1))
     assert events[-1].inertia == result.inertia
     early = kf.kmeans(X[:900], 5, random_state=0, progress=lambda event: event.step == 2)
@@ -77,3 +77,10 @@ def test_a_missing_extra_is_named(package, use, extra):
         run_python(
             f"import sys; sys.modules[{package!r}] = None; import kmeanspp_fast as kf; {use}"
         )
+
+
+def test_the_bar_counts_starts_and_ends_on_the_results_inertia(capsys):
+    result = kf.kmeans(X[:900], 9, n_init=4, random_state=0, progress=True)
+    last_line = capsys.readouterr().err.splitlines()[-1]
+    assert "start 4 of 4" in last_line
+    assert f"inertia {result.inertia:.6g}" in last_line

@@ -20,6 +20,13 @@ class Csr(NamedTuple):
     values: Array  # float32 where that holds them, else float64
     d: int
 
+    def take(self, rows: Array) -> Csr:
+        """A copy of these rows."""
+        lengths = self.starts[rows + 1] - self.starts[rows]
+        starts = np.concatenate([[0], lengths.cumsum()], dtype=np.int64)
+        places = np.arange(starts[-1]) + (self.starts[rows] - starts[:-1]).repeat(lengths)
+        return Csr(starts, self.columns[places], self.values[places], self.d)
+
 
 # Dense parts side by side (one matrix, or a table's columns), or a sparse matrix.
 type Matrix = tuple[Array, ...] | Csr

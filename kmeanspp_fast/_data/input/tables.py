@@ -36,16 +36,46 @@ def feature_names(X: Any) -> list[Any] | None:
     ]
 
 
-def check_column_order(X: Any, centers: Any, name: str) -> None:
-    """Columns go by position, so the same names in another order must be a mistake."""
-    theirs = column_names(centers)
-    ours = theirs and column_names(X)
-    if ours and theirs and ours != theirs and Counter(ours) == Counter(theirs):
-        place = next(i for i, column in enumerate(ours) if column != theirs[i])
+def select_columns(X: Any, wanted: list[Any] | None, name: str = "X") -> Any:
+    """A table with just these columns, in this order. Anything else is returned as it is."""
+    names = None if wanted is None or hasattr(type(X), "collect") else column_names(X)
+    if names is None or wanted is None or names == wanted:
+        return X
+    counts = Counter(names)
+    if missing := [column for column in wanted if column not in counts]:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        shown = ", ".join(map(repr, missing[:5])) + more
+        raise ValueError(f"{name} lacks the column{'s' * (len(missing) > 1)} {shown} of the model")
+    counts += Counter(wanted)
+    if repeated := [column for column in wanted if counts[column] > 2]:
         raise ValueError(
-            f"X and {name} have the same columns in different orders: column {place} is "
-            f"{ours[place]!r} in X, and {theirs[place]!r} in {name}; reorder one of them"
+            f"{name} cannot be matched by name, since several columns are called {repeated[0]!r}"
         )
+    return X.select(wanted) if hasattr(type(X), "column_names") else X[wanted]
+
+
+def select_shared_columns(X: Any, other: Any, name: str) -> Any:
+    """The columns of the table `other`, if X has them all. Otherwise columns go by position."""
+    wanted = column_names(other)
+    names = wanted and column_names(X)
+    if wanted and names and set(wanted) <= set(names):
+        return select_columns(X, wanted, name)
+    return X
+
+
+def check_weights_index(X: Any, sample_weight: Any) -> None:
+    """Weights go by position, so a pandas Series with another index must be a mistake."""
+    if not all(hasattr(type(v), "iloc") and not is_lazy_table(v) for v in (X, sample_weight)):
+        return
+    if len(X) == len(sample_weight) and not X.index.equals(sample_weight.index):
+        pairs = list(zip(X.index, sample_weight.index, strict=True))
+        row = next((i for i, (ours, theirs) in enumerate(pairs) if repr(ours) != repr(theirs)), -1)
+        if row >= 0:
+            raise ValueError(
+                f"sample_weight's index is not that of X: row {row} is {pairs[row][0]!r} in X, and "
+                f"{pairs[row][1]!r} in sample_weight; pass sample_weight.loc[X.index], or its "
+                "to_numpy() to go by position"
+            )
 
 
 def is_lazy_table(X: Any) -> bool:

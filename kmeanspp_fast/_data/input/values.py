@@ -1,6 +1,7 @@
 """Finding the place of a fault that a kernel has reported."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NoReturn
 
 import numpy as np
@@ -38,7 +39,7 @@ def raise_for_size(
         for values, start in _blocks(matrix)
         for cell in [_cell(matrix, values, start, np.abs(values, dtype=np.float64).argmax())]
     ]
-    _, name, (row, column, value) = max(largest)
+    _, name, (row, column, value) = max(largest, key=itemgetter(0))  # X, if a centre copies its row
     row += first_row * (name == "X")
     if abs(value) < 1e100:
         raise ValueError("the weighted inertia overflows float64: scale sample_weight down")

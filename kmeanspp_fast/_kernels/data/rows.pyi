@@ -17,5 +17,6 @@ class Rows:
         selection: Array | None,
         n_threads: int,
         normalize: bool = False,
+        scaling: Array | None = None,
     ) -> None: ...
     def copy(self, indices: Array, out: Array) -> None: ...

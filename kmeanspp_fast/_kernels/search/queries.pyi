@@ -1,0 +1,9 @@
+from typing import final
+
+from ..._util.types import Array
+from .nearest import Search
+
+@final
+class Queries:
+    def __init__(self, search: Search) -> None: ...
+    def label(self, X: Array, distances: Array | None) -> Array | None: ...

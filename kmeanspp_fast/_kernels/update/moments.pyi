@@ -1,0 +1,17 @@
+from typing import final
+
+from typing_extensions import disjoint_base
+
+from ..._util.types import Array
+from ..data.rows import Rows
+
+@disjoint_base
+class PartedSums: ...
+
+@final
+class ColumnSums(PartedSums):
+    def __init__(self, rows: Rows, scaling: Array, out: Array) -> None: ...
+
+@final
+class LabelSums(PartedSums):
+    def __init__(self, rows: Rows, labels: Array, values: Array | None, out: Array) -> None: ...

@@ -1,0 +1,1 @@
+"""A fitted model: using it on new rows, and showing it."""

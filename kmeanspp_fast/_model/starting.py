@@ -1,0 +1,17 @@
+"""Starting a fit from a model's centres."""
+
+from .._data.input.tables import column_names
+from .._data.source import Source
+from .._util.types import Array
+from .clustering import Clustering
+
+
+def centers_to_start_from(model: Clustering, source: Source) -> Array:
+    """Its centres, for rows that are read as its own were. The functions see to that."""
+    model._metric_for(source.metric.name)
+    if model.column_scales is not None and not source.scaling:
+        raise ValueError("init was fitted with scale=True, which this lacks: pass init.centers")
+    names = column_names(source.schema)
+    if names and model.columns and names != model.columns:
+        raise ValueError(f"X must have the columns of init, in its order: {model.columns!r:.200}")
+    return model.centers

@@ -1,0 +1,93 @@
+"""The columns' weighted means and standard deviations, in one pass over any source."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.input.sparse import Csr
+from .._data.memory import Data
+from .._data.source import Source
+from .._kernels.update.moments import ColumnSums
+from .._util.types import Array
+from .passes import check_values
+
+MIN_PLAIN_GAP, MAX_PLAIN_GAP = 1e-100, 1e100  # beyond them, squares are taken in another unit
+MIN_SCALE = 1e-300  # whose inverse float64 holds
+
+
+class Moments(NamedTuple):
+    weight: float
+    means: Array
+    deviations: Array
+
+    def merge(self, later: Moments) -> Moments:
+        """Chan, Golub and LeVeque (1979), with no squares that could leave float64's range."""
+        if not (self.weight and later.weight):
+            return self if self.weight else later
+        weight = self.weight + later.weight
+        own, other = self.weight / weight, later.weight / weight
+        gaps = later.means - self.means
+        within = np.hypot(own**0.5 * self.deviations, other**0.5 * later.deviations)
+        return Moments(
+            weight, self.means + other * gaps, np.hypot(within, (own * other) ** 0.5 * gaps)
+        )
+
+
+def column_moments(source: Source) -> Moments:
+    """A column that is constant has a deviation of exactly 0."""
+    with np.errstate(all="ignore"):
+        moments = source.scan(_chunk_moments, Moments.merge)
+    if not np.isfinite(moments.deviations).all():
+        check_values(source)
+        raise ValueError("the range of a column of X overflows float64: scale the data down")
+    return moments
+
+
+def column_scales(source: Source) -> tuple[Array, Array]:
+    """The means and the scales that standardise the columns. A constant one gets the scale 1."""
+    _, means, deviations = column_moments(source)
+    return means, np.where(deviations > MIN_SCALE, deviations, 1.0)
+
+
+@np.errstate(all="ignore")
+def _chunk_moments(chunk: Data) -> Moments:
+    weight = chunk.n if chunk.weights is None else float(chunk.weights.sum())
+    # Measuring from a row keeps the sums from cancelling. A light row might be an outlier.
+    heaviest = 0 if chunk.weights is None else chunk.weights.argmax()
+    origins = chunk.take(np.array([heaviest]))[0].astype(np.float64)
+    factors = np.ones(chunk.d)
+    sums, squares, widest = _column_sums(chunk, origins, factors)
+    if widest.max() > MAX_PLAIN_GAP or widest.min(where=widest > 0, initial=1) < MIN_PLAIN_GAP:
+        factors = 1 / np.where(widest > MIN_SCALE, widest, 1.0)
+        sums, squares, _ = _column_sums(chunk, origins, factors)
+    shifts = sums / (weight or 1)
+    variances = np.maximum(squares / (weight or 1) - shifts**2, 0)
+    return Moments(weight, origins + shifts / factors, np.sqrt(variances) / factors)
+
+
+def _column_sums(chunk: Data, origins: Array, factors: Array) -> Array:
+    """As `ColumnSums` writes them."""
+    out = np.zeros((3, chunk.d))
+    if not chunk.is_sparse:
+        ColumnSums(chunk.rows(), np.array([origins, factors]), out)
+        return out
+    matrix = chunk.matrix
+    assert isinstance(matrix, Csr)
+    if chunk.selection is not None:
+        matrix = matrix.take(chunk.selection)
+    columns, values, weights = matrix.columns, matrix.values, None
+    n_present, total = chunk.n, float(chunk.n)
+    if chunk.weights is not None:
+        weights = chunk.weights.repeat(np.diff(matrix.starts))
+        columns, values, weights = (part[weights > 0] for part in (columns, values, weights))
+        n_present, total = int(np.count_nonzero(chunk.weights)), float(chunk.weights.sum())
+    gaps = values - origins[columns]
+    np.maximum.at(out[2], columns, np.abs(gaps))
+    gaps *= factors[columns]
+    weighted = gaps if weights is None else gaps * weights
+    has_zeros = np.bincount(columns, minlength=chunk.d) < n_present
+    zeros = np.maximum(total - np.bincount(columns, weights, chunk.d), 0) * has_zeros
+    out[0] = np.bincount(columns, weighted, chunk.d) - zeros * origins * factors
+    out[1] = np.bincount(columns, weighted * gaps, chunk.d) + zeros * (origins * factors) ** 2
+    out[2] = np.maximum(out[2], np.abs(origins) * has_zeros)
+    return out
