@@ -44,7 +44,7 @@ def test_hartigan_goes_on_where_lloyd_ends(n, d, k, form):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n, d)).astype(np.float32) * (rng.random((n, d)) < max(0.1, 3 / d))
     given = form(X.astype(np.float64))
-    lloyd = kf.kmeans(given, k, tol=0, random_state=0)
+    lloyd = kf.kmeans(given, k, effort="standard", tol=0, random_state=0)
     result = kf.kmeans(given, k, init=lloyd.centers, algorithm="hartigan", n_threads=1)
     assert result.inertia < lloyd.inertia
     assert (
