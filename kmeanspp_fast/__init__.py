@@ -7,9 +7,13 @@ from ._util import forks as _forks  # noqa: F401  (it must come before the kerne
 
 # isort: split
 from . import reference
+from ._api.codebooks import kmeans_many
 from ._api.config import show_config
-from ._api.functions import assign, init_centers, kmeans, kmeans_plusplus
+from ._api.functions import assign, kmeans
+from ._api.seeding import init_centers, kmeans_plusplus
+from ._data.concatenation import concat
 from ._model.clustering import Clustering
+from ._model.clusterings import Clusterings
 from ._selection.result import Sweep
 from ._selection.silhouette import silhouette_score
 from ._selection.sweep import choose_k
@@ -20,14 +24,17 @@ from ._util.result import FewDistinctRowsWarning, RangeEdgeWarning
 # What needs an extra is left out, so that `import *` works without it.
 __all__ = [
     "Clustering",
+    "Clusterings",
     "FewDistinctRowsWarning",
     "ProgressEvent",
     "RangeEdgeWarning",
     "Sweep",
     "assign",
     "choose_k",
+    "concat",
     "init_centers",
     "kmeans",
+    "kmeans_many",
     "kmeans_plusplus",
     "reference",
     "show_config",

@@ -11,7 +11,7 @@ import numpy as np
 from ._model.clustering import Clustering
 from ._util.types import Array
 
-__all__ = ["assign", "kmeans", "kmeans_plusplus", "lloyd"]
+__all__ = ["assign", "best_on_a_line", "kmeans", "kmeans_plusplus", "lloyd", "nearest_lists"]
 
 BLOCK_VALUES = 1 << 16  # distances computed at once
 
@@ -40,6 +40,20 @@ def assign(X: Array, centers: Array) -> Array:
     return nearest(X, centers)[0]
 
 
+def nearest_lists(X: Array, centers: Array, n_nearest: int) -> tuple[Array, Array]:
+    """Each row's nearest centres in order, the lowest index first on a tie, and their distances."""
+    size = max(1, BLOCK_VALUES // len(centers))
+    labels, distances = np.empty((len(X), n_nearest), np.int32), np.empty((len(X), n_nearest))
+    for first in range(0, len(X), size):
+        block, rows = (
+            squared_distances(X[first : first + size], centers),
+            slice(first, first + size),
+        )
+        labels[rows] = block.argsort(axis=1, kind="stable")[:, :n_nearest]
+        distances[rows] = np.take_along_axis(block, labels[rows], axis=1)
+    return labels, distances
+
+
 def draw(masses: Array, count: int, rng: np.random.Generator) -> Array:
     """Independent indices, each in proportion to its mass."""
     cumulative = np.cumsum(masses, dtype=np.float64)
@@ -50,6 +64,7 @@ def kmeans_plusplus(
     X: Array,
     n_clusters: int,
     *,
+    given: Array | None = None,
     n_local_trials: int | None = None,
     sample_weight: Array | None = None,
     random_state: Any = None,
@@ -62,8 +77,8 @@ def kmeans_plusplus(
     rng = np.random.default_rng(random_state)
     weights = _weights(X, sample_weight)
     trials = n_local_trials or 2 + int(math.log(n_clusters))
-    indices = [draw(weights, 1, rng)[0]]
-    closest = nearest(X, X[indices])[1]
+    indices = [draw(weights, 1, rng)[0]] if given is None else []
+    closest = nearest(X, X[indices] if given is None else given)[1]
     while len(indices) < n_clusters:
         candidates = draw(weights * closest, trials, rng)
         outcomes = [np.minimum(closest, nearest(X, X[[index]])[1]) for index in candidates]
@@ -151,6 +166,36 @@ def kmeans(
         X, n_clusters, sample_weight=sample_weight, random_state=random_state
     )
     return lloyd(X, start, max_iter=max_iter, tol=tol, sample_weight=sample_weight)
+
+
+def best_on_a_line(values: Array, n_clusters: int, sample_weight: Array | None = None) -> Array:
+    """The centres with the least inertia, by the dynamic programme of Bellman (1973).
+
+    The values need `n_clusters` distinct ones with weight. Time grows with their number squared.
+    """
+    weights = _weights(values, sample_weight)
+    points, places = np.unique(values[weights > 0].astype(np.float64), return_inverse=True)
+    weights, n = np.bincount(places, weights[weights > 0]), len(points)
+    # least[c, end] is the cost of the first `end` points in c clusters.
+    least, starts = np.full((n_clusters + 1, n + 1), np.inf), np.zeros((n_clusters + 1, n + 1), int)
+    least[0, 0] = 0
+    # Of the cluster from each start to the latest point: its weight, its cost, and how far below
+    # that point its mean lies. Each is a sum of positive terms, so nothing cancels.
+    totals, costs, below = np.zeros((3, n))
+    for last, weight in enumerate(weights):
+        below[:last] += points[last] - points[last - 1]
+        kept = totals[:last] / (totals[:last] + weight)
+        costs[:last] += weight * kept * below[:last] ** 2
+        below[:last] *= kept
+        totals[: last + 1] += weight
+        options = least[:-1, : last + 1] + costs[: last + 1]
+        least[1:, last + 1], starts[1:, last + 1] = options.min(axis=1), options.argmin(axis=1)
+    labels, end = np.empty(n, np.intp), n
+    for c in range(n_clusters, 0, -1):
+        labels[starts[c, end] : end], end = c - 1, starts[c, end]
+    heaviest_first = np.argsort(-weights)  # so that each mean is measured from near itself
+    rows = points[heaviest_first, None], weights[heaviest_first], labels[heaviest_first]
+    return means(*rows, np.zeros((n_clusters, 1)))
 
 
 def column_moments(X: Array, sample_weight: Array | None = None) -> tuple[Array, Array]:

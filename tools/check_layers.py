@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ("core", "data", "tiles", "search", "update", "lloyd", "seeding", "pairwise")
+LAYERS = ("core", "data", "tiles", "search", "update", "lloyd", "seeding", "pairwise", "fits")
 CIMPORT = re.compile(r"^\s*from (?:\.\.|kmeanspp_fast\._kernels\.)(\w+)\S* c?import", re.MULTILINE)
 
 

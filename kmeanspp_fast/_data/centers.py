@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._util.result import counted
 from .._util.types import Array, MatrixLike
 from .input.dtypes import FLOAT32, FLOAT64
 from .input.values import check_finite
@@ -24,7 +25,7 @@ def centers_for(metric: Metric, centers: Array, name: str) -> Array:
     return scaled
 
 
-def adopt_centers(source: Source, centers: MatrixLike) -> Array:
+def adopt_centers(source: Source, centers: MatrixLike, name: str = "centers") -> Array:
     """Centres that kernels can read. Rows are read as float64 if the centres need it."""
     if not (
         type(centers) is np.ndarray
@@ -34,12 +35,16 @@ def adopt_centers(source: Source, centers: MatrixLike) -> Array:
         and centers.flags.c_contiguous
         and centers.flags.aligned
     ):
-        centers = Data(centers, name="centers").take()
+        centers = Data(centers, name=name).take()
         if source.dtype is FLOAT32 and centers.dtype == FLOAT64:
             with np.errstate(all="ignore"):
                 if (centers.astype(FLOAT32) != centers).any():
                     source.dtype = FLOAT64
         centers = centers.astype(source.dtype, copy=False)
     if centers.shape[1] != source.d:
-        raise ValueError(f"X has {source.d} columns, but the centers have {centers.shape[1]}")
-    return centers_for(source.metric, centers, "centers")
+        is_row = (source.n, source.d) == (centers.shape[1], 1)
+        raise ValueError(
+            f"X has {counted(source.d, 'column')}, but the {name} have {centers.shape[1]}"
+            + "; if X is one row, pass X.reshape(1, -1)" * is_row
+        )
+    return centers_for(source.metric, centers, name)

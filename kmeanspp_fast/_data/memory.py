@@ -52,13 +52,13 @@ class Data(Source):
         sample_weight: Any = None,
         name: str = "X",
         metric: Metric = EUCLIDEAN,
-        parse_text: bool = False,
+        like_sklearn: bool = False,
     ) -> None:
         if type(X) is not np.ndarray and is_lazy_table(X):
             X = X.compute()
         self.given = self.schema = X
         self.metric = metric
-        self.matrix, self.n, self.d, self.dtype = as_matrix(X, name, parse_text)
+        self.matrix, self.n, self.d, self.dtype = as_matrix(X, name, like_sklearn)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
 

@@ -78,7 +78,7 @@ def _slab_starts(X: MatrixLike, row_bytes: int) -> list[int]:
     usual = max(min(SLAB_BYTES // row_bytes, MAX_SLAB_ROWS), 1)
     most = max(min(MAX_SLAB_BYTES // row_bytes, 2 * MAX_SLAB_ROWS), 1)
     starts = [0]
-    for first, end in itertools.pairwise(_stored_starts(X, usual)):
+    for first, end in itertools.pairwise(stored_starts(X, usual)):
         if end - starts[-1] > usual and first > starts[-1]:
             starts.append(first)
         n_slabs = -(-(end - first) // most)
@@ -86,7 +86,7 @@ def _slab_starts(X: MatrixLike, row_bytes: int) -> list[int]:
     return [*starts, int(X.shape[0])]
 
 
-def _stored_starts(X: MatrixLike, usual: int) -> Iterable[int]:
+def stored_starts(X: MatrixLike, usual: int) -> Iterable[int]:
     """The same for the stored chunks. Small ones of one size come in runs of up to `usual` rows."""
     if sizes := getattr(X, "read_chunk_sizes", None):  # Zarr's, which may differ
         return itertools.accumulate(sizes[0], initial=0)

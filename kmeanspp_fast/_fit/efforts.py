@@ -8,6 +8,7 @@ from .._seeding.given import given_centers
 from .best import MAX_SMALL_JOB, search_on
 from .coreset import importance_sample
 from .fast import fit_fast
+from .line import fit_exactly, has_exact_fit
 from .plan import Fit, Plan, best_start, finisher, in_given_units, refine
 
 
@@ -51,6 +52,8 @@ def _fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
             f"algorithm={plan.algorithm!r} moves one row at a time, so X must be in memory or in "
             "a memory map: load it first, or use algorithm='lloyd'"
         )
+    if has_exact_fit(source, plan) and (exact := fit_exactly(source, k, plan)):
+        return exact
     if plan.effort == "fast":
         return fit_fast(source, k, plan, seed)
 

@@ -114,17 +114,20 @@ def labelled(data: Data, centers: Array, labels: Array, distances: Array, cost: 
     return Fit(result, add_by_label(data, labels, distances, k).tolist(), weights.tolist())
 
 
+def fit_at(source: Source, centers: Array) -> Fit:
+    """The fit that has these centres, with no steps."""
+    if not (data := source.in_memory):
+        return refine(make_refiner(source, len(centers)), centers, Plan(None, 1, 0, 0.0), None)
+    labels, cost = label_and_cost(data, centers, distances := np.empty(data.n))
+    return labelled(data, centers, labels, distances, cost)
+
+
 def in_given_units(source: Source, done: Fit) -> Fit:
     """Undo the scaling of the centres. They round in that, so the rows are labelled again."""
     assert source.scaling
     result = done.result
     centers = source.scaling.undo(result.centers)
-    scaled = source.scaling.apply(centers)
-    if data := source.in_memory:
-        labels, cost = label_and_cost(data, scaled, distances := np.empty(data.n))
-        done = labelled(data, scaled, labels, distances, cost)
-    else:
-        done = refine(make_refiner(source, len(scaled)), scaled, Plan(None, 1, 0, 0.0), None)
+    done = fit_at(source, source.scaling.apply(centers))
     return done.with_fields(centers=centers, n_iter=result.n_iter, converged=result.converged)
 
 

@@ -47,10 +47,11 @@ def fit_with_progress(source: Source, k: int, plan: Plan, seed: int, option: Pro
     return done.with_fields(labels=source.spread(done.result.labels))
 
 
-def warn_if_few(n_distinct: int, k: int) -> None:
+def warn_if_few(n_distinct: int, k: int, besides_given: bool = False, name: str = "X") -> None:
     if n_distinct < k:
         warn(
-            f"X has only {n_distinct} distinct rows with positive weight, fewer than "
-            f"n_clusters={k}, so {k - n_distinct} of the centers are of no use",
+            f"{name} has only {n_distinct} distinct rows with positive weight"
+            f"{' besides those given' * besides_given}, fewer than n_clusters={k}, so "
+            f"{k - n_distinct} of the centers are of no use",
             FewDistinctRowsWarning,
         )

@@ -7,18 +7,21 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from .._data.centers import centers_for
+from .._data.input.columns import is_column
 from .._data.input.tables import column_names, feature_names, select_columns
 from .._data.input.values import check_finite
 from .._data.memory import Data
 from .._data.metrics import Metric, metric_named
 from .._data.opening import open_source
+from .._ops.passes import label_source
 from .._util.float_mode import in_default_float_mode
+from .._util.options import check_n_nearest
 from .._util.pickling import PickledByPublicName
 from .._util.result import computed
 from .._util.types import Array, MatrixLike
 from . import display
 from .packed import WatchedArray, distrust, label_few_rows, label_plain_rows, own_array
-from .predicting import Standardisation, label_source, ready_to_label
+from .predicting import Standardisation, ready_to_label
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +68,7 @@ class Clustering(PickledByPublicName):
     columns: list[Any] | None = None
     column_means: Array | None = None
     column_scales: Array | None = None
-    _features: list[Any] | None = None  # the centres' column names, if some column holds vectors
+    _features: list[Any] | None = None  # the centres' column names, where they are not those
     _weights: Array | None = None  # of each cluster
     _inertias: Array | None = None
     _dominant: tuple[Any, float] | None = None  # a column with most of the variance, and its share
@@ -100,14 +103,29 @@ class Clustering(PickledByPublicName):
 
     @overload
     def predict(
-        self, X: MatrixLike, *, return_distances: Literal[False] = ..., n_threads: int | None = ...
+        self,
+        X: MatrixLike,
+        *,
+        n_nearest: int | None = ...,
+        return_distances: Literal[False] = ...,
+        n_threads: int | None = ...,
     ) -> Array: ...
     @overload
     def predict(
-        self, X: MatrixLike, *, return_distances: Literal[True], n_threads: int | None = ...
+        self,
+        X: MatrixLike,
+        *,
+        n_nearest: int | None = ...,
+        return_distances: Literal[True],
+        n_threads: int | None = ...,
     ) -> tuple[Array, Array]: ...
     def predict(
-        self, X: MatrixLike, *, return_distances: bool = False, n_threads: int | None = None
+        self,
+        X: MatrixLike,
+        *,
+        n_nearest: int | None = None,
+        return_distances: bool = False,
+        n_threads: int | None = None,
     ) -> Any:
         """Label each row of X with its nearest centre, under the fit's metric and scaling.
 
@@ -116,34 +134,48 @@ class Clustering(PickledByPublicName):
         X : array, table or sparse matrix of shape (n_rows, n_columns)
             Any form that `kmeans` takes. If both it and the fit's X are tables, their columns are
             matched by name, and extra ones are ignored. Otherwise they go by position.
-        return_distances, n_threads
+        n_nearest, return_distances, n_threads
             As in `assign`.
 
         Returns
         -------
-        labels : ndarray of shape (n_rows,), int32
-        distances : ndarray of shape (n_rows,), float64
+        labels : ndarray of shape (n_rows,) or (n_rows, n_nearest), int32
+        distances : ndarray of the same shape, float64
             The squared distances, if `return_distances` is set. They are in scaled units if the
             fit was.
         """
+        if n_nearest is not None:
+            n_nearest = check_n_nearest(n_nearest, len(vars(self)["centers"]))
         if n_threads is None and not return_distances:
-            labels = label_plain_rows(self, X)
+            labels = label_plain_rows(self, X, n_nearest)
             if labels is not None:
                 return labels
-        return self._predict(X, self._metric_for(None), return_distances, n_threads)
+        return self._predict(X, self._metric_for(None), n_nearest, return_distances, n_threads)
 
     @in_default_float_mode
     def _predict(
-        self, X: MatrixLike, metric: Metric, return_distances: bool, n_threads: int | None
+        self, X: MatrixLike, metric: Metric, n_nearest: Any, with_distances: bool, n_threads: Any
     ) -> Any:
         source = open_source(select_columns(X, self.columns), None, metric)
         standardisation = self._standardisation
+        length = check_n_nearest(n_nearest, len(vars(self)["centers"]))
         source.use_threads(n_threads, 0)  # checks it
-        found = label_few_rows(self, "centers", source, standardisation, return_distances)
+        found = label_few_rows(self, "centers", source, standardisation, with_distances, length)
         if found is not None:
             return found
         centers = ready_to_label(source, vars(self)["centers"], standardisation, n_threads)
-        return label_source(source, centers, return_distances)
+        return label_source(source, centers, with_distances, length)
+
+    @property
+    def breaks(self) -> Array | None:
+        """For one column, the boundaries between the clusters, in ascending order. Otherwise None.
+
+        Each is halfway between two centres. A value at a boundary goes to the lower label.
+        """
+        if self.centers.shape[1] > 1:
+            return None
+        halves = np.sort(self.centers[:, 0]).astype(np.float64) / 2
+        return halves[:-1] + halves[1:]
 
     def _metric_for(self, given: str | None) -> Metric:
         """The model's own, which a `metric` given beside it must agree with."""
@@ -217,5 +249,7 @@ Clustering.centers = WatchedArray("centers")  # type: ignore[assignment]
 def named_columns(X: MatrixLike, d: int) -> dict[str, Any]:
     """The fields of a `Clustering` that name the d columns of X."""
     columns = column_names(X)
+    if d == 1 and is_column(X) and getattr(X, "name", None) not in (None, ""):
+        return {"columns": None, "_features": [X.name]}
     has_vectors = columns is not None and len(columns) != d
     return {"columns": columns, "_features": feature_names(X) if has_vectors else None}

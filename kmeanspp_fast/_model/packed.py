@@ -7,6 +7,7 @@ trusted again once they match, and nothing but the model refers to the array.
 
 import copy
 import sys
+from collections import defaultdict
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -38,29 +39,29 @@ class PackedCenters:
         self.reads_plainly = not (metric.normalize or scaling)
         with np.errstate(all="ignore"):
             self.needs_float64 = bool((self.centers.astype(FLOAT32) != self.centers).any())
-        self.idle: dict[np.dtype[Any], list[Queries]] = {FLOAT32: [], FLOAT64: []}
+        self.idle: defaultdict[tuple[np.dtype[Any], bool], list[Queries]] = defaultdict(list)
 
-    def label(self, rows: Array, distances: Array | None) -> Array | None:
+    def label(self, rows: Array, distances: Array | None, length: int | None) -> Array | None:
         """Labels for rows that are as the metric reads them, or None if they are faulty."""
-        dtype = FLOAT64 if self.needs_float64 else rows.dtype
-        if self.reads_plainly and distances is None:
+        if self.reads_plainly and distances is None and length is None:
             labels = assign_if_small(rows, self.centers)
             if labels is not None:
                 return labels
-        idle = self.idle[dtype]
+        kind = FLOAT64 if self.needs_float64 else rows.dtype, length is not None
+        idle = self.idle[kind]
         try:
             queries = idle.pop()
         except IndexError:
-            queries = self._pack(dtype)
-        labels = queries.label(rows, distances)
+            queries = self._pack(*kind)
+        labels = queries.label(rows, distances, length or 1)
         idle.append(queries)
         return labels
 
     @in_default_float_mode
-    def _pack(self, dtype: np.dtype[Any]) -> Queries:
+    def _pack(self, dtype: np.dtype[Any], lists: bool) -> Queries:
         centers = self.centers.astype(dtype, copy=False)
         centers = self.scaling.apply(centers) if self.scaling else centers
-        return make_queries(centers_for(self.metric, centers, "centers"))
+        return make_queries(centers_for(self.metric, centers, "centers"), lists)
 
 
 _packed: WeakKeyDictionary[Any, PackedCenters] = WeakKeyDictionary()
@@ -104,7 +105,7 @@ def own_array(state: dict[str, Any], name: str) -> dict[str, Any]:
     return state
 
 
-def label_plain_rows(model: Any, X: Any) -> Array | None:
+def label_plain_rows(model: Any, X: Any, length: int | None = None) -> Array | None:
     """The quick way for a few rows of floats, once the centres are packed. Otherwise None."""
     if type(X) is not np.ndarray or (X.dtype is not FLOAT32 and X.dtype is not FLOAT64):
         return None
@@ -113,11 +114,16 @@ def label_plain_rows(model: Any, X: Any) -> Array | None:
         return None
     if X.ndim != 2 or len(X) > MAX_QUERY_ROWS or packed.metric.name != model.metric:
         return None
-    return packed.label(X, None)
+    return packed.label(X, None, length)
 
 
 def label_few_rows(
-    model: Any, name: str, source: Source, standardisation: Standardisation, return_distances: bool
+    model: Any,
+    name: str,
+    source: Source,
+    standardisation: Standardisation,
+    return_distances: bool,
+    length: int | None = None,
 ) -> Any:
     """What `predict` returns, by the centres in the attribute `name`.
 
@@ -134,8 +140,8 @@ def label_few_rows(
         data.dtype = FLOAT64
     if packed.scaling:
         data.read_through(packed.scaling)
-    distances = np.empty(data.n) if return_distances else None
-    labels = packed.label(data.take(), distances)
+    distances = np.empty((data.n, length) if length else data.n) if return_distances else None
+    labels = packed.label(data.take(), distances, length)
     if labels is None or distances is None:
         return labels
     return (labels, distances) if np.isfinite(distances).all() else None

@@ -1,10 +1,7 @@
-"""Reading new rows as a model's own were read, and labelling them."""
-
-from typing import Any
+"""Reading new rows as a model's own were read."""
 
 from .._data.centers import adopt_centers
-from .._data.source import NO_CLUSTER, Source
-from .._ops.passes import NO_DISTANCE, labels_of, nearest
+from .._data.source import Source
 from .._util.types import Array, MatrixLike
 
 type Standardisation = tuple[Array, Array] | None  # the columns' means and scales
@@ -21,9 +18,3 @@ def ready_to_label(
     source.standardise(*standardisation)
     assert source.scaling
     return source.scaling.apply(adopted)
-
-
-def label_source(source: Source, centers: Array, return_distances: bool) -> Any:
-    if return_distances:
-        return source.per_row(nearest, (NO_CLUSTER, NO_DISTANCE), centers)
-    return labels_of(source, centers)

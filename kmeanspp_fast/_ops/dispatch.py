@@ -168,12 +168,22 @@ def make_search(data: Data, centers: Array, for_leads: bool = False) -> Search:
     return TiledSearch(rows, centers, max(bits, 16) if for_leads else bits, adaptive=not for_leads)
 
 
-def make_queries(centers: Array) -> Queries:
+def make_list_search(data: Data, centers: Array) -> Search:
+    """For `NearestLists`, which compares with every centre unless it is given tiles."""
+    if data.is_sparse:
+        return SparseSearch(data.rows(), centers)
+    if data.n < MIN_FILTERED_ROWS or data.d > MAX_TILED_COLUMNS:
+        return Search(data.rows(), centers)
+    return TiledSearch(data.rows(), centers, search_bits(data.n, *centers.shape), adaptive=True)
+
+
+def make_queries(centers: Array, lists: bool) -> Queries:
     """For rows that come a few at a time, so that packing the centres once serves them all."""
     rows, (k, d) = Data(centers).rows(), centers.shape
     if d > MAX_TILED_COLUMNS:
-        return Queries(DirectSearch(rows, centers))
-    return Queries(TiledSearch(rows, centers, search_bits(MIN_QUANTISED_ROWS, k, d), adaptive=True))
+        return Queries(DirectSearch(rows, centers), lists)
+    bits = search_bits(MIN_QUANTISED_ROWS, k, d)
+    return Queries(TiledSearch(rows, centers, bits, adaptive=True), lists)
 
 
 def search_bits(n: int, k: int, d: int) -> int:

@@ -1,24 +1,28 @@
 """Passes over the data with fixed centres."""
 
+import copy
 import math
 import operator
 from typing import Any
 
 import numpy as np
 
+from .._data.input.values import check_finite
 from .._data.memory import Data
 from .._data.source import NO_CLUSTER, Source, ZeroRowError
 from .._kernels.data.finite import FiniteCheck
 from .._kernels.search.all_distances import AllDistances
 from .._kernels.search.nearest import Search
+from .._kernels.search.nearest_lists import NearestLists, list_thread_bytes
 from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.update.counting import Count
 from .._kernels.update.moments import LabelSums
 from .._kernels.update.sums import Sums
 from .._util.types import Array
-from .dispatch import arrange, make_search, make_sums, try_filtering_once
+from .dispatch import arrange, make_list_search, make_search, make_sums, try_filtering_once
 
 INT32 = np.dtype(np.int32)
+SPARE_LIST_BYTES = 32 << 20  # for the threads' scores of all the centres
 NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the inertia
 
 
@@ -57,6 +61,21 @@ def nearest(data: Data, centers: Array) -> tuple[Array, Array]:
     return label_and_cost(data, centers, distances)[0], distances
 
 
+def nearest_lists(
+    data: Data, centers: Array, length: int, with_distances: bool
+) -> tuple[Array, ...]:
+    """Each row's `length` nearest centres in order, and then the squared distances if wanted."""
+    check_finite((centers,), "centers")
+    reader = copy.copy(data)
+    room = data.memory_budget // 2 + 2 * centers.nbytes + SPARE_LIST_BYTES
+    reader.n_threads = min(data.n_threads, max(room // list_thread_bytes(len(centers)), 1))
+    search, labels = make_list_search(reader, centers), np.empty((data.n, length), INT32)
+    distances = np.empty(labels.shape) if with_distances else None
+    NearestLists(search).write(labels, distances)
+    data.check(search, 0.0, centers)
+    return (labels,) if distances is None else (labels, distances)
+
+
 def count_labels(data: Data, labels: Array, k: int) -> tuple[Array, int]:
     """The rows with each label, and the number of labels that have weight."""
     sizes = np.empty(k, np.intp)
@@ -81,6 +100,19 @@ def labels_of(source: Source, centers: Array) -> Any:
     """`label` for any source. Those of a Dask array are lazy."""
     arrange(source, len(centers))
     return source.per_row(_labels_alone, (NO_CLUSTER,), centers)[0]
+
+
+def label_source(source: Source, centers: Array, with_distances: bool, length: int | None) -> Any:
+    """What `assign` returns."""
+    if length is not None:
+        blanks = NO_CLUSTER.repeat(length)[None], NO_DISTANCE.repeat(length)[None]
+        found = source.per_row(
+            nearest_lists, blanks[: 1 + with_distances], centers, length, with_distances
+        )
+        return found if with_distances else found[0]
+    if with_distances:
+        return source.per_row(nearest, (NO_CLUSTER, NO_DISTANCE), centers)
+    return labels_of(source, centers)
 
 
 def _labels_alone(chunk: Data, centers: Array) -> tuple[Array]:

@@ -29,16 +29,16 @@ type Method = Callable[[Any, int, int], Array]
 
 
 def any_plusplus(
-    source: Source, k: int, seed: int, trials: int | None = None
+    source: Source, k: int, seed: int, trials: int | None = None, given: Array | None = None
 ) -> tuple[Array, Array, int]:
     if data := source.in_memory:
         arrange(data, k, is_fit=trials != 1 and data.n < ROWS_PER_SEEDING_PASS * k)
-        if (is_used := used_columns(data, k)) is None:
-            return plusplus(data, k, seed, trials)
+        if given is not None or (is_used := used_columns(data, k)) is None:
+            return plusplus(data, k, seed, trials, given)
         used = is_used.nonzero()[0]
         centers, indices, found = plusplus(compact(data, used), k, seed, trials)
         return widen(centers, used, data.d), indices, found
-    return plusplus_in_passes(source, k, seed, trials)
+    return plusplus_in_passes(source, k, seed, trials, given)
 
 
 METHODS: dict[str, Method] = {
@@ -55,6 +55,9 @@ METHODS: dict[str, Method] = {
     "lbg": lbg,
 }
 FOR_ANY_SOURCE = ("auto", "k-means++", "random", "k-means||", "first")  # the rest need `Data`
+# These take the centres so far as a fourth argument. So does k-means++, in `any_plusplus`.
+CONTINUING = {"furthest-first": furthest_first, "subset-furthest-first": subset_furthest_first}
+ROW_PICKERS = ("k-means++", "random", "first", *CONTINUING, "density")
 DETERMINISTIC = ("first", "intelligent", "lbg")
 PARTIAL_READERS = ("random", "first", "subset-furthest-first", "density")  # may miss a NaN
 

@@ -18,16 +18,29 @@ POOL_SHARE, MIN_POOL_VALUES, MIN_POOL = 1 / 32, 8192, 64
 PROBED_ROWS = 2048  # that are looked at to find the least distance that the pool takes in
 
 
-def furthest_first(data: Data, k: int, seed: int) -> Array:
-    """A row drawn by weight, and then each time the row furthest from all so far."""
-    return extend(data, data.take(draw_indices(data, 1, seed)), k)
+def furthest_first(data: Data, k: int, seed: int, given: Array | None = None) -> Array:
+    """A row drawn by weight, or the `given` centres, and then each time the furthest row."""
+    if given is None:
+        return extend(data, data.take(draw_indices(data, 1, seed)), k)
+    return _after(data, given, furthest_rows(data, given, len(given) + k), k)
 
 
-def subset_furthest_first(data: Data, k: int, seed: int) -> Array:
+def subset_furthest_first(data: Data, k: int, seed: int, given: Array | None = None) -> Array:
     """The same on 2 k ln k random rows, which are unlikely to hold an outlier."""
-    size = max(math.ceil(2 * k * math.log(k)), k)
+    total = k if given is None else len(given) + k
+    size = max(math.ceil(2 * total * math.log(total)), k)
     subset = data.subset(forgy_indices(data, min(size, data.n), seed))
-    return extend(data, furthest_rows(subset, subset.take(np.zeros(1, np.intp)), k), k)
+    first = subset.take(np.zeros(1, np.intp)) if given is None else given
+    centers = furthest_rows(data, furthest_rows(subset, first, total), total)
+    return _after(data, first[:0] if given is None else given, centers, k)
+
+
+def _after(data: Data, given: Array, centers: Array, k: int) -> Array:
+    """Exactly k of the centres that follow those given, with repeats if the rows have run out."""
+    rows = (
+        centers[len(given) :] if len(centers) > len(given) else data.take(data.present_rows()[:k])
+    )
+    return np.resize(rows, (k, data.d))
 
 
 def extend(data: Data, centers: Array, k: int) -> Array:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data.centers import centers_for
+from .._data.centers import adopt_centers, centers_for
 from .._data.input.tables import select_shared_columns
 from .._data.input.values import check_finite, raise_for_size
 from .._data.memory import Data
@@ -38,6 +38,20 @@ def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
         check_finite((centers,), f"init, in the data's dtype {data.dtype},")
         raise_for_size({"init": given.matrix}, None)
     return centers_for(data.metric, centers, "init")
+
+
+def earlier_centers(given: MatrixLike, source: Source) -> Array | None:
+    """The option `given`, as the source reads it, or None if that has no rows."""
+    if isinstance(given, Clustering):
+        given = centers_to_start_from(given, source, "given")
+    if given is None or np.shape(given)[:1] == (0,):
+        return None
+    given = select_shared_columns(given, source.schema, "given")
+    centers = adopt_centers(source, given, "given centers")
+    check_finite((centers,), "given")
+    if not float(np.abs(centers).max()) < LARGEST_VALUE:
+        raise_for_size({"given": (centers,)}, None)
+    return centers
 
 
 def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: int) -> Array:

@@ -46,14 +46,15 @@ def plusplus(
 ) -> tuple[Array, Array, int]:
     """Centres, their rows' indices, and how many of them are distinct.
 
-    `given` are the indices of the first centres, if those are settled.
+    They follow the `given` centres, which are not returned.
     """
-    centers = np.empty((k, data.d), data.dtype)
-    indices = np.empty(k, np.intp)
+    n_given = 0 if given is None else len(given)
+    k += n_given
+    centers, indices = np.empty((k, data.d), data.dtype), np.empty(k, np.intp)
     if given is not None:
-        indices[: len(given)], centers[: len(given)] = given, data.take(given)
+        centers[:n_given] = given
     search = search_for(centers) if search_for else make_search(data, centers)
-    sampler = Sampler(search, indices, seed, 0 if given is None else len(given))
+    sampler = Sampler(search, indices, seed, n_given)
     drawer = choose_drawer(data, sampler, k, trials, search_for, rows_per_center)
     if data.progress:
         for count in range(1, k, -(-k // TICKS)):
@@ -65,10 +66,12 @@ def plusplus(
     if found < k:
         check_underflow(data, centers[:found], found, k)
         # Every row now equals a centre. Unused rows keep the indices distinct while they last.
-        present = data.present_rows()
-        unused = np.setdiff1d(present[:k], indices[:found], assume_unique=True)
-        indices[found:] = np.resize(np.concatenate([unused, indices[:found]]), k - found)
+        used = indices[n_given:found]
+        unused = np.setdiff1d(data.present_rows()[:k], used, assume_unique=True)
+        indices[found:] = np.resize(np.concatenate([unused, used]), k - found)
         centers[found:] = data.take(indices[found:])
+    if n_given:
+        return centers[n_given:].copy(), indices[n_given:].copy(), found - n_given
     return centers, indices, found
 
 

@@ -17,13 +17,18 @@ ROUNDING = 1e-6  # a distance this far below zero is taken for zero
 
 
 def manhattan_plusplus(
-    data: Data, k: int, seed: int, trials: int | None
+    data: Data, k: int, seed: int, trials: int | None, given: Array | None
 ) -> tuple[Array, Array, int]:
-    return plusplus(data, k, seed, trials, None, lambda C: ManhattanSearch(data.rows(), C))
+    return plusplus(data, k, seed, trials, given, lambda C: ManhattanSearch(data.rows(), C))
 
 
 def called_plusplus(
-    data: Data, k: int, seed: int, trials: int | None, metric: Callable[[Array, Array], Any]
+    data: Data,
+    k: int,
+    seed: int,
+    trials: int | None,
+    given: Array | None,
+    metric: Callable[[Array, Array], Any],
 ) -> tuple[Array, Array, int]:
     """`metric` takes two rows, and returns their distance."""
     check_values(data)
@@ -50,7 +55,7 @@ def called_plusplus(
 
     try:
         return plusplus(
-            data, k, seed, trials, None, lambda C: CalledSearch(data.rows(), C, distance, errors)
+            data, k, seed, trials, given, lambda C: CalledSearch(data.rows(), C, distance, errors)
         )
     finally:
         if errors:

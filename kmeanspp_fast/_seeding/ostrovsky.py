@@ -22,13 +22,13 @@ def ostrovsky(data: Data, k: int, seed: int) -> Array:
     if np.random.default_rng(seed).random() < 0.5:
         mean, sums = overall_mean(data)
         masses = nearest(data, mean)[1]
-        if (
-            data.metric.normalize
-        ):  # the centre is the mean over its length, which shifts every squared distance
+        # Under cosine, the centre is the mean over its length, which shifts every distance.
+        if data.metric.normalize:
             length = 1 - sums.costs()[0] / (2 * sums.weights()[0])
             masses = length * masses + (1 - length) ** 2
         if data.weights is not None:
             masses *= data.weights
         if masses.any():
             draw(masses, later_seed(seed, -2), first)
-    return plusplus(data, k, seed, 1, first)[0]
+    row = data.take(first)
+    return np.concatenate([row, plusplus(data, k - 1, seed, 1, row)[0]])

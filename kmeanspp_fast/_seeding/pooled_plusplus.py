@@ -24,12 +24,17 @@ SCORED_EVERY = 4  # one proposal in this many is set aside to score greedy candi
 
 
 def plusplus_in_passes(
-    source: Source, k: int, seed: int, trials: int | None = None
+    source: Source, k: int, seed: int, trials: int | None = None, given: Array | None = None
 ) -> tuple[Array, Array, int]:
     """As `plusplus`."""
+    n_given = found = 0 if given is None else len(given)
+    k += n_given
     centers, indices = np.empty((k, source.d), source.dtype), np.empty(k, np.intp)
-    first = one_row(source, seed)
-    centers[:1], indices[:1], found = first.rows, first.indices, 1
+    any_row = one_row(source, seed)
+    if given is None:
+        centers[:1], indices[:1], found = any_row.rows, any_row.indices, 1
+    else:
+        centers[:found] = given
     most = min(POOL_BYTES // centers[0].nbytes, MAX_POOL_DRAWS)
     # A pool serves at least one centre's trials. It need not hold those of all the centres.
     wanted = DRAWS_PER_TRIAL * (trials or 0)
@@ -38,7 +43,7 @@ def plusplus_in_passes(
     )
     if trials is None and size < DRAWS_PER_TRIAL * k * default_trials(k):
         trials = size // (DRAWS_PER_TRIAL * k)
-    batches = [Data(centers[:1])]
+    batches = [Data(centers[:found])]
     while True:
         seed = later_seed(seed, len(batches))
         draws = draw_by_distance(source, batches, size, seed)
@@ -67,6 +72,5 @@ def plusplus_in_passes(
         del draws, drawn, picked, pool, sampler
     source.forget()
     check_underflow(source, centers[:found], found, k)
-    repeats = np.arange(k - found) % found
-    centers[found:], indices[found:] = centers[repeats], indices[repeats]
-    return centers, indices, found
+    centers[found:], indices[found:] = any_row.rows, any_row.indices
+    return centers[n_given:], indices[n_given:], found - n_given

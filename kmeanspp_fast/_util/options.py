@@ -39,6 +39,12 @@ def check_n_clusters(value: Any, n_rows: int) -> int:
     return n_clusters
 
 
+def check_n_nearest(value: Any, n_centers: int) -> int | None:
+    if value is not None and check_count(value, "n_nearest") > n_centers:
+        raise ValueError(f"n_nearest is {value}, but there are only {n_centers} centers")
+    return None if value is None else int(value)
+
+
 def check_tolerance(value: Any, name: str = "tol") -> float:
     if type(value) is not float and not isinstance(value, Real):
         raise WrongTypeError(f"{name} must be a number, but is {value!r}")

@@ -105,9 +105,9 @@ class CentersEstimator(
         return len(self.cluster_centers_)
 
     def _open(self, X: MatrixLike, sample_weight: Any, in_memory: bool) -> Any:
-        """As in scikit-learn, text that spells numbers is read as numbers."""
+        """As in scikit-learn, text that spells numbers is read as numbers, and 1-D X is refused."""
         read = Data if in_memory else open_source
-        return read(X, sample_weight, metric=metric_named(self.metric), parse_text=True)
+        return read(X, sample_weight, metric=metric_named(self.metric), like_sklearn=True)
 
     def _rows_to_fit(
         self, X: MatrixLike, sample_weight: Any, in_memory: bool

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from .._api.functions import kmeans_plusplus
+from .._api.seeding import kmeans_plusplus
 from .._data.memory import Data
 from .._data.metrics import metric_named
 from .._ops.passes import nearest

@@ -91,6 +91,24 @@ cdef inline double defined_distance(
     return total
 
 
+cdef inline void defined_distances(
+    const vd* columns, const char* center, Py_ssize_t d, bint is_float64, vd* out
+) noexcept nogil:
+    """`defined_distance` for LANES rows at once. `columns` has two vectors for each column.
+
+    Each lane must round exactly as that function does: in column order, and never fused.
+    """
+    cdef vd difference, value
+    cdef Py_ssize_t j
+    cdef int half
+    out[0] = out[1] = splat_d(0)
+    for j in range(d):
+        value = splat_d(value_at(center, j, is_float64))
+        for half in range(2):
+            difference = columns[2 * j + half] - value
+            out[half] += difference * difference
+
+
 cdef inline vd distance_lanes(
     const char* row, const char* ahead, const char* center, Py_ssize_t d, bint is_float64
 ) noexcept nogil:

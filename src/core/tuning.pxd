@@ -382,3 +382,20 @@ cdef enum:
     # Tasks that run between merges of their sums. More wake the threads less often, but take
     # memory.
     MAX_PAIR_TASKS = 128
+
+
+# ---- search/nearest_lists ----
+
+cdef enum:
+    # More groups of centres leave fewer candidates, but take longer to search for their bound.
+    GROUPS_PER_LISTED = 4
+    MIN_LIST_GROUPS = 32
+    MAX_SCORE_HALVINGS = 14
+
+
+# ---- fits/line ----
+
+cdef enum:
+    # Blocks for each cluster in the rough problem, which finds about the right penalty.
+    ROUGH_BLOCKS_PER_CLUSTER = 8
+    MIN_PRUNED_BLOCK = 12  # values in an average block; with fewer, pruning takes more than it saves

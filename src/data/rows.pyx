@@ -8,7 +8,7 @@ from ..core.simd cimport HALF, prefetch, prefetch_ragged, round_up, vf
 from ..core.team cimport RangeTask, Team
 from ..core.tuning cimport MAX_ROW_PREFETCH_BYTES, PREFETCH_LEAD_BYTES, TASK_CYCLES
 from .normalize cimport normalize_rows
-from .storage cimport StridedMatrix, copy_rows, describe
+from .storage cimport StridedMatrix, copy_rows, describe_stored
 
 
 cdef inline void normalize_by_width(
@@ -73,14 +73,7 @@ cdef class Rows:
         self.matrices = <StridedMatrix*>self.arena.take(self.n_matrices * sizeof(StridedMatrix))
         cdef Py_ssize_t i
         for i in range(self.n_matrices):
-            array = arrays[i]
-            is_bfloat = array.dtype.char == "E"  # which the buffer protocol has no code for
-            if not describe(
-                array.view("f2") if is_bfloat else array, is_float64, self.matrices + i
-            ):
-                raise TypeError("expected an aligned matrix of a native real dtype")
-            if is_bfloat:
-                self.matrices[i].code = b"E"
+            describe_stored(arrays[i], is_float64, self.matrices + i)
             self.d += self.matrices[i].d
         self.n = self.matrices.n
         self.owners = arrays, scaling

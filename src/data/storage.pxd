@@ -6,6 +6,7 @@ cdef struct StridedMatrix:
 
 
 cdef int describe(object array, bint is_float64, StridedMatrix* matrix) except -1
+cdef int describe_stored(object array, bint is_float64, StridedMatrix* matrix) except -1
 cdef void copy_rows(
     const StridedMatrix* matrix, const Py_ssize_t* index, int count, bint is_float64, char* out,
     Py_ssize_t out_columns,

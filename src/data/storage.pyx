@@ -208,6 +208,16 @@ cdef int describe(object array, bint is_float64, StridedMatrix* matrix) except -
     return readable
 
 
+cdef int describe_stored(object array, bint is_float64, StridedMatrix* matrix) except -1:
+    """The same for an array that must be readable, and may hold bfloat16."""
+    is_bfloat = array.dtype.char == "E"  # which the buffer protocol has no code for
+    if not describe(array.view("f2") if is_bfloat else array, is_float64, matrix):
+        raise TypeError("expected an aligned matrix of a native real dtype")
+    if is_bfloat:
+        matrix.code = b"E"
+    return 0
+
+
 cdef void copy_rows(
     const StridedMatrix* matrix, const Py_ssize_t* index, int count, bint is_float64, char* out,
     Py_ssize_t out_columns,

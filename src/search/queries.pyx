@@ -9,6 +9,7 @@ from ..core.simd cimport SavedFloatMode, enter_default_float_mode, restore_float
 from ..data.rows cimport BLOCK, Block
 from ..data.storage cimport StridedMatrix, copy_rows, describe
 from .nearest cimport Found, Search
+from .nearest_lists cimport NearestLists
 
 cdef object empty, INT32
 from numpy import dtype, empty
@@ -18,20 +19,28 @@ INT32 = dtype("i4")
 
 @cython.final
 cdef class Queries:
-    """The search's own rows serve only to set its scale. One thread may use this at a time."""
+    """The search's own rows serve only to set its scale. One thread may use this at a time.
+
+    If it `lists`, it finds several nearest centres for each row.
+    """
 
     cdef Search search
+    cdef NearestLists lists
     cdef char* scratch
 
-    def __init__(self, Search search not None):
+    def __init__(self, Search search not None, bint lists):
         self.search = search
         self.scratch = <char*>search.rows.arena.take(BLOCK * search.rows.row_bytes)
-        search.reload()
+        if lists:
+            self.lists = NearestLists(search)
+        else:
+            search.reload()
 
-    def label(self, X, distances):
+    def label(self, X, distances, Py_ssize_t length):
         """The labels, or None unless X is a matrix of finite values that fit the centres' dtype.
 
-        The squared distances go to `distances`, unless that is None.
+        The squared distances go to `distances`, unless that is None. `length` is that of each
+        row's list, or 1.
         """
         cdef StridedMatrix matrix
         if not (
@@ -39,12 +48,17 @@ cdef class Queries:
             and matrix.d == self.search.rows.d and matrix.n > 0
         ):
             return None
-        labels = empty(matrix.n, INT32)
-        cdef int32_t* out = <int32_t*>address(labels, "il", matrix.n)
-        cdef double* squares = <double*>address(distances, "d", matrix.n)
+        if self.lists is None:
+            labels = empty(matrix.n, INT32)
+        else:
+            labels = empty((matrix.n, length), INT32)
+        cdef int32_t* out = <int32_t*>address(labels, "il", matrix.n * length)
+        cdef double* squares = <double*>address(distances, "d", matrix.n * length)
         cdef Py_ssize_t first
         cdef SavedFloatMode saved
         self.search.finite = True
+        if self.lists is not None:
+            self.lists.aim(length, out, squares)
         with nogil:
             enter_default_float_mode(&saved)
             for first from 0 <= first < matrix.n by BLOCK:
@@ -68,6 +82,9 @@ cdef class Queries:
         copy_rows(
             matrix, block.index, block.count, self.search.rows.is_float64, self.scratch, matrix.d
         )
+        if self.lists is not None:
+            self.lists.list_block(&block, 0)
+            return
         self.search.find(&block, 0, False, &found, 0)
         memcpy(labels + first, found.label, block.count * sizeof(int32_t))
         if squares:

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..core.distances cimport defined_distance, value_at
+from ..core.distances cimport defined_distance, defined_distances, value_at
 from ..core.memory cimport address
 from ..core.simd cimport (
     HALF, LANES, column_at, column_at_d, if_less_d, is_default_float_mode, minimum_d, narrow,
@@ -60,24 +60,6 @@ cdef inline bint label_row(
         total += distance
     label[0] = nearest
     return isfinite(total)
-
-
-cdef inline void defined_distances(
-    const vd* columns, const char* center, Py_ssize_t d, bint is_float64, vd* out
-) noexcept nogil:
-    """`defined_distance` for LANES rows at once. `columns` has two vectors for each column.
-
-    Each lane must round exactly as that function does: in column order, and never fused.
-    """
-    cdef vd difference, value
-    cdef Py_ssize_t j
-    cdef int half
-    out[0] = out[1] = splat_d(0)
-    for j in range(d):
-        value = splat_d(value_at(center, j, is_float64))
-        for half in range(2):
-            difference = columns[2 * j + half] - value
-            out[half] += difference * difference
 
 
 cdef inline bint label_lanes(

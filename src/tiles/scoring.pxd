@@ -24,3 +24,6 @@ cdef void rank_few_rows(
     const PackedCenters* tier, const Panel* rows, int count, Py_ssize_t first, Py_ssize_t end,
     vf* minima, Ranking* rank,
 ) noexcept nogil
+cdef void score_few_rows(
+    const PackedCenters* tier, const Panel* rows, int count, Py_ssize_t k, vf* scores
+) noexcept nogil

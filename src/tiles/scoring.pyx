@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t
 
 from ..core.simd cimport (
     LANES, TILE_WIDTH, as_float, as_int, ceil_div, choose_i, lane_numbers, less, min_lane,
-    prefetch_ragged, splat, splat_i, vf,
+    prefetch_ragged, splat, splat_i, transpose, vf,
 )
 from .error_bounds cimport PackedCenters, panel_at
 from .microkernels cimport TILE_PANELS, lane_tile, panel_tile
@@ -193,3 +193,30 @@ cdef void rank_few_rows(
             rank_lane(&own, rows, lane, first, end, SHORTS, minima, rank)
         else:
             rank_lane(&own, rows, lane, first, end, FLOATS, minima, rank)
+
+
+cdef vf score_lane(
+    const PackedCenters* tier, const Panel* rows, int lane, Py_ssize_t panel
+) noexcept nogil:
+    """The scores of one row against a panel of centres."""
+    cdef const Panel* centers = panel_at(tier, tier.panels, panel)
+    if tier.precision == BYTES:
+        return lane_tile(rows, lane, centers, tier.n_words, tier.n_dominant, BYTES)
+    if tier.precision == SHORTS:
+        return lane_tile(rows, lane, centers, tier.n_words, tier.n_dominant, SHORTS)
+    return lane_tile(rows, lane, centers, tier.n_words, tier.n_dominant, FLOATS)
+
+
+cdef void score_few_rows(
+    const PackedCenters* tier, const Panel* rows, int count, Py_ssize_t k, vf* scores
+) noexcept nogil:
+    """Like `score_centers`, for the first `count` rows of one panel. It writes whole panels."""
+    cdef vf square[LANES]
+    cdef Py_ssize_t q
+    cdef int lane
+    for q in range(ceil_div(k, LANES)):
+        for lane in range(LANES):
+            square[lane] = score_lane(tier, rows, lane, q) if lane < count else square[0]
+        transpose(square)
+        for lane in range(LANES):
+            scores[(q * LANES + lane) * TILE_PANELS] = square[lane]

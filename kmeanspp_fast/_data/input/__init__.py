@@ -14,13 +14,16 @@ from .tables import table_matrix
 
 
 def as_matrix(
-    X: MatrixLike, name: str = "X", parse_text: bool = False
+    X: MatrixLike, name: str = "X", like_sklearn: bool = False
 ) -> tuple[Matrix, int, int, np.dtype[Any]]:
-    """The matrix, its numbers of rows and columns, and the dtype of its centres."""
+    """The matrix, its numbers of rows and columns, and the dtype of its centres.
+
+    A vector is one column. With `like_sklearn` it is refused, and text may spell numbers.
+    """
     if type(X) is not np.ndarray:
         sparse = sys.modules.get("scipy.sparse")  # loaded already, if X is sparse
         is_sparse = sparse and sparse.issparse(X)
-        if read := as_csr(X, name) if is_sparse else table_matrix(X, name, parse_text):
+        if read := as_csr(X, name) if is_sparse else table_matrix(X, name, like_sklearn):
             matrix, dtype = read
             if isinstance(matrix, Csr):
                 return matrix, len(matrix.starts) - 1, matrix.d, dtype
@@ -32,9 +35,9 @@ def as_matrix(
                     f"each row of {name} must be a vector, but has shape {values.shape[1:]}: "
                     "flatten them first"
                 )
-            if values.dtype.kind in "biuf":
+            if like_sklearn and values.dtype.kind in "biuf":
                 check_shape(values.shape, name, X)
             X = values
-    array = as_dense(X, name, parse_text)
+    array = as_dense(X, name, like_sklearn)
     n_rows, n_columns = array.shape
     return (array,), n_rows, n_columns, center_dtype(array.dtype)

@@ -10,17 +10,19 @@ from ..._util.types import Array, MatrixLike
 from .dtypes import CENTER_DTYPES, MISSING_ADVICE, as_numbers
 
 
-def as_dense(X: MatrixLike, name: str, parse_text: bool = False) -> Array:
-    array = X if type(X) is np.ndarray else _unwrap(X, name)
+def as_dense(X: MatrixLike, name: str, like_sklearn: bool = False) -> Array:
+    array = X if type(X) is np.ndarray else unwrap(X, name)
     if array.dtype.kind == "O" and array.shape[1:] in ((), (1,)) and holds_vectors(array.ravel()):
         array = stack_vectors(array.ravel(), name)
     if array.ndim == 1 and array.dtype.kind not in "biuf":  # no reshape would make numbers of text
-        as_numbers(array[:, None], name, parse_text=parse_text)
+        as_numbers(array[:, None], name, parse_text=like_sklearn)
+    if array.ndim == 1 and len(array) and not like_sklearn:
+        array = array[:, None]
     if array.ndim != 2 or not array.size:
         check_shape(array.shape, name, X)
     if array.dtype in CENTER_DTYPES and array.flags.aligned:
         return array
-    return as_numbers(array, name, parse_text=parse_text)
+    return as_numbers(array, name, parse_text=like_sklearn)
 
 
 def is_sliceable(X: MatrixLike) -> bool:
@@ -58,6 +60,8 @@ def check_shape(shape: tuple[int, ...], name: str, X: MatrixLike) -> None:
             f"or {array}.reshape(1, -1) if it is one row"
         )
     advice = f"; to cluster its last axis, pass {array}.reshape(-1, {shape[-1]})" if shape else ""
+    if len(shape) == 3 and name == "X":
+        advice += "; to cluster each of its matrices, call kmeans_many"
     raise ValueError(f"{name} must be 2-D, rows by columns, but has shape {shape}{advice}")
 
 
@@ -93,19 +97,24 @@ def _is_missing(cell: Any) -> bool:
     return type(cell).__name__ == "NAType" or (isinstance(cell, float) and cell != cell)
 
 
-def _unwrap(X: MatrixLike, name: str) -> Array:
+def unwrap(X: MatrixLike, name: str) -> Array:
     if isinstance(X, Mapping):
         raise WrongTypeError(
             f"{name} is a {type(X).__name__}: pass one of its arrays, or a DataFrame made from it"
         )
     if isinstance(X, list | tuple):
+        if X and len(getattr(X[0], "shape", ())) == 2:
+            raise ValueError(
+                f"{name} is a {type(X).__name__} of matrices: to cluster all their rows together, "
+                f"pass concat({name}); to cluster each by itself, call kmeans_many"
+            )
         return stack_vectors(X, name)
     if hasattr(X, "__dask_graph__") and not hasattr(X, "__array__"):  # with query planning
         X = X.compute()
     if hasattr(X, "detach"):  # a PyTorch tensor; NumPy has no bfloat16
         X = X.detach().float() if str(X.dtype).endswith("bfloat16") else X.detach()
-    if hasattr(X, "filled") and np.ndim(X) == 2 and np.ma.is_masked(X):
-        row, column = divmod(int(np.ma.getmaskarray(X).argmax()), X.shape[1])
+    if hasattr(X, "filled") and np.ndim(X) in (1, 2) and np.ma.is_masked(X):
+        row, column = divmod(int(np.ma.getmaskarray(X).argmax()), X.size // len(X))
         raise ValueError(
             f"{name} has a masked value at row {row}, column {column}: {MISSING_ADVICE}"
         )

@@ -1,0 +1,68 @@
+"""The public functions for quantisers and vector indexes."""
+
+import contextlib
+from typing import Any
+
+from .._data.metrics import metric_named
+from .._data.problems import Problems
+from .._fit.many import fit_many
+from .._fit.plan import make_plan
+from .._model.clusterings import Clusterings
+from .._util.float_mode import in_default_float_mode
+from .._util.options import check_flag, seed_from
+from .._util.progress import Bar
+from .._util.types import RandomState
+
+
+@in_default_float_mode
+def kmeans_many(
+    problems: Any,
+    n_clusters: int,
+    *,
+    init: Any = "auto",
+    effort: str = "standard",
+    n_init: int = 1,
+    max_iter: int = 300,
+    tol: float = 1e-4,
+    progress: bool = False,
+    sample_weight: Any = None,
+    random_state: RandomState = None,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
+) -> Clusterings:
+    """Cluster each of many matrices by itself, with the threads shared out among them.
+
+    A problem's result depends only on its rows, its place and the seed. With one column, it is the
+    clustering with the least inertia, as in `kmeans`.
+
+    Parameters
+    ----------
+    problems : array of shape (n_problems, n_rows, n_columns), or list
+        An array may have any strides, and is read in place. A list holds arrays, tables or sparse
+        matrices with the same columns, and any numbers of rows.
+    n_clusters, n_init, max_iter, tol, random_state, metric, n_threads
+        As in `kmeans`, for each problem.
+    init : str, callable, or array of shape (n_problems, n_clusters, n_columns), default "auto"
+        As in `kmeans`. Small problems are quickest with the default.
+    effort : {"fast", "standard", "best"}, default "standard"
+        As in `kmeans`. For problems of up to 100,000 rows x columns x clusters, "fast" is the same
+        as "standard", and "best" makes ten starts.
+    progress : bool, default False
+        Whether to show a bar that counts the problems.
+    sample_weight : array of shape (n_problems, n_rows) or (n_rows,), or list, optional
+        A weight for each row of each problem. One vector serves them all.
+
+    Returns
+    -------
+    Clusterings
+
+    Warns
+    -----
+    FewDistinctRowsWarning
+        For the first problem that has fewer distinct rows than clusters.
+    """
+    plan, reading = make_plan(init, n_init, max_iter, tol, effort, "lloyd"), metric_named(metric)
+    read, seed = Problems(problems, "problems"), seed_from(random_state)
+    weights = read.read_weights(sample_weight)
+    with Bar() if check_flag(progress, "progress") else contextlib.nullcontext() as bar:
+        return fit_many(read, weights, n_clusters, reading, plan, seed, n_threads, bar)

@@ -1,0 +1,1 @@
+"""Whole fits that run without Python."""

@@ -1,0 +1,3 @@
+from ..._util.types import Array
+
+def solve_line(values: Array, weights: Array | None, centers: Array) -> bool: ...
