@@ -7,7 +7,7 @@ from ._util import forks as _forks  # noqa: F401  (it must come before the kerne
 
 # isort: split
 from . import reference
-from ._api.codebooks import kmeans_many
+from ._api.codebooks import codebook, kmeans_many
 from ._api.config import show_config
 from ._api.functions import assign, kmeans
 from ._api.seeding import init_centers, kmeans_plusplus
@@ -31,6 +31,7 @@ __all__ = [
     "Sweep",
     "assign",
     "choose_k",
+    "codebook",
     "concat",
     "init_centers",
     "kmeans",

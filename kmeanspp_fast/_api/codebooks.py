@@ -3,15 +3,62 @@
 import contextlib
 from typing import Any
 
+from .._data.memory import Data
 from .._data.metrics import metric_named
 from .._data.problems import Problems
+from .._fit.codebook import train_codebook
 from .._fit.many import fit_many
 from .._fit.plan import make_plan
+from .._fit.setup import prepare, warn_if_few
 from .._model.clusterings import Clusterings
+from .._ops.distinct import count_distinct
 from .._util.float_mode import in_default_float_mode
 from .._util.options import check_flag, seed_from
-from .._util.progress import Bar
-from .._util.types import RandomState
+from .._util.progress import Bar, ProgressOption, open_progress
+from .._util.types import Array, MatrixLike, RandomState
+
+
+@in_default_float_mode
+def codebook(
+    X: MatrixLike,
+    n_clusters: int,
+    *,
+    effort: str = "standard",
+    progress: ProgressOption = False,
+    sample_weight: Any = None,
+    random_state: RandomState = None,
+    metric: str = "euclidean",
+    n_threads: int | None = None,
+) -> Array:
+    """Centres that suit rows like those of X, for a quantiser or an index with many of them.
+
+    It returns no labels, so it is free to use samples, a hierarchy and approximate search. The
+    centres need not be the means of their rows. They aim at a low cost on new rows, where `kmeans`
+    aims at the least on X itself. Time grows about as n_rows x the root of n_clusters.
+
+    Parameters
+    ----------
+    X, n_clusters, progress, sample_weight, random_state, metric, n_threads
+        As in `kmeans`.
+    effort : {"fast", "standard", "best"}, default "standard"
+        "standard" gives the most even clusters, which suit an index. "best" gives the lowest cost.
+
+    Returns
+    -------
+    centers : ndarray of shape (n_clusters, n_columns)
+
+    Warns
+    -----
+    FewDistinctRowsWarning
+        If there are fewer distinct rows than clusters. Some centres then repeat.
+    """
+    plan, seed = make_plan("auto", 1, 300, 1e-4, effort, "lloyd"), seed_from(random_state)
+    source, k = prepare(X, n_clusters, sample_weight, n_threads, metric_named(metric))
+    with open_progress(progress) or contextlib.nullcontext() as reporter:
+        centers = train_codebook(source, k, plan._replace(progress=reporter), seed)
+    if count_distinct(Data(centers), k) < k:
+        warn_if_few(count_distinct(source, k), k)
+    return centers
 
 
 @in_default_float_mode

@@ -181,6 +181,13 @@ class Data(Source):
         runs = sum(part.shape[1] if abs(part.strides[1]) >= 32 else 1 for part in self.matrix)
         return bool(2 * runs > self.d)
 
+    @property
+    def is_narrow_view(self) -> bool:
+        """Whether the rows are short slices of far longer ones, and so wasteful to read."""
+        assert not isinstance(self.matrix, Csr)
+        part, row_bytes = self.matrix[0], self.nbytes // len(self.matrix[0])
+        return row_bytes <= 128 and abs(part.strides[0]) >= 4 * row_bytes
+
     def probe_nonzeros(self) -> float:
         """About how many of a row's values are not zero."""
         indices = np.arange(SPARSITY_PROBES) * self.n // SPARSITY_PROBES

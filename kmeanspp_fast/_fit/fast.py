@@ -15,12 +15,13 @@ from .coreset import importance_sample, plain_sample, resample
 from .plan import Fit, Plan, best_start, labelled, make_refiner, refine
 
 # Fitting a sample raises the inertia by about k / size, so it needs so many rows for each centre.
-MIN_ROWS_PER_CENTER, MAX_ROWS_PER_CENTER, MIN_ROWS = 128, 512, 2048
+MIN_ROWS_PER_CENTER, MAX_ROWS_PER_CENTER, MIN_ROWS = 128, 512, 4096
 # Fitting the first of these shares of the rows takes about as long as labelling them all. A sample
 # larger than the second saves too little.
 FREE_SHARE, MAX_SHARE = 1 / 20, 0.3
 MAX_STEPS = 25
 MIN_FALL = 2e-3  # a step that lowers the inertia by less is the last; on a sample, by half this
+MAX_NARROW_COLUMNS, NARROW_FALL = 12, 7e-4  # in few columns, later steps still gain much in all
 # Beyond a few centres, greedy seeding would take as long as the steps, so it makes fewer trials.
 FEW_CENTERS, TRIALS, SCORED_ROWS_PER_CENTER = 64, 3, 4
 # A plain sample will not do if its estimate of the inertia has a larger relative error than this,
@@ -34,9 +35,10 @@ FEW_COLUMNS, PATIENT_STEPS, PATIENT_FALL = 3, 100, 1e-4
 def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     free_size = int(FREE_SHARE * source.n)
     size = max(min(free_size, MAX_ROWS_PER_CENTER * k), MIN_ROWS_PER_CENTER * k, MIN_ROWS)
+    min_fall = MIN_FALL if source.given_d > MAX_NARROW_COLUMNS else NARROW_FALL
     data = source.in_memory
     if data and size >= MAX_SHARE * source.n:
-        method, plan = _seeding(plan, data), _hurried(plan, MIN_FALL)
+        method, plan = _seeding(plan, data), _hurried(plan, min_fall)
         return best_start(method, source, source, k, plan, seed, plan.algorithm)
 
     given_starts: dict[int, Array] = {}  # from the user, by seed
@@ -51,7 +53,7 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
         if patient:
             steps = _hurried(plan, PATIENT_FALL, PATIENT_STEPS)
         else:
-            steps = _hurried(plan, MIN_FALL / 2)
+            steps = _hurried(plan, min_fall / 2)
         return best_start(method, sample, sample, k, steps, seed, "sample").result
 
     if data:

@@ -26,6 +26,7 @@ from .._kernels.lloyd.row_cache import cached_row_sizes, scratch_row_bytes
 from .._kernels.lloyd.strategy import Strategy
 from .._kernels.lloyd.yinyang import GROUP_BOUND_BYTES, GROUP_UNIT, MAX_GROUPED_TASK_ROWS, Yinyang
 from .._kernels.lloyd.yinyang_drifts import MAX_EPOCHS, epoch_bytes
+from .._kernels.search.bisection import BisectionSearch
 from .._kernels.search.box_search import BoxPass
 from .._kernels.search.direct import DirectSearch
 from .._kernels.search.nearest import Search
@@ -54,6 +55,9 @@ PASSES_PER_FIT = 8  # about, counting only the rows that each step reads
 MIN_FILTERED_ROWS = 6
 # With more vector operations in a pass, tiles make up for their set-up over many passes.
 MAX_SMALL_OPERATIONS = 1000
+MIN_BISECTED_PAIRS = (
+    30_000  # of a row and a centre, in one column, pay for sorting the centres
+)
 # Plain differences beat tiles while transposing a row costs more than its products with the
 # centres: up to this many centres, with at least this many columns for each.
 MAX_DIRECT_CENTERS, DIRECT_COLUMNS_PER_CENTER = 16, 32
@@ -83,7 +87,7 @@ SPARE_STRATEGY_BYTES, SPARE_ROW_BYTES = 32 << 20, 8
 # The filtering algorithm. For each number of columns, the centres from which sorting the rows into
 # boxes pays: over a whole fit, and in a single pass.
 MIN_BOX_CENTERS = {1: 4, 2: 6, 3: 12, 4: 16, 5: 96}
-MIN_BOX_CENTERS_ONCE = {1: 96, 2: 128, 3: 192, 4: 512}
+MIN_BOX_CENTERS_ONCE = {2: 128, 3: 192, 4: 512}
 MIN_BOX_ROWS_PER_CENTER = {5: 100}  # with fewer, a leaf's box meets too many centres
 MIN_BOX_ROWS_ONCE = 5000  # with fewer, a single pass does not pay for the sort
 MAX_BOX_ROWS = 2**31 - 1  # row numbers are int32
@@ -140,7 +144,7 @@ def arrange(source: Source, k: int, is_fit: bool = False) -> None:
         and data.make_sparse(1.5 * MAX_SPARSE_SHARE)
     ):
         return
-    is_scattered = data.d >= MIN_COPIED_COLUMNS and data.is_column_major
+    is_scattered = (data.d >= MIN_COPIED_COLUMNS and data.is_column_major) or data.is_narrow_view
     if is_fit and (is_scattered or data.scaling):
         # Yinyang makes better use of the memory, with its own cache. Scaling is to copy little.
         room = 0 if data.scaling or _yinyang_pays(data, k) else data.memory_budget
@@ -166,6 +170,13 @@ def make_search(data: Data, centers: Array, for_leads: bool = False) -> Search:
         return DirectSearch(rows, centers)
     bits = search_bits(data.n, k, data.d)
     return TiledSearch(rows, centers, max(bits, 16) if for_leads else bits, adaptive=not for_leads)
+
+
+def make_search_once(data: Data, centers: Array) -> Search:
+    """The same for one pass, which needs no bounds."""
+    if data.d == 1 and data.n * len(centers) >= MIN_BISECTED_PAIRS and not data.is_sparse:
+        return BisectionSearch(data.rows(), centers)
+    return make_search(data, centers)
 
 
 def make_list_search(data: Data, centers: Array) -> Search:

@@ -19,7 +19,14 @@ from .._kernels.update.counting import Count
 from .._kernels.update.moments import LabelSums
 from .._kernels.update.sums import Sums
 from .._util.types import Array
-from .dispatch import arrange, make_list_search, make_search, make_sums, try_filtering_once
+from .dispatch import (
+    arrange,
+    make_list_search,
+    make_search,
+    make_search_once,
+    make_sums,
+    try_filtering_once,
+)
 
 INT32 = np.dtype(np.int32)
 SPARE_LIST_BYTES = 32 << 20  # for the threads' scores of all the centres
@@ -28,7 +35,7 @@ NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the i
 
 def label(data: Data, centers: Array) -> Array:
     """Each row's nearest centre."""
-    search, labels = make_search(data, centers), np.empty(data.n, INT32)
+    search, labels = make_search_once(data, centers), np.empty(data.n, INT32)
     if not try_filtering_once(data, search, labels):
         search.assign(labels)
     data.check(search, 0.0, centers)
@@ -46,7 +53,7 @@ def label_and_moments(
     data: Data, centers: Array, distances: Array | None
 ) -> tuple[Array, float, float]:
     """The same, and the weighted sum of the squared distances' squares, which may overflow."""
-    search, labels = make_search(data, centers), np.empty(data.n, INT32)
+    search, labels = make_search_once(data, centers), np.empty(data.n, INT32)
     if try_filtering_once(data, search, labels):
         cost = search.inertia(labels, distances)
     else:

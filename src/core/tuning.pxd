@@ -399,3 +399,21 @@ cdef enum:
     # Blocks for each cluster in the rough problem, which finds about the right penalty.
     ROUGH_BLOCKS_PER_CLUSTER = 8
     MIN_PRUNED_BLOCK = 12  # values in an average block; with fewer, pruning takes more than it saves
+
+
+# ---- search/cell_search and update/soft_means ----
+
+cdef enum:
+    CELL_TASK_ROWS = 4096  # each task packs its cell's centres again
+    SOFT_PREFETCH_ROWS = 3
+
+
+cdef extern from *:
+    """
+    #define MAX_CELL_ERROR_SHARE 0.01f
+    #define MIN_SOFT_SHARE 0.1f
+    """
+    # A finer precision takes over where the squared error of quantising exceeds this share of the
+    # squared distances.
+    const float MAX_CELL_ERROR_SHARE
+    const float MIN_SOFT_SHARE  # of the nearest centre's; a smaller one is not worth reading the row

@@ -11,7 +11,7 @@ cut go to different clusters. So a cut cannot lie where every partition of the n
 there costs more than one of whole blocks does.
 """
 
-from libc.math cimport cbrt, isfinite, sqrt
+from libc.math cimport cbrt, sqrt
 from libc.string cimport memcpy
 
 from ..core.memory cimport Arena, address
@@ -23,7 +23,7 @@ from .penalty cimport (
 )
 from .sorting cimport Values, sort_values
 
-cdef double MAX_SQUARES = 1e306  # of the weight times the range squared, which bounds every cost
+cdef double MAX_SQUARES = 1e306  # a limit on a rough bound for every cost
 
 
 cdef struct Mass:
@@ -90,7 +90,7 @@ cdef double extent(const Values* given, Py_ssize_t n_parts, bint is_weighted) no
     for first from 0 <= first < given.n by size:
         end = min(first + size, given.n)
         width = given.values[min(end, given.n - 1)] - given.values[first]
-        weight = mass_of(given, first, end).weight if is_weighted else end - first
+        weight = mass_of(given, first, end).weight if is_weighted and given.weights else end - first
         total += cbrt(weight * width * width)
     return total
 
@@ -217,14 +217,16 @@ cdef Py_ssize_t prune(
 
 
 cdef bint is_in_range(const Values* given) noexcept nogil:
-    cdef double low = given.values[0], high = low, check = 0, weight = given.n
+    cdef const double* values = given.values
+    cdef vd gaps, first = splat_d(values[0]), squares = splat_d(0)
+    cdef double total = 0, weight = mass_of(given, 0, given.n).weight if given.weights else given.n
     cdef Py_ssize_t i
-    for i in range(given.n):
-        low, high = min(low, given.values[i]), max(high, given.values[i])
-        check += given.values[i] * 0  # becomes NaN if any value is not finite
-    if given.weights:
-        weight = mass_of(given, 0, given.n).weight
-    return isfinite(check) and (high - low) * (high - low) * max(weight, 1.0) < MAX_SQUARES
+    for i from 0 <= i <= given.n - HALF by HALF:
+        gaps = load_d(values + i) - first
+        squares = mul_add_d(gaps, gaps, squares)
+    for i in range(given.n - given.n % HALF, given.n):
+        total += (values[i] - values[0]) ** 2
+    return (total + sum_lanes_d(squares)) * max(weight, 1.0) < MAX_SQUARES  # false for NaN
 
 
 cdef bint best_centers(Line* line, Values given, Py_ssize_t k, double* centers) noexcept nogil:

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from ..core.distances cimport defined_distances, last_doubles
+from ..core.distances cimport defined_distances
 from ..core.memory cimport Arena
 from ..core.rng cimport uniform
 from ..core.simd cimport (
@@ -26,10 +26,11 @@ cdef int allocate_fit(
 ) except -1:
     n = round_up(n, LANES)
     fit.d, fit.k = d, k
-    fit.rows, fit.columns = <double*>arena.take(8 * n * d), <vd*>arena.take(8 * n * d)
+    fit.rows, fit.columns = <double*>arena.zeros(8 * (n * d + HALF)), <vd*>arena.take(8 * n * d)
     fit.weights, fit.distances = <double*>arena.take(8 * n), <double*>arena.take(8 * n)
     fit.labels, fit.masses = <int32_t*>arena.zeros(4 * n), <double*>arena.take(8 * n)
-    fit.centers, fit.sums = <double*>arena.take(8 * k * d), <double*>arena.take(8 * k * sum_width(d))
+    fit.centers = <double*>arena.zeros(8 * (k * d + HALF))
+    fit.sums = <double*>arena.take(8 * k * sum_width(d))
     return 0
 
 
@@ -151,12 +152,7 @@ cdef void add_up(SmallFit* fit) noexcept nogil:
         row, center = fit.rows + i * d, fit.centers + fit.labels[i] * d
         sums, weight = fit.sums + fit.labels[i] * width, splat_d(fit.weights[i])
         for j from 0 <= j < d by HALF:
-            if j + HALF <= d:
-                offset = load_d(row + j) - load_d(center + j)
-            else:
-                offset = last_doubles(<char*>row, j, d - j, True) - last_doubles(
-                    <char*>center, j, d - j, True
-                )
+            offset = load_d(row + j) - load_d(center + j)  # lanes past the row are never used
             store_d(sums + j, mul_add_d(weight, offset, load_d(sums + j)))
         sums[width - 1] += fit.weights[i]
 
@@ -167,18 +163,18 @@ cdef double move_centers(SmallFit* fit) noexcept nogil:
     An empty cluster's centre goes to the farthest row, and then the shift counts as infinite.
     """
     cdef Py_ssize_t c, i, j, farthest, d = fit.d, width = sum_width(d)
-    cdef double moved, weight, shift = 0
+    cdef double moved, weight, longest, shift = 0
     add_up(fit)
     for c in range(fit.k):
-        weight, farthest = fit.sums[(c + 1) * width - 1], -1
+        weight, farthest, longest = fit.sums[(c + 1) * width - 1], -1, 0
         for j in range(d if weight else 0):
             moved = fit.centers[c * d + j] + fit.sums[c * width + j] / weight
             moved = moved if fit.is_float64 else <double><float>moved
             shift += (moved - fit.centers[c * d + j]) ** 2
             fit.centers[c * d + j] = moved
         for i in range(0 if weight else fit.n):
-            if fit.weights[i] and fit.distances[i] > (fit.distances[farthest] if farthest >= 0 else 0):
-                farthest = i
+            if fit.weights[i] and fit.distances[i] > longest:
+                farthest, longest = i, fit.distances[i]
         if farthest >= 0:
             memcpy(fit.centers + c * d, fit.rows + farthest * d, 8 * d)
             cost_with(fit, farthest, True)

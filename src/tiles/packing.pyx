@@ -133,7 +133,7 @@ cdef inline void pack_panel(
         norm += pack_columns(row, offset, scale, j, LANES, LANES, is_float64, out)
         j += LANES
     cdef int rest = d - j
-    if ahead and d * size > 16:
+    if ahead and (d * size > 16 or ahead[1] - ahead[0] > 64):  # else the hardware keeps up
         prefetch_panel(ahead, j * size, d * size)
         # A masked load waits for its whole vector, so prefetch that vector's last byte too.
         reach = d * size if rest <= 4 else (
