@@ -27,9 +27,11 @@ from .._kernels.lloyd.strategy import Strategy
 from .._kernels.lloyd.yinyang import GROUP_BOUND_BYTES, GROUP_UNIT, MAX_GROUPED_TASK_ROWS, Yinyang
 from .._kernels.lloyd.yinyang_drifts import MAX_EPOCHS, epoch_bytes
 from .._kernels.search.bisection import BisectionSearch
+from .._kernels.search.box_lists import MAX_BOXED_LENGTH, BoxLists
 from .._kernels.search.box_search import BoxPass
 from .._kernels.search.direct import DirectSearch
 from .._kernels.search.nearest import Search
+from .._kernels.search.nearest_lists import NearestLists
 from .._kernels.search.queries import Queries
 from .._kernels.search.small import SmallSearch, vector_operations
 from .._kernels.search.sparse_search import SparseSearch
@@ -55,9 +57,7 @@ PASSES_PER_FIT = 8  # about, counting only the rows that each step reads
 MIN_FILTERED_ROWS = 6
 # With more vector operations in a pass, tiles make up for their set-up over many passes.
 MAX_SMALL_OPERATIONS = 1000
-MIN_BISECTED_PAIRS = (
-    30_000  # of a row and a centre, in one column, pay for sorting the centres
-)
+MIN_BISECTED_PAIRS = 30_000  # of a row and a centre, in one column, pay for sorting the centres
 # Plain differences beat tiles while transposing a row costs more than its products with the
 # centres: up to this many centres, with at least this many columns for each.
 MAX_DIRECT_CENTERS, DIRECT_COLUMNS_PER_CENTER = 16, 32
@@ -90,6 +90,7 @@ MIN_BOX_CENTERS = {1: 4, 2: 6, 3: 12, 4: 16, 5: 96}
 MIN_BOX_CENTERS_ONCE = {2: 128, 3: 192, 4: 512}
 MIN_BOX_ROWS_PER_CENTER = {5: 100}  # with fewer, a leaf's box meets too many centres
 MIN_BOX_ROWS_ONCE = 5000  # with fewer, a single pass does not pay for the sort
+MAX_BOXED_LIST_COLUMNS = 2  # with more, too many centres could be among a box's nearest few
 MAX_BOX_ROWS = 2**31 - 1  # row numbers are int32
 FREE_BOX_BYTES = 12  # of each sorted row, which fit within the 48 bytes that any row may take
 # With more columns, boxes still pay for many centres and rows, if the rows are "thin": their
@@ -357,9 +358,26 @@ def try_filtering_once(data: Data, search: Search, labels: Array) -> bool:
         return False
     if not MIN_BOX_ROWS_ONCE <= data.n <= MAX_BOX_ROWS:
         return False
+    return BoxPass(search, labels, _box_run_rows(data, k)).in_range
+
+
+def make_lists(data: Data, search: Search, length: int) -> NearestLists | BoxLists:
+    """The quickest way to list each row's `length` nearest centres, by a `make_list_search`."""
+    lists, k = NearestLists(search), len(search.center_array)
+    if (
+        isinstance(search, TiledSearch)
+        and data.d <= MAX_BOXED_LIST_COLUMNS
+        and length <= MAX_BOXED_LENGTH
+        and max(MIN_BOX_ROWS_ONCE, 8 * k) <= data.n <= MAX_BOX_ROWS
+    ):
+        return BoxLists(lists, _box_run_rows(data, k))
+    return lists
+
+
+def _box_run_rows(data: Data, k: int) -> int:
     longest = min(max(BOX_RUN_ROWS_PER_CENTER * k, MIN_BOX_RUN_ROWS), MAX_BOX_RUN_ROWS)
     n_runs = -(-data.n // (longest * data.n_threads)) * data.n_threads
-    return BoxPass(search, labels, -(-data.n // n_runs)).in_range
+    return -(-data.n // n_runs)
 
 
 def make_sums(search: Search, rows: Rows | None = None) -> Sums:

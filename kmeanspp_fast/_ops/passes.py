@@ -13,7 +13,7 @@ from .._data.source import NO_CLUSTER, Source, ZeroRowError
 from .._kernels.data.finite import FiniteCheck
 from .._kernels.search.all_distances import AllDistances
 from .._kernels.search.nearest import Search
-from .._kernels.search.nearest_lists import NearestLists, list_thread_bytes
+from .._kernels.search.nearest_lists import list_thread_bytes
 from .._kernels.search.sparse_search import SparseSearch
 from .._kernels.update.counting import Count
 from .._kernels.update.moments import LabelSums
@@ -22,6 +22,7 @@ from .._util.types import Array
 from .dispatch import (
     arrange,
     make_list_search,
+    make_lists,
     make_search,
     make_search_once,
     make_sums,
@@ -78,7 +79,7 @@ def nearest_lists(
     reader.n_threads = min(data.n_threads, max(room // list_thread_bytes(len(centers)), 1))
     search, labels = make_list_search(reader, centers), np.empty((data.n, length), INT32)
     distances = np.empty(labels.shape) if with_distances else None
-    NearestLists(search).write(labels, distances)
+    make_lists(reader, search, length).write(labels, distances)
     data.check(search, 0.0, centers)
     return (labels,) if distances is None else (labels, distances)
 

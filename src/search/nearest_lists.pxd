@@ -30,6 +30,7 @@ cdef class NearestLists:
     cdef int32_t* labels
     cdef double* distances
 
+    cdef int aim_at(self, labels, distances) except -1
     cdef void aim(self, Py_ssize_t length, int32_t* labels, double* distances) noexcept nogil
     cdef void task(self, Py_ssize_t start, Py_ssize_t end, int thread) noexcept nogil
     cdef void list_block(self, const Block* block, int thread) noexcept nogil

@@ -141,19 +141,23 @@ cdef class NearestLists:
 
     def write(self, labels, distances):
         """Fill a line of `labels` for each row, and of squared `distances` unless that is None."""
-        cdef Py_ssize_t n = self.search.rows.n, length = labels.shape[1]
-        self.aim(
-            length, <int32_t*>address(labels, "il", n * length),
-            <double*>address(distances, "d", n * length),
-        )
+        cdef Py_ssize_t n = self.search.rows.n
+        self.aim_at(labels, distances)
         cdef double cycles = (
             self.search.row_cycles(self.search.capacity)
-            + length * (40 + self.search.rows.row_bytes / 32.0)
+            + self.length * (40 + self.search.rows.row_bytes / 32.0)
         )
         with nogil:
             self.search.rows.team.run_ranges(
                 <RangeTask>self.task, <void*>self, n, rows_per_task(n, cycles), n * cycles
             )
+
+    cdef int aim_at(self, labels, distances) except -1:
+        self.aim(
+            labels.shape[1], <int32_t*>address(labels, "il", self.search.rows.n * labels.shape[1]),
+            <double*>address(distances, "d", labels.size),
+        )
+        return 0
 
     cdef void aim(self, Py_ssize_t length, int32_t* labels, double* distances) noexcept nogil:
         """Say where `list_block` is to write. The length must be from 1 to k."""

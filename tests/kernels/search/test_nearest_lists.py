@@ -9,6 +9,7 @@ from support import DTYPES, blobs, problems
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
 from kmeanspp_fast._data.memory import Data
+from kmeanspp_fast._kernels.search.box_lists import BoxLists
 from kmeanspp_fast._kernels.search.nearest_lists import NearestLists
 from kmeanspp_fast._kernels.search.tiled import TiledSearch
 
@@ -30,6 +31,18 @@ def test_every_precision_gives_the_exact_lists(problem):
     np.testing.assert_array_equal(kf.assign(X[:3], centers, n_nearest=length), expected[:3])
 
 
+@given(problems(4, 400))
+def test_boxes_give_the_exact_lists(problem):
+    X, centers, rng = problem
+    length = int(rng.integers(1, min(rng.choice([4, 128]), len(centers)) + 1))
+    expected, squares = reference.nearest_lists(X, centers, length)
+    labels, distances = np.empty_like(expected), np.empty_like(squares)
+    lists = NearestLists(TiledSearch(Data(X).rows(), centers, 32))
+    BoxLists(lists, 500).write(labels, distances)
+    np.testing.assert_array_equal(labels, expected)
+    np.testing.assert_allclose(distances, squares, rtol=1e-13)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("k", "length"), [(3, 3), (70, 5), (500, 150)])
 def test_sparse_rows(dtype, k, length):
@@ -42,10 +55,10 @@ def test_sparse_rows(dtype, k, length):
     np.testing.assert_allclose(distances, squares, rtol=1e-11)
 
 
-@pytest.mark.parametrize("n_rows", [2, 3000])
+@pytest.mark.parametrize(("n_rows", "d"), [(2, 20), (3000, 20), (6000, 4)])
 @pytest.mark.parametrize("fault", [np.nan, np.inf])
-def test_bad_values_are_found(n_rows, fault):
-    X, centers = blobs(n_rows, 20), blobs(100, 20, seed=1)
+def test_bad_values_are_found(n_rows, d, fault):
+    X, centers = blobs(n_rows, d), blobs(100, d, seed=1)
     good = X.copy()
     X[-1, 3] = fault
     for label in (
