@@ -17,6 +17,7 @@ GROUPS = {
     "core": r"^core\.",
     "estimators": r"^estimators\.",
     "family": r"^family\.",
+    "codebooks": r"^codebooks\.",
     "models": r"^models\.",
     "selection": r"^selection\.",
     "sources": r"^sources\.",

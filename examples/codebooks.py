@@ -7,7 +7,7 @@ from sklearn.feature_extraction.image import extract_patches_2d
 
 import kmeanspp_fast as kf
 
-N_LISTS, N_PARTS, BITS = 128, 12, 8
+N_LISTS, N_PARTS, BITS = 1024, 12, 8
 
 # Patches of a photograph by danielbuechele on Flickr, CC BY 2.0; it ships with scikit-learn.
 patches = extract_patches_2d(
@@ -16,22 +16,20 @@ patches = extract_patches_2d(
 vectors = patches.reshape(len(patches), -1).astype(np.float32)
 X, queries = vectors[:40_000], vectors[40_000:]
 
-coarse = kf.kmeans(X, N_LISTS, random_state=0)
-residuals = X - coarse.centers[coarse.labels]
-codebooks = [
-    kf.kmeans(columns, 2**BITS, effort="fast", random_state=0).centers
-    for columns in np.split(residuals, N_PARTS, axis=1)  # slices, read in place
-]
+centers = kf.codebook(X, N_LISTS, random_state=0)
+residuals = X - centers[kf.assign(X, centers)]
+parts = residuals.reshape(len(X), N_PARTS, -1).swapaxes(0, 1)  # a view, which is read in place
+codebooks = kf.kmeans_many(parts, 2**BITS, effort="fast", random_state=0).centers
 
 quantizer = faiss.IndexFlatL2(X.shape[1])
-quantizer.add(coarse.centers)
+quantizer.add(centers)
 index = faiss.IndexIVFPQ(quantizer, X.shape[1], N_LISTS, N_PARTS, BITS)
-faiss.copy_array_to_vector(np.ravel(codebooks), index.pq.centroids)
+faiss.copy_array_to_vector(codebooks.ravel(), index.pq.centroids)
 index.is_trained = True
 index.precompute_table()  # which faiss's own training does last
 index.add(X)
 
-index.nprobe = 8
+index.nprobe = 32
 found = index.search(queries, 10)[1]
 nearest = kf.assign(queries, X)  # exact
 print(f"recall at 10: {(found == nearest[:, None]).any(axis=1).mean():.2f}")

@@ -17,8 +17,11 @@ STORED = Path(__file__).parent / "stored"
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.pickle")), ids=lambda path: path.stem)
 def test_a_release_opens(path):
-    X, result, models, *sweeps = pickle.loads(path.read_bytes())
-    for sweep in sweeps:
+    X, result, models, *later = pickle.loads(path.read_bytes())
+    for many in later[1:]:
+        np.testing.assert_array_equal(many.predict(X.reshape(2, 20, 2)), many.labels)
+        assert many[1].to_frame()["weight"].sum() == 20
+    for sweep in later[:1]:
         assert len(sweep[sweep.best_k].centers) == sweep.best_k
         if sweep.best.metric:
             np.testing.assert_array_equal(sweep[3].predict(X), sweep[3].labels)
@@ -46,5 +49,6 @@ if __name__ == "__main__":
     kinds = kf.KMeans, kf.MiniBatchKMeans, kf.BisectingKMeans
     stored = X, kf.kmeans(X, 4, random_state=0), [kind(4, random_state=0).fit(X) for kind in kinds]
     stored += (kf.choose_k(X, range(1, 5), scale=True, random_state=0),)
+    stored += (kf.kmeans_many(X.reshape(2, 20, 2), 3, random_state=0),)
     with open(STORED / f"{kf.__version__}.pickle", "xb") as file:
         pickle.dump(stored, file)

@@ -89,7 +89,7 @@ def kmeans_many(
         matrices with the same columns, and any numbers of rows.
     n_clusters, n_init, max_iter, tol, random_state, metric, n_threads
         As in `kmeans`, for each problem.
-    init : str, callable, or array of shape (n_problems, n_clusters, n_columns), default "auto"
+    init : str, callable, Clusterings or 3-D array of centres, default "auto"
         As in `kmeans`. Small problems are quickest with the default.
     effort : {"fast", "standard", "best"}, default "standard"
         As in `kmeans`. For problems of up to 100,000 rows x columns x clusters, "fast" is the same

@@ -42,7 +42,7 @@ def kmeans_plusplus(
     x_squared_norms: Any = None,
     sample_weight: Any = None,
     random_state: RandomState = None,
-    metric: str | Callable[[Array, Array], float] = "euclidean",
+    metric: str | Callable[[Array, Array], float] | None = None,
     n_threads: int | None = None,
 ) -> tuple[Array, Array]:
     """Choose rows of X as starting centres, by k-means++.
@@ -68,7 +68,8 @@ def kmeans_plusplus(
         A row of weight zero is never chosen.
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
         Makes the result repeatable. With None, every call is different.
-    metric : {"euclidean", "cosine", "manhattan"} or callable, default "euclidean"
+    metric : {"euclidean", "cosine", "manhattan"} or callable, optional
+        The default is "euclidean", or that of a `Clustering` passed as `given`.
         With "cosine", rows count as scaled to unit length, and so are the centres. A function
         takes two rows and returns their distance, not squared, as SciPy's do.
     n_threads : int, optional
@@ -85,6 +86,7 @@ def kmeans_plusplus(
     FewDistinctRowsWarning
         If there are fewer distinct rows than clusters. Some centres then repeat.
     """
+    metric = _usual_metric(given) if metric is None else metric
     if not callable(metric):
         check_choice(metric, "metric", ("euclidean", "cosine", "manhattan"))
     reading = COSINE if metric == "cosine" else EUCLIDEAN
@@ -122,7 +124,7 @@ def init_centers(
     n_rounds: int | None = ...,
     sample_weight: Any = ...,
     random_state: RandomState = ...,
-    metric: str = ...,
+    metric: str | None = ...,
     n_threads: int | None = ...,
 ) -> Array: ...
 @overload
@@ -137,7 +139,7 @@ def init_centers(
     n_rounds: int | None = ...,
     sample_weight: Any = ...,
     random_state: RandomState = ...,
-    metric: str = ...,
+    metric: str | None = ...,
     n_threads: int | None = ...,
 ) -> tuple[Array, Array]: ...
 @in_default_float_mode
@@ -152,7 +154,7 @@ def init_centers(
     n_rounds: int | None = None,
     sample_weight: Any = None,
     random_state: RandomState = None,
-    metric: str = "euclidean",
+    metric: str | None = None,
     n_threads: int | None = None,
 ) -> Array | tuple[Array, Array]:
     """Starting centres by a named method.
@@ -196,7 +198,7 @@ def init_centers(
         check_choice(method, "with given, method", ("k-means++", *CONTINUING))
     if check_flag(return_indices, "return_indices"):
         check_choice(method, "with return_indices, method", ROW_PICKERS)
-    reading = metric_named(metric)
+    reading = metric_named(_usual_metric(given) if metric is None else metric)
     source, k, dtype, earlier = _prepare(X, n_clusters, given, sample_weight, n_threads, reading)
     seed, indices = seed_from(random_state), None
     if method in PARTIAL_READERS:
@@ -219,6 +221,10 @@ def init_centers(
         return centers.astype(dtype, copy=False)
     indices = rows_of(source, centers) if indices is None else source.places_in_x(indices)
     return centers.astype(dtype, copy=False), indices
+
+
+def _usual_metric(given: Any) -> str:
+    return given._metric_for(None).name if isinstance(given, Clustering) else "euclidean"
 
 
 def _prepare(

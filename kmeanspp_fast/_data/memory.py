@@ -86,7 +86,8 @@ class Data(Source):
         with np.errstate(all="ignore"):
             for first in range(0, len(values), BLOCK_VALUES):
                 span = slice(first, first + BLOCK_VALUES)
-                values[span] = matrix.values[span] * scaling.factors[matrix.columns[span]]
+                columns: Array = matrix.columns[span]
+                values[span] = matrix.values[span] * scaling.factors[columns]
         self.matrix = matrix._replace(values=values)
 
     @property
@@ -193,10 +194,9 @@ class Data(Source):
         indices = np.arange(SPARSITY_PROBES) * self.n // SPARSITY_PROBES
         if not isinstance(self.matrix, Csr):
             return np.count_nonzero(self.take(indices)) / SPARSITY_PROBES
-        starts, values = self.matrix.starts, self.matrix.values
         rows = indices if self.selection is None else self.selection[indices]
-        counts = (np.count_nonzero(values[starts[row] : starts[row + 1]]) for row in rows.tolist())
-        return sum(counts) / SPARSITY_PROBES
+        stored = self.matrix.take(rows).values
+        return int(np.count_nonzero(stored)) / SPARSITY_PROBES
 
     def make_sparse(self, max_share: float) -> bool:
         """Read a sparse copy from now on, unless over this share of the values are not zero."""

@@ -21,7 +21,7 @@ from .input.dtypes import (
     is_read_in_place,
 )
 from .input.sparse import Csr
-from .input.tables import check_weights_index, column_names, select_columns
+from .input.tables import check_weights_index, column_names, feature_names, select_columns
 from .input.weights import as_weights
 from .memory import Data
 from .metrics import Metric
@@ -55,10 +55,13 @@ class Problems:
     """The values for all their rows are kept end to end, in one array."""
 
     matrices: Array | list[MatrixLike]  # a list holds arrays, or else sparse matrices
+    features: list[Any] | None = None  # a name for each column of the matrices
     is_dense: Array | bool = True
 
     def __init__(self, given: Any, name: str, columns: list[Any] | None = None) -> None:
         self.given, self.columns = given, columns
+        if isinstance(given, Iterator):
+            self.given = given = list(given)
         if isinstance(given, list | tuple):
             self._read_list(given, name)
         else:
@@ -66,6 +69,10 @@ class Problems:
         self.starts = np.concatenate([[0], self.lengths.cumsum()], dtype=np.intp)
 
     def _read_array(self, given: Any, name: str) -> None:
+        if hasattr(type(given), "agg") and not hasattr(type(given), "shape"):
+            raise WrongTypeError(
+                f"{name} is a {type(given).__name__}: pass [table for _, table in {name}]"
+            )
         is_array = not (isinstance(given, Mapping) or hasattr(given, "nnz"))
         array = unwrap(given, name) if is_array else np.empty(())
         if array.ndim != 3 or not array.size:
@@ -76,7 +83,7 @@ class Problems:
             )
         if np.ma.is_masked(given) or not (is_read_in_place(array.dtype) and array.flags.aligned):
             self._read_list(list(given if np.ma.is_masked(given) else array), name)
-            array = np.stack(self.matrices)
+            array = np.array(self.matrices)
         self.matrices = as_numbers(array, name)
         self.lengths, self.d = np.full(len(array), array.shape[1]), array.shape[2]
         self.dtype = center_dtype(self.matrices.dtype)
@@ -86,6 +93,7 @@ class Problems:
             raise ValueError(f"{name} is empty")
         self.columns = self.columns or column_names(given[0])
         self.matrices = [self._matrix(problem, number) for number, problem in enumerate(given)]
+        self.features = feature_names(select_columns(given[0], self.columns))
         self.is_dense = np.array([type(matrix) is np.ndarray for matrix in self.matrices])
         self.lengths, widths = np.array([matrix.shape for matrix in self.matrices]).T
         self.d = int(widths[0])
@@ -130,6 +138,10 @@ class Problems:
             return None
         is_listed = isinstance(given, list | tuple) and len(given) and np.ndim(given[0])
         if not is_listed and not np.ma.is_masked(given):
+            for number, problem in enumerate(self.given if isinstance(self.given, list) else ()):
+                if hasattr(type(problem), "iloc"):
+                    with naming(number):
+                        check_weights_index(problem, given)
             values, length = column_values(given, "sample_weight"), int(self.lengths[0])
             shapes = ((), (length,), (len(self), length))
             if values.shape not in shapes or (values.ndim and (self.lengths != length).any()):
@@ -165,3 +177,11 @@ class Problems:
                 task(number, 1 if is_pooled else n_threads)
 
         map_on_threads(run, numbers.tolist(), width if is_pooled else 1)
+
+
+def stacked_centers(given: Any, problems: Problems, name: str) -> Array:
+    """One array of each problem's centres. The columns of tables are matched by name."""
+    read = Problems(given, name, problems.columns)
+    if np.ptp(read.lengths):
+        raise ValueError(f"{name} must have the same number of rows for each problem")
+    return np.asarray(read.matrices)

@@ -56,9 +56,9 @@ def _schedule(effort: str, rows_per_center: float) -> Schedule:
     """Larger clusters need more steps to settle, and less smoothing."""
     n_more = max(round(2 * math.log2(rows_per_center / 16)), 0)
     if effort == "fast":
-        return Schedule([1] * (2 + n_more // 2), min(0.2, 6 / rows_per_center), 0.75, False)
+        return Schedule([1] * (2 + n_more // 3), min(0.2, 6 / rows_per_center), 1.0, stride=1.3)
     if effort == "standard":
         probes = [min(1 + step // 2, 5) for step in range(1, 6 + n_more)]
-        return Schedule(probes, min(0.15, 1.6 / rows_per_center), 0.3, True)
+        return Schedule(probes, min(0.15, 1.6 / rows_per_center), 0.3, evens_out=True)
     probes = [min(step, 6) for step in range(1, 11 + 2 * n_more)]
-    return Schedule(probes, min(0.28, 1.2 / math.sqrt(rows_per_center)), 0.75, False)
+    return Schedule(probes, min(0.28, 1.2 / math.sqrt(rows_per_center)), 0.75)

@@ -122,7 +122,8 @@ def _thin_chunk(
         rates += masses
     kept = indices[: thin(rates, later_seed(seed, chunk.first_row), indices)]
     picked = pick(chunk, kept)
-    return [Picked(picked.indices, picked.weights / -np.expm1(-rates[kept]), picked.rows)]
+    chances: Array = -np.expm1(-rates[kept])
+    return [Picked(picked.indices, picked.weights / chances, picked.rows)]
 
 
 def _slope_for(masses: Array, count: int) -> float:

@@ -10,24 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.centers import centers_for
 from .._data.memory import Data
 from .._kernels.search.cell_search import LIST_LENGTH, CellSearch
 from .._kernels.update.soft_means import SoftMeans
 from .._ops.dispatch import search_bits
-from .._ops.passes import add_by_label, nearest_lists, weigh_labels
+from .._ops.distinct import count_distinct, first_distinct
+from .._ops.passes import add_by_label, nearest, nearest_lists, weigh_labels
 from .._refine.lloyd import Lloyd, Watch
 from .._seeding.kmeans_plusplus import plusplus
 from .._util.types import Array
+from .cell_moves import Survey, even_out, reach_missed_groups
 from .cell_seeding import seed_cells
 from .coreset import plain_sample
 
 CELLS_PER_ROOT, MAX_CELLS = 1.25, 65_535  # times the root of k
 ROWS_PER_CELL, CELL_STEPS = 48, 4  # of the fit that makes the cells
-# A centre moves to split a cluster of this many times its weight, unless that would cost more than
-# this share of that cluster's inertia. The last few steps let the centres settle.
-UNEVEN_RATIO, MAX_LOSS_SHARE, SETTLING_STEPS = 4, 0.5, 2
-SPLIT_SHARE = 0.1  # the new centre starts this share of the way from the old to one of its rows
+SETTLING_STEPS = 2  # at the end, in which no centre is moved to even out the clusters
 
 
 class Schedule(NamedTuple):
@@ -36,7 +34,8 @@ class Schedule(NamedTuple):
     # Cells share the centres in proportion to cost ** this x weight ** (1 - this). A higher power
     # lowers the cost, and a lower one evens out the clusters.
     cost_power: float
-    evens_out: bool
+    evens_out: bool = False
+    stride: float = 1.0  # over 1, it makes up for steps that are not taken
 
 
 def count_cells(k: int) -> int:
@@ -47,38 +46,41 @@ def train_in_cells(data: Data, k: int, schedule: Schedule, seed: int, watch: Wat
     """Returns None if there are fewer than k distinct rows, or if the inertia overflows."""
     middles = _middles(data, count_cells(k), seed)
     n_cells = len(middles)
-    cells, distances = nearest_lists(data, middles, min(max(schedule.probes), n_cells), True)
-    homes, distances = cells[:, 0].copy(), distances[:, 0].copy()
+    length = min(max(schedule.probes), n_cells)
+    found = nearest(data, middles) if length == 1 else nearest_lists(data, middles, length, True)
+    cells, squares = (values.reshape(data.n, length) for values in found)
+    homes, least = np.ascontiguousarray(cells[:, 0]), np.ascontiguousarray(squares[:, 0])
     groupings = [_grouped(column, n_cells) for column in cells.T]
-    costs, power = add_by_label(data, homes, distances, n_cells), schedule.cost_power
+    costs, power = add_by_label(data, homes, least, n_cells), schedule.cost_power
     if not math.isfinite(float(costs.sum()) * data.weight_unit):
         return None
     claims = costs**power * weigh_labels(data, homes, n_cells) ** (1 - power)
-    del cells, homes, distances
+    del found, cells, squares, least
     order, starts = groupings[0]
     if not (seeds := seed_cells(data, np.split(order, starts[1:-1]), claims, k, seed)):
         return None
-    firsts, centers = np.cumsum([0, *map(len, seeds)], dtype=np.intp), np.concatenate(seeds)
+    firsts, start = np.cumsum([0, *map(len, seeds)], dtype=np.intp), np.concatenate(seeds)
     del seeds
 
+    centers, bits = start.copy(), search_bits(data.n, k, data.d)
     labels, distances = np.zeros((data.n, LIST_LENGTH), "i4"), np.empty((data.n, LIST_LENGTH), "f4")
-    rows, bits = data.rows(), search_bits(data.n, k, data.d)
-    search = CellSearch(rows, middles, centers, firsts, labels, distances, bits)
-    means = SoftMeans(rows, centers, labels, distances)
+    means = SoftMeans(data.rows(), centers, labels, distances)
     for step, n_probes in enumerate(schedule.probes, 1):
+        search = CellSearch(data.rows(), middles, centers, firsts, labels, distances, bits)
         distances.fill(np.inf)
         for grouping in groupings[:n_probes]:
             search.offer(*grouping)
-        inertia = _inertia(data, distances[:, 0]) / search.scale / search.scale if watch else 0
-        evens_out = schedule.evens_out and step <= len(schedule.probes) - SETTLING_STEPS
-        moves = (
-            _moves_to_even_out(data, firsts, labels[:, 0].copy(), distances) if evens_out else None
-        )
-        means.move(schedule.softness)
-        if watch and watch(step, inertia):
+        steps_left = len(schedule.probes) - step
+        if steps_left or watch:
+            survey = Survey.of(data, k, labels, distances, search.scale**-2)
+        means.move(schedule.softness, schedule.stride)
+        if (watch and watch(step, float(survey.costs.sum()) * data.weight_unit)) or not steps_left:
             break
-        if moves:
-            _split(data, centers, *moves)
+        evens_out = schedule.evens_out and steps_left >= SETTLING_STEPS
+        busy = even_out(data, centers, firsts, survey) if evens_out else np.empty(0)
+        firsts = reach_missed_groups(data, centers, firsts, homes, survey, busy)
+    if count_distinct(Data(centers), k) < k:  # several may end on one heavy or far row
+        return first_distinct(Data(np.concatenate([centers, start])), k)
     return centers
 
 
@@ -92,33 +94,3 @@ def _grouped(cells: Array, n_cells: int) -> tuple[Array, Array]:
     """The rows in order of their cells, and where each cell starts among them."""
     order = cells.astype(np.uint16).argsort(kind="stable").astype(np.int32)  # a radix sort
     return order, np.concatenate([[0], np.bincount(cells, minlength=n_cells).cumsum()])
-
-
-def _inertia(data: Data, distances: Array) -> float:
-    costs = distances if data.weights is None else distances * data.weights
-    return float(costs.sum(dtype=np.float64)) * data.weight_unit
-
-
-def _moves_to_even_out(
-    data: Data, firsts: Array, labels: Array, distances: Array
-) -> tuple[Array, Array, Array]:
-    """Light centres, the heavy ones of the same cells that they should split, and a row of each."""
-    k, cells = int(firsts[-1]), np.arange(len(firsts) - 1).repeat(np.diff(firsts))
-    weights = weigh_labels(data, labels, k)
-    with np.errstate(invalid="ignore"):  # where a row has no second centre
-        costs = add_by_label(data, labels, distances[:, 0].astype(np.float64), k)
-        losses = add_by_label(data, labels, distances[:, 1].astype(np.float64), k) - costs
-    light = np.lexsort((weights, cells))
-    heavy = light[firsts[cells] + firsts[cells + 1] - 1 - np.arange(k)]
-    pays = UNEVEN_RATIO * weights[light] < weights[heavy]
-    pays &= losses[light] < MAX_LOSS_SHARE * costs[heavy]
-    some_row, present = np.zeros(k, np.intp), data.present_rows()
-    some_row[labels[present]] = present
-    return light[pays], heavy[pays], some_row[heavy[pays]]
-
-
-def _split(data: Data, centers: Array, light: Array, heavy: Array, rows: Array) -> None:
-    if len(rows):
-        middles = centers[heavy].astype(np.float64)
-        moved = (middles + SPLIT_SHARE * (data.take(rows) - middles)).astype(centers.dtype)
-        centers[light] = centers_for(data.metric, moved, "centers")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from .._data.metrics import Metric
-from .._data.problems import Problems, naming
+from .._data.problems import Problems, naming, stacked_centers
 from .._kernels.fits.many import SmallProblems
 from .._kernels.seeding.greedy import default_trials
 from .._model.clusterings import Clusterings
-from .._ops.distinct import count_distinct
+from .._ops.distinct import TINY_VALUE, check_underflow, count_distinct
 from .._seeding import is_array
 from .._util.options import check_n_clusters, later_seed
 from .._util.progress import Progress
@@ -36,8 +36,11 @@ def fit_many(
     with naming(shortest := int(problems.lengths.argmin())):
         k = check_n_clusters(n_clusters, int(problems.lengths[shortest]))
     count, d = len(problems), problems.d
-    if is_array(plan.init) and np.shape(plan.init) != (count, k, d):
-        raise ValueError(f"init must have the shape {(count, k, d)}, not {np.shape(plan.init)}")
+    if is_array(plan.init):
+        given = plan.init.centers if isinstance(plan.init, Clusterings) else plan.init
+        plan = plan._replace(init=stacked_centers(given, problems, "init"))
+        if plan.init.shape != (count, k, d):
+            raise ValueError(f"init must have the shape {(count, k, d)}, not {plan.init.shape}")
     centers, labels = np.empty((count, k, d), problems.dtype), np.empty(problems.starts[-1], "i4")
     inertia, totals = np.full(count, np.nan), np.empty((count, 2, k))
     sizes, n_iter = np.empty((count, k), np.intp), np.empty(count, np.intp)
@@ -74,10 +77,15 @@ def fit_many(
         if progress:
             progress.count("problems", int(batch[-1]) + 1, count)
 
-    for number in np.flatnonzero(~totals[:, 0].all(axis=1) & (inertia == 0))[:1].tolist():
+    short = np.flatnonzero(~totals[:, 0].all(axis=1) & (inertia == 0))
+    for number in short[np.abs(centers[short]).max(axis=(1, 2)) < TINY_VALUE].tolist():
+        with naming(number):
+            n_filled = int(np.count_nonzero(totals[number, 0]))
+            check_underflow(problems.data(number, weights, metric), centers[number], n_filled, k)
+    for number in short[:1].tolist():
         data = problems.data(number, weights, metric).without_zero_rows()
         warn_if_few(count_distinct(data, k), k, name=f"problem {number}")
     return Clusterings(
         centers, problems.split(labels), inertia, sizes, n_iter, converged, metric=metric.name,
-        columns=problems.columns, _totals=totals,
+        columns=problems.columns, _features=problems.features, _totals=totals,
     )  # fmt: skip

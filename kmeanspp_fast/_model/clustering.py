@@ -51,7 +51,7 @@ class Clustering(PickledByPublicName):
     metric : {"euclidean", "cosine"}
         None for a result that was pickled before version 0.3.
     columns : list or None
-        The names of the columns, if X was a table.
+        The names of the columns, if X was a table or a named Series.
     column_means, column_scales : ndarray of shape (n_columns,), or None
         What ``scale=True`` standardised the columns by.
     """
@@ -68,7 +68,7 @@ class Clustering(PickledByPublicName):
     columns: list[Any] | None = None
     column_means: Array | None = None
     column_scales: Array | None = None
-    _features: list[Any] | None = None  # the centres' column names, where they are not those
+    _features: list[Any] | None = None  # the centres' column names, if some column holds vectors
     _weights: Array | None = None  # of each cluster
     _inertias: Array | None = None
     _dominant: tuple[Any, float] | None = None  # a column with most of the variance, and its share
@@ -170,12 +170,14 @@ class Clustering(PickledByPublicName):
     def breaks(self) -> Array | None:
         """For one column, the boundaries between the clusters, in ascending order. Otherwise None.
 
-        Each is halfway between two centres. A value at a boundary goes to the lower label.
+        Each is halfway between two centres. Rounding may decide a value that lies on one.
         """
         if self.centers.shape[1] > 1:
             return None
-        halves = np.sort(self.centers[:, 0]).astype(np.float64) / 2
-        return halves[:-1] + halves[1:]
+        values = np.sort(self.centers[:, 0]).astype(np.float64)
+        below, above = values[:-1], values[1:]
+        middles = below / 2 + above / 2
+        return np.where(middles - below > above - middles, np.nextafter(middles, -np.inf), middles)
 
     def _metric_for(self, given: str | None) -> Metric:
         """The model's own, which a `metric` given beside it must agree with."""
@@ -250,6 +252,6 @@ def named_columns(X: MatrixLike, d: int) -> dict[str, Any]:
     """The fields of a `Clustering` that name the d columns of X."""
     columns = column_names(X)
     if d == 1 and is_column(X) and getattr(X, "name", None) not in (None, ""):
-        return {"columns": None, "_features": [X.name]}
+        return {"columns": [X.name], "_features": None}
     has_vectors = columns is not None and len(columns) != d
     return {"columns": columns, "_features": feature_names(X) if has_vectors else None}

@@ -39,6 +39,7 @@ class Clusterings(PickledByPublicName):
     _: KW_ONLY
     metric: str
     columns: list[Any] | None
+    _features: list[Any] | None
     _totals: Array  # [problem][weights, then inertias][cluster]
 
     def __len__(self) -> int:
@@ -49,11 +50,10 @@ class Clusterings(PickledByPublicName):
 
     def __getitem__(self, number: int) -> Clustering:
         i = operator.index(number)
-        columns = self.columns if len(self.columns or ()) == self.centers.shape[2] else None
         return Clustering(
             self.centers[i].copy(), self.labels[i], float(self.inertia[i]), self.sizes[i],
-            int(self.n_iter[i]), bool(self.converged[i]), metric=self.metric, columns=columns,
-            _weights=self._totals[i, 0], _inertias=self._totals[i, 1],
+            int(self.n_iter[i]), bool(self.converged[i]), metric=self.metric, columns=self.columns,
+            _features=self._features, _weights=self._totals[i, 0], _inertias=self._totals[i, 1],
         )  # fmt: skip
 
     def predict(

@@ -7,10 +7,11 @@ import numpy as np
 from .._data.centers import adopt_centers
 from .._data.input.dtypes import FLOAT32, FLOAT64
 from .._data.metrics import Metric
-from .._data.problems import Problems
+from .._data.problems import Problems, stacked_centers
 from .._kernels.fits.many import SmallProblems
 from .._util.options import check_n_nearest
 from .._util.threads import thread_count
+from .._util.types import Array
 from .passes import label_source
 
 # Rows x (columns + 2) x centres, up to which a search's set-up costs more than it saves.
@@ -26,8 +27,8 @@ def label_many(
     n_threads: int | None,
 ) -> Any:
     """What `assign` returns for 3-D centres."""
-    stacked = np.asarray(Problems(given, "centers").matrices)
-    centers = np.ascontiguousarray(stacked, FLOAT32 if stacked.dtype == FLOAT32 else FLOAT64)
+    stacked = stacked_centers(given, problems, "centers")
+    centers: Array = np.ascontiguousarray(stacked, FLOAT32 if stacked.dtype == FLOAT32 else FLOAT64)
     count, k, d = centers.shape
     if (count, d) != (len(problems), problems.d):
         raise ValueError(

@@ -89,5 +89,6 @@ def _column_sums(chunk: Data, origins: Array, factors: Array) -> Array:
     zeros = np.maximum(total - np.bincount(columns, weights, chunk.d), 0) * has_zeros
     out[0] = np.bincount(columns, weighted, chunk.d) - zeros * origins * factors
     out[1] = np.bincount(columns, weighted * gaps, chunk.d) + zeros * (origins * factors) ** 2
-    out[2] = np.maximum(out[2], np.abs(origins) * has_zeros)
+    to_zeros: Array = np.abs(origins) * has_zeros
+    np.maximum(out[2], to_zeros, out=out[2])
     return out

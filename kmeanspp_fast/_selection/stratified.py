@@ -66,7 +66,8 @@ def _sample(
 
     order = np.lexsort((keys, labels))
     ranks = np.arange(len(order)) - labels[order].searchsorted(labels[order])
-    first_left_out = order[ranks == quotas[labels[order]]]
+    own_quotas: Array = quotas[labels[order]]
+    first_left_out = order[ranks == own_quotas]
     limits[labels[first_left_out]] = keys[first_left_out]
     kept = np.flatnonzero(keys < limits[labels])
     picked, labels = picked.select(kept), labels[kept]

@@ -21,7 +21,7 @@ class ProgressEvent(PickledByPublicName):
         "seeding" once the seeds are chosen; "sample" for a step on a sample of the rows; "lloyd",
         "hartigan" or "macqueen" for a step on all of them; "restarts" and "breathing" for a new
         start and for a round of ``effort="best"``; "sweep" for one k of `choose_k`; "split" for a
-        round of `xmeans`.
+        round of `xmeans`; "optimum" for an exact fit; "cells" for a step of `codebook`.
     step : int
         Counts from 1 within a stage. It is 0 for "seeding", and k for "sweep".
     inertia : float

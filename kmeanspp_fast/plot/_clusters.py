@@ -1,5 +1,6 @@
 """The rows in a plane, with their centres and cells."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -55,10 +56,15 @@ def clusters(
     """
     if (x is None) != (y is None):
         raise ValueError("pass both x and y, or neither")
+    if not all(isinstance(column, Hashable) for column in (x, y)):
+        raise TypeError("x and y must be the names or the numbers of two columns of X")
     in_x = column_names(X) or []
     x, y = (in_x[v] if v not in in_x and v in range(len(in_x)) else v for v in (x, y))
     is_model = isinstance(result, Clustering) or hasattr(result, "fit")
-    if not is_model and x in in_x and y in in_x:  # the other columns need not be numbers
+    if not is_model and in_x and x is not None:  # the other columns need not be numbers
+        for option, column in zip("xy", (x, y), strict=True):
+            if column not in in_x:
+                raise _not_a_column(option, column, f"{in_x!r:.200}")
         X = select_columns(X, list(dict.fromkeys([x, y])))
     seen = read_labelled(X, result, metric)
     rows = shown_rows(seen.data, seen.labels + 1)
@@ -110,6 +116,8 @@ def _projected(seen: Labelled, rows: Array) -> View:
     points[has_place] = plane.points
     if model is None:
         return points, None, plane.names, None
+    if data.d == 1 and model.columns:
+        plane.names[0] = str(model.columns[0])
     centers = model.centers.astype(np.float64)
     marks = plane.project(data.scaling.apply(centers) if data.scaling else centers)
     return points, marks, plane.names, list(range(data.d)) if data.d <= 2 else None
@@ -128,12 +136,16 @@ def _chosen(X: MatrixLike, seen: Labelled, rows: Array, pair: tuple[Any, Any]) -
             values.append(_column(other, rows, 0))
         else:
             valid = f"{in_x!r:.200}" if in_x else f"0 to {data.d - 1}"
-            raise ValueError(f"{option}={column!r} is not a column of X, whose columns are {valid}")
+            raise _not_a_column(option, column, valid)
         names.append(str(column) if in_x else f"column {column}")
     points = np.stack(values, axis=1)
     if seen.model is None or len(axes) < 2:
         return points, None, names, None
     return points, seen.model.centers[:, axes], names, axes if data.d == len({*axes}) == 2 else None
+
+
+def _not_a_column(option: str, column: Any, valid: str) -> ValueError:
+    return ValueError(f"{option}={column!r} is not a column of X, whose columns are {valid}")
 
 
 def _column(data: Data, rows: Array, column: int) -> Array:

@@ -36,7 +36,7 @@ def colours_apart(places: Array, neighbours: Array) -> Array:
         pairs = pairs[pairs[:, 0].argsort()]
         degrees = np.bincount(pairs[:, 0], minlength=k)
         around = np.split(pairs[:, 1], degrees.cumsum()[:-1])
-        gaps = np.full((size, k), np.inf)  # from each place to the nearest of each colour
+        gaps: Any = np.full((size, k), np.inf)  # from each place to the nearest of each colour
         for place in np.argsort(-degrees, kind="stable"):
             colour = chosen[place] = gaps[:, place].argmax()
             distances, paired = np.hypot(*(places - places[place]).T), (colour + size // 2) % size

@@ -398,14 +398,14 @@ cdef enum:
 cdef enum:
     # Blocks for each cluster in the rough problem, which finds about the right penalty.
     ROUGH_BLOCKS_PER_CLUSTER = 8
-    MIN_PRUNED_BLOCK = 12  # values in an average block; with fewer, pruning takes more than it saves
+    MIN_PRUNED_BLOCK = 12  # values in an average block; with fewer, pruning does not pay
 
 
 # ---- search/cell_search and update/soft_means ----
 
 cdef enum:
     CELL_TASK_ROWS = 4096  # each task packs its cell's centres again
-    SOFT_PREFETCH_ROWS = 3
+    SOFT_PREFETCH_ROWS = 6
 
 
 cdef extern from *:
@@ -416,4 +416,4 @@ cdef extern from *:
     # A finer precision takes over where the squared error of quantising exceeds this share of the
     # squared distances.
     const float MAX_CELL_ERROR_SHARE
-    const float MIN_SOFT_SHARE  # of the nearest centre's; a smaller one is not worth reading the row
+    const float MIN_SOFT_SHARE  # of the nearest centre's; less is not worth reading the row for

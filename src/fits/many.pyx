@@ -63,7 +63,8 @@ cdef class SmallProblems:
         self.team = Team(n_threads, self.arena)
         self.owners = problems, chosen, starts, centers, labels, inertia
         self.n_problems, self.k, self.d = centers.shape
-        self.n_chosen, self.n_rows, self.is_float64 = len(chosen), len(labels), centers.itemsize == 8
+        self.n_chosen, self.n_rows = len(chosen), len(labels)
+        self.is_float64 = centers.itemsize == 8
         self.chosen = <const Py_ssize_t*>address(chosen, "lq", self.n_chosen)
         self.starts = <const Py_ssize_t*>address(starts, "lq", self.n_problems + 1)
         self.centers = <char*>address(centers, "fd", centers.size)

@@ -16,7 +16,7 @@ from ..core.distances cimport (
 from ..core.memory cimport address
 from ..core.simd cimport (
     HALF, LANES, at_most, bits_of, ceil_div, choose, equal_i, first_bits, less, load, load_i,
-    maximum, minimum, round_up, splat, splat_i, store, store_chosen, store_i, to_int, vf, vm,
+    maximum, minimum, round_up, splat, splat_i, store_chosen, store_i, to_int, vf, vm,
 )
 from ..core.team cimport RangeTask
 from ..core.tuning cimport GROUPS_PER_LISTED, MAX_SCORE_HALVINGS, MIN_LIST_GROUPS

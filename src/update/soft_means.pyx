@@ -1,6 +1,7 @@
 """Moving each centre to a weighted mean, in which a row may count for several centres."""
 
 cimport cython
+from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
@@ -47,6 +48,7 @@ cdef class SoftMeans:
     cdef Member* members
     cdef double* scratch  # for each thread, the sums and then the old centre
     cdef float softness
+    cdef double stride
 
     def __init__(self, Rows rows not None, centers, labels, distances):
         self.rows, self.owners = rows, (centers, labels, distances)
@@ -58,15 +60,15 @@ cdef class SoftMeans:
         self.members = <Member*>rows.arena.take((rows.n * self.length + 1) * sizeof(Member))
         self.scratch = <double*>rows.arena.zeros(rows.team.size * 2 * self.width * sizeof(double))
 
-    def move(self, float softness):
-        """Move the centres, and use up the distances.
+    def move(self, float softness, double stride):
+        """Move the centres `stride` times the way to their means, and use up the distances.
 
         A centre whose distance is 1 + `softness` times the least gets about a third as much of the
         row as the nearest does.
         """
         cdef Py_ssize_t n = self.rows.n
         cdef double cycles = n * (10 + 3 * self.rows.read_cycles)
-        self.softness = softness
+        self.softness, self.stride = softness, stride
         with nogil:
             self.rows.team.run_ranges(
                 <RangeTask>self.share_task, <void*>self, n, rows_per_task(n, 30), 30.0 * n
@@ -117,7 +119,7 @@ cdef class SoftMeans:
         cdef bint is_float64 = self.rows.is_float64
         cdef char* center
         cdef const char* row
-        cdef double weight, total
+        cdef double weight, total, value, limit = INFINITY if is_float64 else FLT_MAX
         for c in range(first, end):
             center, total = self.centers + c * self.rows.row_bytes, 0
             for j in range(d):
@@ -135,7 +137,8 @@ cdef class SoftMeans:
             if not total:
                 continue
             for j in range(d):
-                set_value(<char*>sums, j, old[j] + sums[j] / total, is_float64)
+                value = old[j] + self.stride * sums[j] / total
+                set_value(<char*>sums, j, min(max(value, -limit), limit), is_float64)
             if self.rows.normalize:
                 normalize_mean(<char*>sums, center, d, is_float64)
             memcpy(center, sums, self.rows.row_bytes)

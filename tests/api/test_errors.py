@@ -57,7 +57,6 @@ BAD = {
     "complex": (GOOD + 0j, "Complex data not supported"),
     "complex object": (with_value(np.complex64(1j), object), "at row 611, column 2"),
     "dates": (np.zeros((9, 3), "M8[D]"), "dates or times"),
-    "1-D": (GOOD[:, 0], r"X\.reshape\(-1, 1\)"),
     "3-D": (np.zeros((4, 5, 3)), r"shape \(4, 5, 3\).*reshape\(-1, 3\)"),
     "no rows": (GOOD[:0], "no rows"),
     "empty list": ([], "no rows"),
@@ -253,7 +252,7 @@ def test_a_bad_vector_is_named(table, last, message):
 def test_the_advice_for_one_column_works(column):
     X = column([1.0, 2.0, 9.0])
     with pytest.raises(ValueError, match="must be 2-D") as caught:
-        kf.kmeans(X, 2)
+        kf.KMeans(2).fit(X)
     advice = re.search(r"data: (.*) if it is one column", str(caught.value))[1]
     assert kf.kmeans(eval(advice, {"np": np, "X": X}), 2).inertia == 0.5
 
@@ -280,4 +279,11 @@ def test_a_column_that_no_reshape_would_mend(cells, message):
 def test_x_is_blamed_for_a_value_that_a_center_has_copied():
     X = with_value(1e200)
     with pytest.raises(ValueError, match=r"X has the value 1e\+200 at row 611"):
-        kf.assign(X, X[610:612])
+        kf.kmeans(X, 700, init="random")
+
+
+def test_a_vector_where_it_cannot_be_a_column():
+    with pytest.raises(ValueError, match=r"X\.reshape\(-1, 1\)"):
+        kf.KMeans(2).fit(GOOD[:, 0])
+    with pytest.raises(ValueError, match=r"if X is one row, pass X\.reshape\(1, -1\)"):
+        kf.assign(GOOD[0], GOOD[:2])

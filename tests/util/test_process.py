@@ -82,6 +82,8 @@ if __name__ == "__main__":
         "kf.assign(X, X, n_threads=1)",
         "kf.assign(X.reshape(-1, 4), X[:, :4])",
         "kf.kmeans(X, 2000, init='random', n_init=10**6)",
+        "kf.kmeans_many(X.reshape(-1, 500, 8), 20, n_init=10**4)",
+        "kf.codebook(X, 100_000, effort='best')",
         "model.fit(X)",
     ],
 )

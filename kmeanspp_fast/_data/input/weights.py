@@ -66,7 +66,8 @@ def unit_exponent(heaviest: float, lightest: float) -> int | None:
 def in_units(weights: Array, exponent: int | None) -> Array:
     if exponent is None:
         return weights
-    return np.asarray(np.maximum(np.ldexp(weights, -exponent), MIN_WEIGHT) * (weights > 0))
+    scaled: Array = np.ldexp(weights, -exponent)
+    return np.where(weights > 0, scaled.clip(MIN_WEIGHT), 0.0)
 
 
 def scale_weights(weights: Array) -> tuple[Array | None, float]:
