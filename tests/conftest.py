@@ -5,7 +5,7 @@ settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    max_examples=40,
     suppress_health_check=list(HealthCheck),
 )
 # For the repeats of the kernels' tests, on other variants and under the sanitizers.

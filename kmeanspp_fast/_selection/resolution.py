@@ -107,7 +107,9 @@ def _rounded_columns(
         # A level reaches half way to the next, unless that gap is much the larger of its two.
         gaps = np.diff(levels)
         below, above = np.append(gaps[0], gaps), np.append(gaps, gaps[-1])
-        lows, highs = levels - np.minimum(below / 2, above), levels + np.minimum(above / 2, below)
+        down: Array = np.minimum(below / 2, above)
+        up: Array = np.minimum(above / 2, below)
+        lows, highs = levels - down, levels + up
         rounded.append(Levels(column, int(kinds[column]), levels, lows, highs))
         if len(levels) <= MAX_CATEGORIES and counts.min() >= MIN_COPY_SHARE * counts.max():
             categories[column] = gaps.min()

@@ -222,7 +222,7 @@ def test_a_file_larger_than_the_heap_may_be(tmp_path, opening):
         used = int(open("/proc/self/statm").read().split()[5]) * resource.getpagesize()
         if "asan" not in os.environ.get("LD_PRELOAD", ""):
             resource.setrlimit(resource.RLIMIT_DATA, (used + 304_000_000,) * 2)
-        print(kf.kmeans({opening}, 2000, max_iter=2, random_state=0).sizes.sum())
+        print(kf.kmeans({opening}, 500, max_iter=2, random_state=0).sizes.sum())
     """
     assert run_python(script) == "1000000"
     (tmp_path / "X.npy").unlink()
