@@ -13,6 +13,8 @@ from kmeanspp_fast import _kernels
 
 OTHERS = [variant for variant in _kernels.available_variants() if variant != _kernels.VARIANT]
 OPTIONS = ["-qx", "-p", "no:cacheprovider", "--hypothesis-profile=brief"]
+if os.environ.get("CI"):  # which has no time for more than the property tests
+    OPTIONS += ["-m", "hypothesis"]
 
 
 def run_kernel_tests(variant):
