@@ -16,9 +16,10 @@ TINY_PATIENCE, SMALL_PATIENCE, LARGE_PATIENCE = 8, 3, 5  # idle rounds that end 
 # Breathing moves a few centres at a time. With few in all, the best clustering may share none with
 # the one at hand, and only a new start finds it. On many rows, the starts are made on a sample.
 STARTS, MAX_RESTARTED_CLUSTERS, MAX_RESTARTED_ROWS = 10, 32, 100_000
-FEWER_STARTS, FEWER_FROM_CLUSTERS = 3, 13  # for small jobs
+MORE_STARTS = 14  # for a job that is not tiny, whose briefer breathing they make up for
+FEWER_STARTS, FEWER_FROM_CLUSTERS = 6, 13  # for small jobs
 # Once this many starts have ended within this share of the lowest inertia, it is likely the least.
-ENOUGH_RETURNS, SAME_MINIMUM = 3, 3e-4
+ENOUGH_RETURNS, SAME_MINIMUM = 4, 3e-4
 # Hartigan's moves gain about 1 / (rows in a cluster) of the inertia.
 MAX_POLISHED_ROWS_PER_CENTER, POLISHING_SWEEPS = 250, 5
 
@@ -31,7 +32,9 @@ def search_on(source: Source, rows: Data, known: Fit, plan: Plan, seed: int) -> 
     patience = TINY_PATIENCE if is_tiny else SMALL_PATIENCE if is_small else LARGE_PATIENCE
     search = LocalSearch(rows, known.result.centers, plan.max_iter)
     if k <= MAX_RESTARTED_CLUSTERS:
-        n_starts = FEWER_STARTS if is_small and k >= FEWER_FROM_CLUSTERS else STARTS
+        n_starts = STARTS if is_tiny else MORE_STARTS
+        if is_small and k >= FEWER_FROM_CLUSTERS:
+            n_starts = FEWER_STARTS
         if _restart(search, rows, n_starts, not is_tiny, plan, seed) and is_small:
             patience = 1
     if not plan.stopped:

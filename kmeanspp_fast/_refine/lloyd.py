@@ -19,7 +19,7 @@ from .empty_clusters import relocate_empty
 
 # A later result must win by more than rounding, which may differ between forms of the same input.
 BETTER = 1 - 1e-10
-CATCH_UP_STEPS = 6  # gains shrink, so all later steps seldom gain more than this many of the last
+CATCH_UP_STEPS = 10  # gains shrink, so all later steps seldom gain this many times the last
 
 type Log = Callable[[str], None] | None
 # Takes the number of steps so far, from 0, and the inertia. Returns whether to end the run.
