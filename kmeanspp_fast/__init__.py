@@ -10,6 +10,8 @@ from . import reference
 from ._api.codebooks import codebook, kmeans_many
 from ._api.config import show_config
 from ._api.functions import assign, kmeans
+from ._api.medoids import kmedoids
+from ._api.relatives import kmedians, kmodes, kprototypes
 from ._api.seeding import init_centers, kmeans_plusplus
 from ._data.concatenation import concat
 from ._model.clustering import Clustering
@@ -37,13 +39,20 @@ __all__ = [
     "kmeans",
     "kmeans_many",
     "kmeans_plusplus",
+    "kmedians",
+    "kmedoids",
+    "kmodes",
+    "kprototypes",
     "reference",
     "show_config",
     "silhouette_score",
     "xmeans",
 ]
 
-_ESTIMATORS = ("BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means")
+_ESTIMATORS = (
+    "BisectingKMeans", "KMeans", "KMedians", "KMedoids", "KModes", "KPrototypes", "MiniBatchKMeans",
+    "k_means",
+)  # fmt: skip
 
 
 def unpickle(name: str) -> Any:
@@ -55,6 +64,10 @@ if TYPE_CHECKING:
     from . import plot as plot
     from .estimators import BisectingKMeans as BisectingKMeans
     from .estimators import KMeans as KMeans
+    from .estimators import KMedians as KMedians
+    from .estimators import KMedoids as KMedoids
+    from .estimators import KModes as KModes
+    from .estimators import KPrototypes as KPrototypes
     from .estimators import MiniBatchKMeans as MiniBatchKMeans
     from .estimators import k_means as k_means
 

@@ -1,17 +1,34 @@
-"""Seeding and Lloyd in plain NumPy: the specification, the tests' oracle and the baseline.
+"""Each method in plain NumPy: the specification, the tests' oracle and the baseline.
 
 These functions trust their input, and take time in proportion to rows x centres x columns.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ._data.globe import EARTH_RADIUS
 from ._model.clustering import Clustering
 from ._util.types import Array
 
-__all__ = ["assign", "best_on_a_line", "kmeans", "kmeans_plusplus", "lloyd", "nearest_lists"]
+__all__ = [
+    "alternate",
+    "assign",
+    "assign_within",
+    "best_on_a_line",
+    "great_circle",
+    "kmeans",
+    "kmeans_plusplus",
+    "lloyd",
+    "manhattan",
+    "medians",
+    "mixed_costs",
+    "nearest_lists",
+    "pam",
+    "prototypes",
+]
 
 BLOCK_VALUES = 1 << 16  # distances computed at once
 
@@ -196,6 +213,146 @@ def best_on_a_line(values: Array, n_clusters: int, sample_weight: Array | None =
     heaviest_first = np.argsort(-weights)  # so that each mean is measured from near itself
     rows = points[heaviest_first, None], weights[heaviest_first], labels[heaviest_first]
     return means(*rows, np.zeros((n_clusters, 1)))
+
+
+def manhattan(X: Array, centers: Array) -> Array:
+    """Every row's distance to every centre: float64 differences, added in column order."""
+    distances = np.zeros((len(X), len(centers)))
+    for column, center_column in zip(X.T, centers.T, strict=True):
+        distances += np.abs(np.subtract.outer(column, center_column, dtype=np.float64))
+    return distances
+
+
+def mixed_costs(X: Array, centers: Array, n_categorical: int = 0, gamma: float = 1.0) -> Array:
+    """Squared distances, plus `gamma` for each of the last columns that differs. NaN is left out."""
+    squares, mismatches = np.zeros((2, len(X), len(centers)))
+    for j, (column, center_column) in enumerate(zip(X.T, centers.T, strict=True)):
+        gaps = np.nan_to_num(np.subtract.outer(column, center_column, dtype=np.float64))
+        if j < X.shape[1] - n_categorical:
+            squares += gaps**2
+        else:
+            mismatches += gaps != 0
+    return np.asarray(squares + gamma * mismatches)
+
+
+def great_circle(X: Array, centers: Array) -> Array:
+    """Kilometres between latitudes and longitudes in degrees, by the haversine formula."""
+    rows, points = np.radians(X, dtype=np.float64), np.radians(centers, dtype=np.float64)
+    across: Array = np.sin((rows[:, None] - points) / 2) ** 2
+    radii: Array = np.outer(np.cos(rows[:, 0]), np.cos(points[:, 0]))
+    sines: Array = np.sqrt(across[..., 0] + radii * across[..., 1])
+    return np.asarray(2 * EARTH_RADIUS * np.arcsin(sines.clip(0, 1)))
+
+
+def medians(X: Array, weights: Array, center: Array) -> Array:
+    """The weighted median of each column, halfway between two values if the weight is split."""
+    order = X.argsort(axis=0)
+    values, passed = np.take_along_axis(X, order, axis=0), weights[order].cumsum(axis=0)
+    columns, half = np.arange(X.shape[1]), passed[-1] / 2
+    lower: Array = values[(passed >= half).argmax(axis=0), columns].astype(np.float64)
+    upper: Array = values[(passed > half).argmax(axis=0), columns].astype(np.float64)
+    return np.where(lower == upper, lower, lower / 2 + upper / 2).astype(center.dtype)
+
+
+def prototypes(X: Array, weights: Array, center: Array, n_categorical: int = 0) -> Array:
+    """Means, and for the last columns modes, the lowest on a tie. A column of NaN keeps its value."""
+    center = center.copy()
+    for j, column in enumerate(X.T):
+        values, own = column[~np.isnan(column)].astype(np.float64), weights[~np.isnan(column)]
+        if len(values) and j < X.shape[1] - n_categorical:
+            center[j] = values[0] + np.average(values - values[0], weights=own)
+        elif len(values):
+            levels, codes = np.unique(values, return_inverse=True)
+            center[j] = levels[np.bincount(codes, own).argmax()]
+    return center
+
+
+def alternate(
+    X: Array,
+    centers: Array,
+    costs: Callable[[Array, Array], Array] = mixed_costs,
+    update: Callable[[Array, Array, Array], Array] = prototypes,
+    *,
+    n_fixed: int = 0,
+    trim: float = 0.0,
+    max_iter: int = 300,
+    sample_weight: Array | None = None,
+) -> tuple[Array, Array, float]:
+    """Lloyd's loop under any cost, until no label changes. An empty cluster's centre stays.
+
+    `update` takes a cluster's rows, their weights and its centre. Returns the centres, the labels
+    and the inertia.
+    """
+    weights, centers, before = _weights(X, sample_weight), centers.copy(), None
+    for step in range(max_iter + 1):
+        table = costs(X, centers)
+        labels, least = table.argmin(axis=1), table.min(axis=1)
+        if trim:
+            order = np.argsort(-least)
+            beyond = weights[order].cumsum() > trim * weights.sum() * (1 + 1e-12)
+            labels[least > least[order[beyond.argmax()]]] = -1
+        if step == max_iter or np.array_equal(labels, before):  # type: ignore[arg-type]
+            break
+        for c in range(n_fixed, len(centers)):
+            if (members := (labels == c) & (weights > 0)).any():
+                centers[c] = update(X[members], weights[members], centers[c])
+        before = labels
+    return centers, labels, float((weights * least)[labels >= 0].sum())
+
+
+def assign_within(costs: Array, min_size: Any = 0, max_size: Any = math.inf) -> Array:
+    """The cheapest labels within limits on their counts, for a table of costs.
+
+    Rows join one at a time, each along the cheapest chain of moves, which Bellman and Ford's
+    algorithm finds. A chain that ends in a cluster below its lower limit comes first.
+    """
+    n, k = costs.shape
+    labels, sizes, clusters = np.full(n, -1), np.zeros(k), np.arange(k)
+    steps, movers = np.full((k, k), np.inf), np.zeros((k, k), np.intp)
+    for row in range(n):
+        totals, paths = costs[row].copy(), [[c] for c in range(k)]
+        for _ in range(k):
+            offers: Array = totals[:, None] + steps
+            before = totals.copy()
+            for source, target in np.argwhere(offers < totals):
+                # Rounding could otherwise make it pay to go round in a circle.
+                if (
+                    target not in paths[source]
+                    and totals[source] + steps[source, target] < totals[target]
+                ):
+                    totals[target] = totals[source] + steps[source, target]
+                    paths[target] = [*paths[source], target]
+            if np.array_equal(totals, before):
+                break
+        is_open = sizes < min_size if (sizes < min_size).any() else sizes < max_size
+        path = paths[np.where(is_open, totals, np.inf).argmin()]
+        labels[row], labels[movers[path[:-1], path[1:]]] = path[0], path[1:]
+        sizes[path[-1]] += 1
+        for c in path:
+            members = np.flatnonzero(labels == c)
+            changes: Array = costs[members] - costs[members, c, None]
+            movers[c] = members[changes.argmin(axis=0)]
+            steps[c] = changes[changes.argmin(axis=0), clusters]
+    return labels
+
+
+def pam(
+    distances: Array, medoids: Array, *, n_fixed: int = 0, sample_weight: Array | None = None
+) -> Array:
+    """The swap phase of Kaufman and Rousseeuw (1990): make the best swap until none gains.
+
+    `distances[i, j]` is from row i to candidate j, and `medoids` are the first candidates.
+    """
+    weights, medoids = _weights(distances, sample_weight), np.array(medoids)
+    while n_fixed < len(medoids):
+        outcomes = np.full((len(medoids), distances.shape[1]), np.inf)
+        for m in range(n_fixed, len(medoids)):
+            others = distances[:, np.delete(medoids, m)].min(axis=1, initial=np.inf)
+            outcomes[m] = weights @ np.minimum(distances, others[:, None])
+        if not outcomes.min() < weights @ distances[:, medoids].min(axis=1) * (1 - 1e-12):
+            break
+        m, medoids[m] = divmod(int(outcomes.argmin()), distances.shape[1])
+    return medoids
 
 
 def column_moments(X: Array, sample_weight: Array | None = None) -> tuple[Array, Array]:

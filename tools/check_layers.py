@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ("core", "data", "tiles", "search", "update", "lloyd", "seeding", "pairwise", "fits")
+LAYERS = "core data tiles search update lloyd transport seeding pairwise fits".split()  # noqa: SIM905
 CIMPORT = re.compile(r"^\s*from (?:\.\.|kmeanspp_fast\._kernels\.)(\w+)\S* c?import", re.MULTILINE)
 
 

@@ -3,26 +3,24 @@
 from typing import Any, Literal, overload
 
 from .._data.input.tables import select_shared_columns
-from .._data.metrics import metric_named
+from .._data.input.weights import as_weights
+from .._data.limits import as_sizes
+from .._data.metrics import PLAIN_METRICS, ROW_METRICS, Metric, metric_named, with_missing
 from .._data.opening import open_source
 from .._data.problems import Problems, are_stacked
+from .._fit.conditions import with_conditions
 from .._fit.describing import Describer, read_as_init_was, standardise
-from .._fit.efforts import automatic_effort
 from .._fit.plan import EFFORTS, make_plan
-from .._fit.setup import fit_with_progress, prepare, warn_if_few
+from .._fit.setup import fit_and_warn, prepare
 from .._kernels.search.small import assign_if_small
 from .._model.clustering import Clustering
 from .._model.clusterings import Clusterings
+from .._model.limited import label_within_limits
 from .._model.predicting import ready_to_label
-from .._ops.distinct import count_distinct_after
 from .._ops.many import label_many
 from .._ops.passes import label_source
 from .._util.float_mode import in_default_float_mode
-from .._util.options import (
-    check_choice,
-    check_n_nearest,
-    seed_from,
-)
+from .._util.options import check_choice, check_n_nearest
 from .._util.progress import ProgressOption
 from .._util.types import Array, MatrixLike, RandomState
 
@@ -40,6 +38,11 @@ def kmeans(
     max_iter: int = 300,
     tol: float = 1e-4,
     scale: bool = False,
+    missing: str = "error",
+    fixed: MatrixLike = None,
+    min_size: Any = None,
+    max_size: Any = None,
+    trim: float = 0.0,
     progress: ProgressOption = False,
     sample_weight: Any = None,
     random_state: RandomState = None,
@@ -66,7 +69,8 @@ def kmeans(
         "fast" makes few iterations, on a sample if there are many rows for each centre. "best"
         goes on to search for a lower inertia than "standard" reaches, and is never worse. "auto"
         is "best" if rows x columns x clusters is at most two million, and `init`, `n_local_trials`,
-        `n_init`, `max_iter` and `algorithm` have their defaults. Otherwise it is "standard".
+        `n_init`, `max_iter` and `algorithm` have their defaults. Otherwise it is "standard". The
+        limit is 300,000 with `fixed`, `trim` or missing values, and 25,000 with size limits.
     algorithm : {"lloyd", "hartigan", "macqueen"}, default "lloyd"
         The last two move one row at a time. "hartigan" ends only when no move lowers the inertia.
     n_init : int, default 1
@@ -80,6 +84,18 @@ def kmeans(
     scale : bool, default False
         Whether to standardise each column by its weighted mean and standard deviation. The centres
         are still in the units of X. The inertia and all distances are in scaled units.
+    missing : {"error", "ignore"}, default "error"
+        With "ignore", distances and means run over the values that are present. A row with none
+        gets the label -1.
+    fixed : array or table of shape (n_fixed, n_columns), or Clustering, optional
+        The first of the `n_clusters` centres. They take rows, and never move. An array `init` may
+        have all the centres, or only the others.
+    min_size, max_size : number or array of shape (n_clusters,), optional
+        Limits on each cluster's rows, or on its total weight if there is a `sample_weight`. A row's
+        label is then not always its nearest centre.
+    trim : float, default 0
+        The share of the weight to leave out: the rows that are farthest from their centres get the
+        label -1.
     progress : bool or callable, default False
         True shows a bar. A function gets a `ProgressEvent` at each step, and ends the run early
         by returning true.
@@ -88,10 +104,12 @@ def kmeans(
         index of X, if that has one.
     random_state : None, int, numpy.random.Generator or numpy.random.RandomState
         Makes the result repeatable. With None, every call is different.
-    metric : {"euclidean", "cosine"}, optional
+    metric : {"euclidean", "cosine", "haversine"}, optional
         The default is "euclidean", unless a `Clustering` was passed that has another. With
         "cosine", rows count as scaled to unit length, and so are the centres. A squared distance
-        is then 2 - 2 cos. A row of zeros gets the label -1, and has no other effect.
+        is then 2 - 2 cos. A row of zeros gets the label -1, and has no other effect. With
+        "haversine", the columns are latitude and longitude in degrees, and a squared distance is in
+        square kilometres along the globe.
     n_threads : int, optional
         By default, as many as OpenMP and the system allow. The result does not depend on it.
 
@@ -108,13 +126,17 @@ def kmeans(
     plan = make_plan(init, n_init, max_iter, tol, "standard", algorithm)
     plan = plan._replace(trials=n_local_trials)
     X, reading = read_as_init_was(X, init, metric)
+    reading = with_missing(reading, missing)
     source, k = prepare(X, n_clusters, sample_weight, n_threads, reading)
-    plan = plan._replace(effort=automatic_effort(source, k, plan) if effort == "auto" else effort)
+    plan = with_conditions(plan, source, k, fixed, min_size, max_size, trim)
+    remembered: dict[str, Any] = {"missing": "ignore"} if reading.skips_gaps else {}
+    if plan.conditions:
+        remembered |= {"trim": plan.conditions.trim, "n_fixed": plan.conditions.n_fixed}
+        for name, sizes in ("min_size", min_size), ("max_size", max_size):
+            remembered[name] = None if sizes is None else as_sizes(sizes, name, k, 0)
     standardisation = standardise(source, scale, init)
-    done = fit_with_progress(source, k, plan, seed_from(random_state), progress)
-    if done.n_filled < k:
-        warn_if_few(count_distinct_after(source, done.result, done.n_filled), k)
-    return Describer(source, standardisation)(done)
+    done = fit_and_warn(source, k, plan, effort, random_state, progress)
+    return Describer(source, standardisation, **remembered)(done)
 
 
 @overload
@@ -123,6 +145,10 @@ def assign(
     centers: MatrixLike,
     *,
     n_nearest: int | None = ...,
+    min_size: Any = ...,
+    max_size: Any = ...,
+    sample_weight: Any = ...,
+    missing: str = ...,
     return_distances: Literal[False] = ...,
     metric: str | None = ...,
     n_threads: int | None = ...,
@@ -133,6 +159,10 @@ def assign(
     centers: MatrixLike,
     *,
     n_nearest: int | None = ...,
+    min_size: Any = ...,
+    max_size: Any = ...,
+    sample_weight: Any = ...,
+    missing: str = ...,
     return_distances: Literal[True],
     metric: str | None = ...,
     n_threads: int | None = ...,
@@ -142,6 +172,10 @@ def assign(
     centers: MatrixLike,
     *,
     n_nearest: int | None = None,
+    min_size: Any = None,
+    max_size: Any = None,
+    sample_weight: Any = None,
+    missing: str = "error",
     return_distances: bool = False,
     metric: str | None = None,
     n_threads: int | None = None,
@@ -159,9 +193,17 @@ def assign(
         `Clusterings`, and X is as in `kmeans_many`. Each result then has an entry for each problem.
     n_nearest : int, optional
         Gives each row this many labels: its nearest centres, in order. Equal centres each appear.
+    min_size, max_size : number or array of shape (n_clusters,), optional
+        Limits on the rows with each label. The labels are then those with the least total squared
+        distance within the limits.
+    sample_weight : array of shape (n_rows,), optional
+        Makes the limits apply to each label's total weight. They always hold, and the total is
+        close to the least. Without limits, weights have no effect.
     return_distances : bool, default False
         Whether to return each row's squared distance to its centre too.
-    metric, n_threads
+    metric : {"euclidean", "cosine", "haversine", "manhattan"}, optional
+        As in `kmeans`. Manhattan distances are not squared.
+    missing, n_threads
         As in `kmeans`.
 
     Returns
@@ -172,11 +214,31 @@ def assign(
         For a Dask array, both are lazy Dask arrays.
     """
     is_plain = n_threads is None and n_nearest is None and not return_distances
-    is_plain = is_plain and metric in (None, "euclidean")
+    has_limits = min_size is not None or max_size is not None
+    is_plain = is_plain and metric in (None, "euclidean") and missing == "error"
+    is_plain = is_plain and not has_limits and sample_weight is None
     if is_plain and (labels := assign_if_small(X, centers)) is not None:
         return labels
-    found: Array = _assign(X, centers, n_nearest, return_distances, metric, n_threads)
+    reading = _metric_for_centers(centers, metric, missing)
+    found: Array
+    if not has_limits:
+        found = _assign(X, centers, n_nearest, return_distances, sample_weight, reading, n_threads)
+    elif n_nearest is None:
+        limits = min_size, max_size
+        found = label_within_limits(
+            X, centers, limits, return_distances, sample_weight, reading, n_threads
+        )
+    else:
+        raise ValueError("n_nearest does not combine with min_size or max_size")
     return found
+
+
+def _metric_for_centers(centers: MatrixLike, metric: str | None, missing: str) -> Metric:
+    if isinstance(centers, Clustering | Clusterings):
+        return with_missing(centers._metric_for(metric), missing)
+    return with_missing(
+        metric_named("euclidean" if metric is None else metric, ROW_METRICS), missing
+    )
 
 
 @in_default_float_mode
@@ -185,15 +247,21 @@ def _assign(
     centers: MatrixLike,
     n_nearest: int | None,
     with_distances: bool,
-    metric: str | None,
+    sample_weight: Any,
+    reading: Metric,
     n_threads: int | None,
 ) -> Any:
+    is_many = isinstance(centers, Clusterings) or are_stacked(centers)
+    if is_many and (reading.name not in PLAIN_METRICS or reading.skips_gaps):
+        option = "missing='ignore'" if reading.skips_gaps else f"metric={reading.name!r}"
+        raise ValueError(f"{option} does not combine with the centers of many problems")
     if isinstance(centers, Clustering | Clusterings):
-        reading = centers._metric_for(metric)
         return centers._predict(X, reading, n_nearest, with_distances, n_threads)
-    reading = metric_named("euclidean" if metric is None else metric)
-    if are_stacked(centers):
+    if is_many:
         return label_many(Problems(X, "X"), centers, reading, n_nearest, with_distances, n_threads)
-    source = open_source(select_shared_columns(X, centers, "X"), None, reading)
+    X = select_shared_columns(X, centers, "X")
+    source = open_source(X, None, reading, n_threads=n_threads)
+    if sample_weight is not None:
+        as_weights(sample_weight, source.n)  # checks it
     centers = ready_to_label(source, centers, None, n_threads)
     return label_source(source, centers, with_distances, check_n_nearest(n_nearest, len(centers)))

@@ -1,25 +1,27 @@
 """The public functions that choose starting centres."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from .._data.input.tables import select_columns
 from .._data.memory import Data
-from .._data.metrics import COSINE, EUCLIDEAN, Metric, metric_named
+from .._data.metrics import Metric, any_metric, metric_named
+from .._data.opening import in_memory
 from .._data.source import Source
 from .._fit.coreset import importance_sample
 from .._fit.setup import prepare, warn_if_few
 from .._model.clustering import Clustering
+from .._ops.dispatch import make_cost_search
 from .._ops.distinct import check_underflow, count_distinct
 from .._ops.passes import check_values
 from .._seeding import CONTINUING, METHODS, PARTIAL_READERS, ROW_PICKERS, any_plusplus, needs_memory
 from .._seeding.forgy import forgy_indices
 from .._seeding.given import earlier_centers
 from .._seeding.kmeans_parallel import OVERSAMPLING, ROUNDS, parallel
-from .._seeding.kmeans_plusplus import check_trials
-from .._seeding.metrics import called_plusplus, manhattan_plusplus
+from .._seeding.kmeans_plusplus import check_trials, plusplus
 from .._seeding.picked_rows import rows_of
 from .._util.float_mode import in_default_float_mode
 from .._util.options import (
@@ -87,9 +89,7 @@ def kmeans_plusplus(
         If there are fewer distinct rows than clusters. Some centres then repeat.
     """
     metric = _usual_metric(given) if metric is None else metric
-    if not callable(metric):
-        check_choice(metric, "metric", ("euclidean", "cosine", "manhattan"))
-    reading = COSINE if metric == "cosine" else EUCLIDEAN
+    reading = any_metric(metric, ("euclidean", "cosine", "manhattan"))
     data, k, dtype, earlier = _prepare(X, n_clusters, given, sample_weight, n_threads, reading)
     if n_local_trials is not None:
         n_local_trials = check_trials(n_local_trials, data)
@@ -100,14 +100,14 @@ def kmeans_plusplus(
             f"length of n_samples ({n_rows})"
         )
     seed = seed_from(random_state)
-    if metric in ("euclidean", "cosine"):
+    if reading.is_euclidean:
         centers, indices, found = any_plusplus(data, k, seed, n_local_trials, earlier)
-    elif not (rows := data.in_memory):
-        raise ValueError(f"metric={metric!r} needs X in memory or in a memory map: load it first")
-    elif callable(metric):
-        centers, indices, found = called_plusplus(rows, k, seed, n_local_trials, earlier, metric)
     else:
-        centers, indices, found = manhattan_plusplus(rows, k, seed, n_local_trials, earlier)
+        rows = in_memory(data, f"metric={metric!r}")
+        if callable(metric):
+            check_values(rows)
+        search_for = partial(make_cost_search, rows, squares=True)
+        centers, indices, found = plusplus(rows, k, seed, n_local_trials, earlier, search_for)
     warn_if_few(found, k, earlier is not None)
     return centers.astype(dtype, copy=False), data.places_in_x(indices)
 

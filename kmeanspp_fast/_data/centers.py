@@ -27,6 +27,8 @@ def centers_for(metric: Metric, centers: Array, name: str) -> Array:
 
 def adopt_centers(source: Source, centers: MatrixLike, name: str = "centers") -> Array:
     """Centres that kernels can read. Rows are read as float64 if the centres need it."""
+    if coding := source.metric.coding:
+        centers = coding.read_centers(centers, name)
     if not (
         type(centers) is np.ndarray
         and centers.dtype is source.dtype
@@ -48,3 +50,17 @@ def adopt_centers(source: Source, centers: MatrixLike, name: str = "centers") ->
             + "; if X is one row, pass X.reshape(1, -1)" * is_row
         )
     return centers_for(source.metric, centers, name)
+
+
+def as_read(source: Source, centers: Array) -> Array:
+    """From centres in the units of X, and of its dtype, to those that its kernels compare with."""
+    if coding := source.metric.coding:
+        centers = coding.read_centers(centers, "centers").astype(source.dtype)
+    centers = source.scaling.apply(centers) if source.scaling else centers
+    return centers_for(source.metric, centers, "centers")
+
+
+def as_given(source: Source, centers: Array) -> Array:
+    """The reverse of `as_read`, up to rounding. The result is a new array."""
+    centers = source.scaling.undo(centers) if source.scaling else centers.copy()
+    return source.metric.coding.write_centers(centers) if source.metric.coding else centers

@@ -29,7 +29,7 @@ from .input.weights import (
 )
 from .memory import Data
 from .metrics import Metric
-from .source import ZeroRowError
+from .source import NoUsableRowError
 
 FAN_IN = 8  # summaries that one task merges: fewer tasks, against more memory for each
 
@@ -100,7 +100,7 @@ class Blocks(Chunked):
             ]
         summary: Summary | None = pickle.loads(level[0].compute(optimize_graph=False))
         if summary is None:
-            raise ZeroRowError
+            raise NoUsableRowError(self.metric.name)
         return summary
 
     def per_row(
@@ -132,7 +132,7 @@ class _Job:
 
     @in_default_float_mode
     def summarise(self, rows: MatrixLike, weights: Array | None, first_row: int) -> bytes:
-        chunk = self._chunk(rows, weights, first_row).directed_rows()
+        chunk = self._chunk(rows, weights, first_row).usable_rows()
         return pickle.dumps(chunk and self.task(chunk, *pickle.loads(self.args)))
 
 

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.data.directions import Directions
 from .._kernels.data.nonzeros import Nonzeros
 from .._kernels.data.rows import Rows
 from .._kernels.data.sparse_rows import SparseRows, find_scales
+from .._kernels.data.usable_rows import UsableRows
 from .._kernels.search.nearest import Search
 from .._util.types import Array, MatrixLike
-from .input import as_matrix
+from .input import as_matrix, gaps_as_nan
 from .input.sparse import Csr, Matrix
 from .input.tables import feature_names, is_lazy_table
 from .input.values import BLOCK_VALUES, check_finite, raise_for_size
 from .input.weights import as_weights, scale_weights
 from .metrics import EUCLIDEAN, Metric
 from .scaling import Scaling
-from .source import Source, ZeroRowError
+from .source import NoUsableRowError, Source
 
 # Sparse rows with this share of their values stored are filled in, a block at a time.
 DENSE_SHARE = 0.125
@@ -37,7 +37,8 @@ class Data(Source):
 
     selection: Array | None = None
     scales: Array | None = None  # what gives each sparse row unit length
-    has_directions = False  # whether every row is known to have one
+    is_all_usable = False  # whether the metric is known to have a use for every row
+    is_filled_in = False  # whether sparse rows are read as dense ones, however few their values
     uncompacted: Data | None = None  # the same rows with their empty columns, if those are dropped
     cache: dict[str, Any] | None = None  # what lasts from pass to pass, where anything can
     unapplied: Array | None = None  # the `scaling`, for kernels, unless `matrix` has had it
@@ -58,6 +59,7 @@ class Data(Source):
             X = X.compute()
         self.given = self.schema = X
         self.metric = metric
+        X = gaps_as_nan(X) if metric.skips_gaps else X
         self.matrix, self.n, self.d, self.dtype = as_matrix(X, name, like_sklearn)
         if sample_weight is not None:
             self.weights, self.weight_unit = scale_weights(as_weights(sample_weight, self.n))
@@ -68,6 +70,8 @@ class Data(Source):
 
     def use_threads(self, n_threads: int | None, n_centers: int) -> None:
         Source.use_threads(self, n_threads, n_centers)
+        if self.metric.function:
+            self.n_threads = 1
         if self.n_threads > 1 and not self.is_sparse:
             most = (self.memory_budget // 2 + SPARE_SCRATCH) // self.thread_bytes
             self.n_threads = max(1, min(self.n_threads, most))
@@ -111,36 +115,43 @@ class Data(Source):
         part.selection = indices if self.selection is None else self.selection[indices]
         return part
 
-    def find_directions(self) -> Array:
-        """Whether each row has a direction, which a row of zeros has not."""
-        if isinstance(self.matrix, Csr):
+    def read_by(self, metric: Metric) -> Data:
+        """The same rows, as they are stored, under another metric."""
+        other = copy.copy(self)
+        other.metric, other.cache = metric, None
+        return other
+
+    def find_usable(self) -> Array:
+        """Whether each row has a value, where gaps are skipped, or else whether it is not zero."""
+        if isinstance(self.matrix, Csr) and not self.metric.skips_gaps:
             scales = self._unit_scales(self.matrix)
             return np.asarray((scales if self.selection is None else scales[self.selection]) != 0)
-        found, is_float64 = np.empty(self.n, bool), self.dtype.itemsize == 8
-        Directions(Rows(self.matrix, is_float64, None, self.selection, self.n_threads), found)
+        found, raw = np.empty(self.n, bool), self.read_by(EUCLIDEAN)
+        raw.unapplied, raw.is_filled_in = None, True
+        UsableRows(raw.rows(), found, self.n_numeric if self.metric.skips_gaps else -1)
         return found
 
-    def without_zero_rows(self) -> Data:
-        part = self.directed_rows()
+    def without_unusable_rows(self) -> Data:
+        part = self.usable_rows()
         if part is None or not (part.weights is None or part.weights.any()):
-            raise ZeroRowError
+            raise NoUsableRowError(self.metric.name)
         if part is not self and part.weights is not None:
             part.weights, unit = scale_weights(part.weights)
             part.weight_unit *= unit
         return part
 
-    def directed_rows(self) -> Data | None:
+    def usable_rows(self) -> Data | None:
         """The rows that the metric can use, with their weights as they are, or else None."""
-        if not self.metric.normalize or self.has_directions:
+        if not self.metric.leaves_out_rows or self.is_all_usable:
             return self
-        is_kept = self.find_directions()
+        is_kept = self.find_usable()
         if is_kept.all():
-            self.has_directions = True
+            self.is_all_usable = True
             return self
         if not is_kept.any():
             return None
         part = self._select(np.flatnonzero(is_kept))
-        part.has_directions, part.is_kept, part.cache = True, is_kept, self.cache
+        part.is_all_usable, part.is_kept, part.cache = True, is_kept, self.cache
         part.weights = None if self.weights is None else self.weights[is_kept]
         return part
 
@@ -149,12 +160,17 @@ class Data(Source):
         return (self.uncompacted or self).d
 
     @property
+    def n_numeric(self) -> int:
+        """The columns before any that hold the codes of categories."""
+        return self.d - len(self.metric.n_levels)
+
+    @property
     def is_sparse(self) -> bool:
         """Whether kernels see only the stored values."""
         matrix = self.matrix
-        return isinstance(matrix, Csr) and (
-            len(matrix.values) < DENSE_SHARE * (len(matrix.starts) - 1) * self.given_d
-        )
+        if not isinstance(matrix, Csr) or self.is_filled_in or self.metric.skips_gaps:
+            return False
+        return len(matrix.values) < DENSE_SHARE * (len(matrix.starts) - 1) * self.given_d
 
     @property
     def nbytes(self) -> int:
@@ -209,10 +225,10 @@ class Data(Source):
     def make_row_major(self) -> None:
         """Read a row-major copy from now on."""
         assert not isinstance(self.matrix, Csr)
-        copied = np.empty((self.n, self.d), self.dtype)
+        copied = np.empty((len(self.matrix[0]), self.d), self.dtype)
         is_float64 = self.dtype.itemsize == 8
         reader = Rows(self.matrix, is_float64, None, None, self.n_threads, False, self.unapplied)
-        reader.copy(np.arange(self.n), copied)
+        reader.copy(np.arange(len(copied)), copied)
         self.given_bytes, self.matrix, self.unapplied = self.nbytes, (copied,), None
 
     def rows(self) -> Rows:
@@ -255,12 +271,12 @@ class Data(Source):
     def per_row(
         self, task: Callable[..., tuple[Array, ...]], blanks: tuple[Array, ...], *args: Any
     ) -> tuple[Any, ...]:
-        if not self.metric.normalize:
+        if not self.metric.leaves_out_rows:
             return task(self, *args)
-        if not self.is_sparse:  # a look for rows of zeros would be a second pass, and they are rare
-            with contextlib.suppress(ZeroRowError):
+        if self.metric.normalize and not self.is_sparse:  # rows of zeros are too rare to look for
+            with contextlib.suppress(NoUsableRowError):
                 return task(self, *args)
-        if (part := self.directed_rows()) is None:
+        if (part := self.usable_rows()) is None:
             return tuple(blank.repeat(self.n, axis=0) for blank in blanks)
         outputs = task(part, *args)
         return outputs if part is self else tuple(map(part.spread, outputs, blanks, strict=True))
@@ -309,16 +325,18 @@ class Data(Source):
         """
         if search.finite and math.isfinite(total):
             return
-        if self.metric.normalize and not (self.has_directions or self.find_directions().all()):
-            raise ZeroRowError
+        if error := getattr(search, "error", None):  # from the user's own metric
+            raise error
+        if self.metric.normalize and not (self.is_all_usable or self.find_usable().all()):
+            raise NoUsableRowError(self.metric.name)
         if self.uncompacted:  # whose columns have the user's numbers
             self.uncompacted._raise_for_values(None)
         self._raise_for_values(centers)
 
     def _raise_for_values(self, centers: Array | None) -> None:
-        names = feature_names(self.given)
+        names = None if self.metric.coding else feature_names(self.given)
         suspects: dict[str, Matrix] = {"X": self.matrix}
-        check_finite(self.matrix, "X", names, self.first_row)
+        check_finite(self.matrix, "X", names, self.first_row, self.metric.skips_gaps)
         if centers is not None:
             suspects["centers"] = (centers,)
             check_finite((centers,), "centers", names)

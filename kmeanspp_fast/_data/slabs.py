@@ -10,7 +10,7 @@ from .._util.types import Array, MatrixLike
 from .chunked import Chunk, Chunked, merge_present
 from .input.weights import as_weights, scale_weights
 from .metrics import Metric
-from .source import ZeroRowError
+from .source import NoUsableRowError
 
 # Larger slabs share the set-up of each, but leave the cache, and take memory for each row.
 SLAB_BYTES, MAX_SLAB_ROWS = 16 << 20, 1 << 20
@@ -44,11 +44,11 @@ class Slabs(Chunked):
         for (first, end), cache in zip(self._spans(), self.caches, strict=True):
             chunk = self._read(first, end)
             chunk.cache, chunk.earlier = cache, summary
-            own = task(rows, *args) if (rows := chunk.directed_rows()) else None
+            own = task(rows, *args) if (rows := chunk.usable_rows()) else None
             del chunk, rows  # before the next is read
             summary = merge_present(merge, summary, own)
         if summary is None:
-            raise ZeroRowError
+            raise NoUsableRowError(self.metric.name)
         return summary
 
     def per_row(

@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 NO_CLUSTER = np.array([-1], np.int32)  # the label of a row that the metric cannot use
 
 
-class ZeroRowError(ValueError):
-    """Reaches the user only when no other row is left."""
+class NoUsableRowError(ValueError):
+    """Takes the metric's name. It reaches the user only when no other row is left."""
 
     def __str__(self) -> str:
+        if self.args[0] != "cosine":
+            return "every row of X with weight has all its values missing"
         return "every row of X with weight is zero, and so has no direction for metric='cosine'"
 
 
@@ -39,7 +41,7 @@ class Source:
     n_threads = 1
     progress: Progress | None = None  # for seeding to count on
     n_remote_blocks = 0  # which can be reached only by a pass, and are read side by side
-    is_kept: Array | None = None  # which of X's rows these are, if its rows of zeros are left out
+    is_kept: Array | None = None  # which of X's rows these are, if unusable ones are left out
 
     @property
     def in_memory(self) -> Data | None:
@@ -66,7 +68,7 @@ class Source:
         """Read each column divided by its scale, from now on. The dtype must be settled."""
         self.scaling = Scaling.of(means, scales, is_sparse=False)
 
-    def without_zero_rows(self) -> Self:
+    def without_unusable_rows(self) -> Self:
         """What a fit works on. A source in chunks leaves them out of each pass instead."""
         return self
 
@@ -86,7 +88,7 @@ class Source:
     ) -> Summary:
         """One pass: task(chunk, *args) for each chunk, merged in the order of the rows.
 
-        Under the cosine metric, a chunk comes without its rows of zeros.
+        A chunk comes without the rows that the metric cannot use.
         Tasks may run anywhere and more than once, so both functions leave their arguments alone.
         A summary is never None.
         """
@@ -97,7 +99,7 @@ class Source:
     ) -> tuple[Any, ...]:
         """The arrays that task(chunk, *args) returns, joined.
 
-        `blanks` are such arrays of one row, with what a row of zeros gets under the cosine metric.
+        `blanks` are such arrays of one row, with what a row gets if the metric cannot use it.
         """
         raise NotImplementedError
 

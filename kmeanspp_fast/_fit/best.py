@@ -10,7 +10,7 @@ from .coreset import importance_sample
 from .plan import Fit, Plan, finisher, refine
 
 # A job's size is rows x columns x centres. The search is the default for small jobs, so it must be
-# brief there. On tiny ones, even a long search takes under a millisecond.
+# brief there. On tiny ones, even a long search takes about a millisecond.
 MAX_TINY_JOB, MAX_SMALL_JOB = 25_000, 2_000_000
 TINY_PATIENCE, SMALL_PATIENCE, LARGE_PATIENCE = 8, 3, 5  # idle rounds that end the breathing
 # Breathing moves a few centres at a time. With few in all, the best clustering may share none with

@@ -5,11 +5,13 @@ from .._data.source import Source
 from .._ops.dispatch import arrange
 from .._seeding import is_array, needs_memory, seeding_method
 from .._seeding.given import given_centers
-from .best import MAX_SMALL_JOB, search_on
+from .best import MAX_SMALL_JOB, MAX_TINY_JOB, search_on
 from .coreset import importance_sample
 from .fast import fit_fast
+from .finishing import in_given_units
+from .general import MAX_SMALL_GENERAL_JOB, fit_general
 from .line import fit_exactly, has_exact_fit
-from .plan import Fit, Plan, best_start, finisher, in_given_units, refine
+from .plan import Fit, Plan, best_start, finisher, is_general, refine
 
 
 def automatic_effort(source: Source, k: int, plan: Plan) -> str:
@@ -19,14 +21,18 @@ def automatic_effort(source: Source, k: int, plan: Plan) -> str:
         and (plan.init, plan.n_init, plan.max_iter, plan.algorithm) == ("auto", 1, 300, "lloyd")
         and plan.trials is None
     )
-    is_small = source.in_memory and source.n * source.d * k <= MAX_SMALL_JOB
+    most = MAX_SMALL_GENERAL_JOB if is_general(source, plan) else MAX_SMALL_JOB
+    if plan.conditions and plan.conditions.limits is not None:
+        most = MAX_TINY_JOB
+    is_small = source.in_memory and source.n * source.d * k <= most
     return "best" if is_left_alone and is_small else "standard"
 
 
 def fit(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     arrange(source, k, is_fit=True)
-    done = _fit_used_columns(source, k, plan, seed)
-    return in_given_units(source, done) if source.scaling else done
+    plan = plan._replace(cost_unit=source.metric.unit) if source.metric.coding else plan
+    done = (fit_general if is_general(source, plan) else _fit_used_columns)(source, k, plan, seed)
+    return in_given_units(source, done, plan.conditions)
 
 
 def _fit_used_columns(source: Source, k: int, plan: Plan, seed: int) -> Fit:

@@ -38,7 +38,7 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     min_fall = MIN_FALL if source.given_d > MAX_NARROW_COLUMNS else NARROW_FALL
     data = source.in_memory
     if data and size >= MAX_SHARE * source.n:
-        method, plan = _seeding(plan, data), _hurried(plan, min_fall)
+        method, plan = _seeding(plan, data), hurried(plan, min_fall)
         return best_start(method, source, source, k, plan, seed, plan.algorithm)
 
     given_starts: dict[int, Array] = {}  # from the user, by seed
@@ -51,9 +51,9 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
     def fit_sample(sample: Data, patient: bool) -> Solution:
         method = _seeding(plan, sample) if isinstance(plan.init, str) else given_start
         if patient:
-            steps = _hurried(plan, PATIENT_FALL, PATIENT_STEPS)
+            steps = hurried(plan, PATIENT_FALL, PATIENT_STEPS)
         else:
-            steps = _hurried(plan, min_fall / 2)
+            steps = hurried(plan, min_fall / 2)
         return best_start(method, sample, sample, k, steps, seed, "sample").result
 
     if data:
@@ -63,13 +63,13 @@ def fit_fast(source: Source, k: int, plan: Plan, seed: int) -> Fit:
         sample = importance_sample(source, k, seed, size, MIN_ROWS_PER_CENTER)
         fit = _label_all(source, fit_sample(sample, source.d <= FEW_COLUMNS), plan)
     for start in given_starts.values():  # a sample can lead away from centres that suit all rows
-        if inertia_of(source, start) < fit.result.inertia:
+        if inertia_of(source, start) < fit.result.inertia * source.metric.unit:
             one_step = plan._replace(max_iter=0 if plan.stopped else 1)
             fit = refine(make_refiner(source, k), start, one_step, plan.watch("lloyd"))
     return fit
 
 
-def _hurried(plan: Plan, least_fall: float, most_steps: int = MAX_STEPS) -> Plan:
+def hurried(plan: Plan, least_fall: float, most_steps: int = MAX_STEPS) -> Plan:
     return plan._replace(max_iter=min(plan.max_iter, most_steps), least_fall=least_fall)
 
 
@@ -125,5 +125,5 @@ def _label_all(source: Source, rough: Solution, plan: Plan) -> Fit:
     refiner = make_refiner(source, len(rough.centers))
     fit = refine(refiner, rough.centers, plan._replace(max_iter=0), None)
     if fit.n_filled < len(rough.centers) and fit.result.inertia:
-        fit = refine(refiner, rough.centers, _hurried(plan, MIN_FALL), plan.watch("lloyd"))
+        fit = refine(refiner, rough.centers, hurried(plan, MIN_FALL), plan.watch("lloyd"))
     return fit.with_fields(n_iter=rough.n_iter + fit.result.n_iter)

@@ -83,7 +83,7 @@ def fit_many(
             n_filled = int(np.count_nonzero(totals[number, 0]))
             check_underflow(problems.data(number, weights, metric), centers[number], n_filled, k)
     for number in short[:1].tolist():
-        data = problems.data(number, weights, metric).without_zero_rows()
+        data = problems.data(number, weights, metric).without_unusable_rows()
         warn_if_few(count_distinct(data, k), k, name=f"problem {number}")
     return Clusterings(
         centers, problems.split(labels), inertia, sizes, n_iter, converged, metric=metric.name,

@@ -12,6 +12,7 @@ from .._refine.chunked import ChunkedLloyd
 from .._refine.duplicates import MergedLloyd, merge_duplicates
 from .._refine.hartigan import RowByRowRefiner
 from .._refine.lloyd import BETTER, Lloyd, Log, Refiner, Watch
+from .._refine.variants import GeneralLloyd, LimitedLloyd, TrimmedLloyd
 from .._refine.working_set import WorkingSetLloyd
 from .._seeding import Method, is_random
 from .._util.options import check_choice, check_count, check_tolerance, later_seed
@@ -21,6 +22,18 @@ from .._util.types import Array
 
 EFFORTS = ("fast", "standard", "best")
 ALGORITHMS = ("lloyd", "hartigan", "macqueen")
+
+
+class Conditions(NamedTuple):
+    """What a fit must respect, besides lowering the cost."""
+
+    fixed: Array | None = None  # the first centres, in the units of X
+    limits: Array | None = None  # each cluster's least and most weight, in the source's unit
+    trim: float = 0.0
+
+    @property
+    def n_fixed(self) -> int:
+        return 0 if self.fixed is None else len(self.fixed)
 
 
 class Plan(NamedTuple):
@@ -34,6 +47,8 @@ class Plan(NamedTuple):
     progress: Progress | None = None
     least_fall: float = 0.0
     trials: int | None = None  # of k-means++, which checks it
+    conditions: Conditions | None = None
+    cost_unit: float = 1.0  # what a cost of 1 is reported as
 
     @property
     def stopped(self) -> bool:
@@ -47,7 +62,7 @@ class Plan(NamedTuple):
 
         def report(step: int, inertia: float) -> bool:
             if step or seeds:
-                progress.report(stage if step else "seeding", step, inertia)
+                progress.report(stage if step else "seeding", step, inertia * self.cost_unit)
             return progress.stopped
 
         return report
@@ -57,6 +72,7 @@ class Fit(NamedTuple):
     result: Solution
     costs: list[float]  # of each cluster, in the source's unit of weight
     weights: list[float]  # likewise
+    cutoff: float | None = None  # the distance beyond which rows were trimmed
 
     @property
     def n_filled(self) -> int:
@@ -81,9 +97,28 @@ def make_plan(
     )  # fmt: skip
 
 
-def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner[Any]:
+def is_general(source: Source, plan: Plan) -> bool:
+    """Whether the fit is anything but plain k-means."""
+    return plan.conditions is not None or not source.metric.is_euclidean
+
+
+def make_refiner(
+    source: Source, k: int, algorithm: str = "lloyd", conditions: Conditions | None = None
+) -> Refiner[Any]:
+    refiner = _choose_refiner(source, k, algorithm, conditions or Conditions())
+    refiner.sums.n_fixed = conditions.n_fixed if conditions else 0
+    return refiner
+
+
+def _choose_refiner(source: Source, k: int, algorithm: str, conditions: Conditions) -> Refiner[Any]:
     if not (data := source.in_memory):
         return ChunkedLloyd(source, k)
+    if conditions.limits is not None:
+        return LimitedLloyd(data, k, conditions.limits)
+    if conditions.trim:
+        return TrimmedLloyd(data, k, conditions.trim)
+    if not data.metric.is_euclidean:
+        return GeneralLloyd(data, k)
     if algorithm == "lloyd":
         merged = merge_duplicates(data)
         return MergedLloyd(data, k, merged) if merged else Lloyd(data, k)
@@ -93,8 +128,8 @@ def make_refiner(source: Source, k: int, algorithm: str = "lloyd") -> Refiner[An
 
 def finisher(source: Source, k: int, plan: Plan) -> Refiner[Any]:
     """For going on from centres that a sample gave, where the steps need not be Lloyd's own."""
-    if source.in_memory or source.is_remote:
-        return make_refiner(source, k, plan.algorithm)
+    if source.in_memory or source.is_remote or plan.conditions:
+        return make_refiner(source, k, plan.algorithm, plan.conditions)
     return WorkingSetLloyd(source, k, plan.tol)
 
 
@@ -105,9 +140,11 @@ def refine(refiner: Refiner[Any], start: Any, plan: Plan, watch: Watch) -> Fit:
     return Fit(result, refiner.sums.costs(), refiner.sums.weights())
 
 
-def labelled(data: Data, centers: Array, labels: Array, distances: Array, cost: float) -> Fit:
-    """The fit that one labelling pass has found, with no steps."""
-    k = len(centers)
+def labelled(
+    data: Data, centers: Array, labels: Array, distances: Array, cost: float, k: int | None = None
+) -> Fit:
+    """The fit that one labelling pass has found, with no steps. The labels are below k."""
+    k = k or len(centers)
     sizes = count_labels(data, labels, k)[0]
     weights = sizes if data.weights is None else add_by_label(data, labels, None, k)
     result = Solution(centers, labels, cost * data.weight_unit, sizes, 0, False)
@@ -120,15 +157,6 @@ def fit_at(source: Source, centers: Array) -> Fit:
         return refine(make_refiner(source, len(centers)), centers, Plan(None, 1, 0, 0.0), None)
     labels, cost = label_and_cost(data, centers, distances := np.empty(data.n))
     return labelled(data, centers, labels, distances, cost)
-
-
-def in_given_units(source: Source, done: Fit) -> Fit:
-    """Undo the scaling of the centres. They round in that, so the rows are labelled again."""
-    assert source.scaling
-    result = done.result
-    centers = source.scaling.undo(result.centers)
-    done = fit_at(source, source.scaling.apply(centers))
-    return done.with_fields(centers=centers, n_iter=result.n_iter, converged=result.converged)
 
 
 def best_start(
@@ -145,7 +173,7 @@ def best_start(
         if plan.progress:
             plan.progress.begin_start(run, n_runs)
         start = method(origin, k, later_seed(seed, run))
-        refiner = refiner or make_refiner(rows, k, plan.algorithm)
+        refiner = refiner or make_refiner(rows, k, plan.algorithm, plan.conditions)
         refiner.centers[...] = start
         start = refiner.centers  # frees the seeds, which may be as large as X
         if plan.log:

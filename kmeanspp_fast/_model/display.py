@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable
 from html import escape
+from numbers import Real
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .._util.result import counted
 from .._util.types import Array
@@ -16,11 +19,15 @@ MAX_SHOWN_CLUSTERS, MAX_SHOWN_COLUMNS = 40, 20
 def headline(result: Clustering) -> str:
     n_clusters, n_columns = result.centers.shape
     kind = ", scaled" if result.column_scales is not None else ""
-    kind += ", cosine" if result.metric == "cosine" else ""
+    if result.metric not in (None, "euclidean"):
+        kind += f", {getattr(result.metric, '__name__', result.metric)}"
+    kind += ", medoids" * (result.indices is not None)
     if result.sizes is None:
         clusters, columns = counted(n_clusters, "cluster"), counted(n_columns, "column")
         return f"Clustering of {columns} into {clusters}{kind}, without labels"
     n_rows = result.sizes.sum() if result.labels is None else result.labels.shape[0]
+    if n_outside := int(n_rows - result.sizes.sum()):
+        kind += f", with {counted(n_outside, 'row')} in none"
     ending = "converged in" if result.converged else "stopped after"
     return (
         f"Clustering of {n_rows:,} x {n_columns:,} into {counted(n_clusters, 'cluster')} of "
@@ -76,4 +83,8 @@ def table_html(
 
 
 def format_number(value: Any) -> str:
+    """A category or a date is shown as it is."""
+    if not isinstance(value, Real) or isinstance(value, bool | np.timedelta64):
+        return str(value)
+    value = float(value)
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"

@@ -16,7 +16,7 @@ import numpy as np
 from .._data.centers import centers_for
 from .._data.input.dtypes import FLOAT32, FLOAT64
 from .._data.input.sparse import Csr
-from .._data.metrics import Metric
+from .._data.metrics import COSINE, EUCLIDEAN, Metric
 from .._data.scaling import Scaling
 from .._data.source import Source
 from .._kernels.search.queries import Queries
@@ -131,6 +131,8 @@ def label_few_rows(
     """
     data = source.in_memory
     if not data or data.n > MAX_QUERY_ROWS or isinstance(data.matrix, Csr):
+        return None
+    if data.metric is not EUCLIDEAN and data.metric is not COSINE:
         return None
     packed = _checked_centers(model, name, data.metric, standardisation)
     if packed is None or packed.centers.shape[1] != data.d:

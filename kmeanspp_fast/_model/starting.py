@@ -8,10 +8,7 @@ from .clustering import Clustering
 
 def centers_to_start_from(model: Clustering, source: Source, name: str = "init") -> Array:
     """Its centres, for rows that are read as its own were. The functions see to that."""
-    model._metric_for(source.metric.name)
+    model._metric_for(source.metric.function or source.metric.name)
     if model.column_scales is not None and not source.scaling:
         raise ValueError(f"{name} was fitted with scale=True, which this lacks: pass its centers")
-    names = column_names(source.schema)
-    if names and model.columns and names != model.columns:
-        raise ValueError(f"X must have the columns of {name}, in its order: {model.columns!r:.200}")
-    return model.centers
+    return model._centers_by_name(column_names(source.schema), name)

@@ -2,18 +2,23 @@
 
 import copy
 import math
+from itertools import pairwise
 
 import numpy as np
 
 from .._data.input.dtypes import FLOAT64
 from .._data.memory import Data
+from .._data.metrics import EUCLIDEAN, PLAIN_METRICS
 from .._kernels.pairwise.all_pairs import Term
 from .._kernels.pairwise.sparse_pairs import SparsePairs
 from .._kernels.pairwise.streamed_pairs import StreamedPairs
 from .._kernels.pairwise.symmetric_pairs import SymmetricPairs
+from .._kernels.search.tables import SearchTable
 from .._util.types import Array
+from .completing import impute_within_clusters
+from .dispatch import make_table
 from .distinct import check_underflow
-from .passes import means_of, nearest
+from .passes import TABLE_VALUES, means_of, nearest
 
 # The largest distance is scaled to about SCALED_EXTENT. Floats then hold the squares of distances
 # down to MIN_RESOLUTION times that.
@@ -30,6 +35,11 @@ def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
     Cluster c is the rows from starts[c] to starts[c + 1], which all have weight.
     """
     labels = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
+    if data.metric.skips_gaps:
+        data = impute_within_clusters(data, labels)
+        data = data if data.metric.n_levels else data.read_by(EUCLIDEAN)
+    if data.metric.name not in PLAIN_METRICS:
+        return _means_by_table(data, starts, labels)
     origins, sums = means_of(data, labels, len(starts) - 1)
     distances = np.empty(data.n)
     sums.search.reload()
@@ -40,6 +50,29 @@ def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
     if not (data.is_sparse or np.maximum(own, other).all()):
         # Floats may have lost the gap between two clusters of equal rows, so use float64.
         return _means(data, starts, origins, 0.0, term, 0.0)
+    return own, other
+
+
+def _means_by_table(data: Data, starts: Array, labels: Array) -> tuple[Array, Array]:
+    """For any other metric, whose own distance is then the term."""
+    size = min(max(TABLE_VALUES // data.n, 16), data.n)
+    table, distances = (
+        make_table(data, np.zeros((size, data.d), data.dtype)),
+        np.empty((data.n, size)),
+    )
+    weights, own, other = data.weights_of(np.arange(data.n)), np.empty(data.n), np.empty(data.n)
+    totals = np.add.reduceat(weights, starts[:-1])[:, None]
+    for first in range(0, data.n, size):
+        rows = np.arange(first, first + size).clip(max=data.n - 1)
+        table.place(rows)
+        table.write(distances)
+        if data.weights is not None:
+            distances *= weights[:, None]
+        means = np.array([distances[a:b].sum(axis=0) for a, b in pairwise(starts)]) / totals
+        if isinstance(table, SearchTable):
+            data.check(table.search, float(means.max()))
+        own[rows], means[labels[rows], range(size)] = means[labels[rows], range(size)], np.inf
+        other[rows] = means.min(axis=0)
     return own, other
 
 

@@ -30,15 +30,22 @@ from .._kernels.search.bisection import BisectionSearch
 from .._kernels.search.box_lists import MAX_BOXED_LENGTH, BoxLists
 from .._kernels.search.box_search import BoxPass
 from .._kernels.search.direct import DirectSearch
+from .._kernels.search.metrics import SparseManhattan
 from .._kernels.search.nearest import Search
 from .._kernels.search.nearest_lists import NearestLists
 from .._kernels.search.queries import Queries
+from .._kernels.search.separable import SeparableSearch
 from .._kernels.search.small import SmallSearch, vector_operations
 from .._kernels.search.sparse_search import SparseSearch
+from .._kernels.search.tables import DistanceTable, MatrixTable, SearchTable
 from .._kernels.search.tiled import MAX_QUANTISED_COLUMNS, MAX_TILED_COLUMNS, TiledSearch
+from .._kernels.update.center_update import CenterUpdate
+from .._kernels.update.medians import Medians
+from .._kernels.update.prototypes import Prototypes
 from .._kernels.update.sparse_sums import SparseSums
 from .._kernels.update.sums import Sums
 from .._util.types import Array
+from .called import called_search
 from .center_groups import group_order
 
 # Layouts
@@ -49,6 +56,7 @@ MAX_SPARSE_SHARE, MIN_SPARSE_COLUMNS, MIN_SPARSE_PRODUCTS, MIN_SPARSE_CENTERS = 
 # Reading one row of a column-major matrix takes a cache line for each value. A fit reads many
 # single rows, so from this many columns a row-major copy pays.
 MIN_COPIED_COLUMNS, SPARE_COPY_BYTES = 16, 8 << 20
+SPARE_FLOAT_BYTES = 24 << 20  # for a copy of rows that would be converted again at every step
 PASSES_PER_FIT = 8  # about, counting only the rows that each step reads
 
 # Searches
@@ -135,6 +143,10 @@ def arrange(source: Source, k: int, is_fit: bool = False) -> None:
     data.is_arranged = is_fit
     if isinstance(data.matrix, Csr):
         return
+    if data.is_filled_in or not data.metric.is_euclidean:
+        if is_fit:
+            convert_once(data)
+        return
     work = k * (PASSES_PER_FIT if is_fit else 1)
     if (
         data.d >= MIN_SPARSE_COLUMNS
@@ -153,11 +165,45 @@ def arrange(source: Source, k: int, is_fit: bool = False) -> None:
             data.make_row_major()
 
 
+def convert_once(data: Data) -> None:
+    """For methods that read every row at each step: copy them as floats, if memory allows."""
+    if isinstance(data.matrix, Csr) or data.rows().contiguous or data.is_mapped:
+        return
+    size = len(data.matrix[0]) * data.d * data.dtype.itemsize
+    if size <= max(data.memory_budget, 0) + SPARE_FLOAT_BYTES:
+        data.make_row_major()
+
+
+def make_cost_search(data: Data, centers: Array, squares: bool = False) -> Search:
+    """A search under any metric, which can also give every cost. Some can square them."""
+    metric = data.metric
+    if metric.function:
+        return called_search(data, centers, squares, metric.function)
+    if data.is_sparse and metric.is_euclidean:
+        return SparseSearch(data.rows(), centers)
+    if data.is_sparse:
+        return SparseManhattan(data.rows(), centers, squares)
+    term = "present squares" if metric.skips_gaps else "squares"
+    term = "magnitudes" if metric.name == "manhattan" else term
+    return SeparableSearch(data.rows(), centers, term, len(metric.n_levels), metric.gamma, squares)
+
+
+def make_table(data: Data, points: Array) -> DistanceTable:
+    """Distances, not squared, except that those of the cosine metric are 2 - 2 cos."""
+    name = data.metric.name
+    if name == "precomputed":
+        return MatrixTable(data.rows(), len(points))
+    roots = name in ("euclidean", "haversine", "mixed")
+    return SearchTable(make_cost_search(data, points), name == "haversine", roots)
+
+
 def make_search(data: Data, centers: Array, for_leads: bool = False) -> Search:
     """The quickest way to find the nearest of these centres, which it reads in place.
 
     With `for_leads`, its bounds are tight, and do not depend on the threads.
     """
+    if not data.metric.is_euclidean:
+        return make_cost_search(data, centers)
     rows, k = data.rows(), len(centers)
     if data.is_sparse:
         return SparseSearch(rows, centers, exact=data.was_dense)
@@ -175,7 +221,8 @@ def make_search(data: Data, centers: Array, for_leads: bool = False) -> Search:
 
 def make_search_once(data: Data, centers: Array) -> Search:
     """The same for one pass, which needs no bounds."""
-    if data.d == 1 and data.n * len(centers) >= MIN_BISECTED_PAIRS and not data.is_sparse:
+    is_line = data.d == 1 and data.metric.is_euclidean and not data.is_sparse
+    if is_line and data.n * len(centers) >= MIN_BISECTED_PAIRS:
         return BisectionSearch(data.rows(), centers)
     return make_search(data, centers)
 
@@ -242,6 +289,8 @@ def choose_strategy(data: Data, k: int, shares_budget: bool = False) -> Strategy
     search, labels = make_search(data, centers), np.empty(data.n, np.int32)
     if data.n < MIN_BOUNDED_ROWS or isinstance(search, SmallSearch):
         return Strategy(search, labels)
+    if not data.metric.is_euclidean:
+        return Hamerly(search, labels)
     if data.is_sparse:  # bounds take a pass over the centres, which may outweigh all of X
         return (Strategy if centers.nbytes > data.nbytes else Hamerly)(search, labels)
     budget = _row_budget(data) // (2 if shares_budget else 1)
@@ -354,7 +403,11 @@ def _is_thin(data: Data, k: int) -> bool:
 def try_filtering_once(data: Data, search: Search, labels: Array) -> bool:
     """Write `labels` by the filtering algorithm, if that pays in one pass. Says if it did."""
     k = len(search.center_array)
-    if data.is_sparse or k < MIN_BOX_CENTERS_ONCE.get(data.d, k + 1):
+    if (
+        data.is_sparse
+        or not data.metric.is_euclidean
+        or k < MIN_BOX_CENTERS_ONCE.get(data.d, k + 1)
+    ):
         return False
     if not MIN_BOX_ROWS_ONCE <= data.n <= MAX_BOX_ROWS:
         return False
@@ -383,6 +436,15 @@ def _box_run_rows(data: Data, k: int) -> int:
 def make_sums(search: Search, rows: Rows | None = None) -> Sums:
     """The cluster sums that suit a search, over its own rows or over a reordered copy, `rows`."""
     return (SparseSums if isinstance(search, SparseSearch) else Sums)(search, rows)
+
+
+def make_update(data: Data, search: Search, rows: Rows | None = None) -> CenterUpdate:
+    """What finds the centres with the least cost under the data's metric."""
+    if not isinstance(search, SeparableSearch):
+        return make_sums(search, rows)
+    if data.metric.name == "manhattan":
+        return Medians(search)
+    return Prototypes(search, np.array(data.metric.n_levels, np.intp))
 
 
 def restart(strategy: Strategy) -> None:

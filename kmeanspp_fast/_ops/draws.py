@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.chunked import Chunk
+from .._data.limits import total_weight
 from .._data.memory import Data, rows_like
-from .._data.source import Source, ZeroRowError
+from .._data.source import NoUsableRowError, Source
 from .._kernels.seeding.sampling import draw
 from .._util.options import later_seed
 from .._util.types import Array
@@ -49,6 +50,18 @@ def pick(chunk: Data, indices: Array) -> Picked:
         return Picked(indices, chunk.weights_of(indices), None)
     places = chunk.first_row + chunk.places_in_x(indices)
     return Picked(places, chunk.weights_of(indices), chunk.take(indices))
+
+
+def even_sample(data: Data, size: int, rng: np.random.Generator) -> Data:
+    """Rows drawn in proportion to weight, which then count equally. Heavy ones may repeat."""
+    places = (np.arange(size) + rng.random(size)) / size
+    if data.weights is None:
+        indices = (places * data.n).astype(np.intp)
+    else:
+        indices = (totals := data.weights.cumsum()).searchsorted(places * totals[-1], "right")
+    sample = data.subset(indices.clip(0, data.n - 1), np.ones(size))
+    sample.weight_unit = data.weight_unit * total_weight(data) / size
+    return sample
 
 
 def join(pieces: list[Picked]) -> Picked:
@@ -184,7 +197,7 @@ def draw_by_weight(source: Source, size: int, seed: int) -> tuple[Picked, Array,
         return pick(data, indices), places, total
     draws = _draw(source, None, max(size, SURE_DRAWS), seed)
     if not (drawn := draws.finish()):
-        raise ZeroRowError
+        raise NoUsableRowError(source.metric.name)
     return drawn[0], drawn[2], draws.total
 
 

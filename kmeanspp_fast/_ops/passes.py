@@ -9,18 +9,22 @@ import numpy as np
 
 from .._data.input.values import check_finite
 from .._data.memory import Data
-from .._data.source import NO_CLUSTER, Source, ZeroRowError
+from .._data.metrics import COSINE, EUCLIDEAN
+from .._data.source import NO_CLUSTER, NoUsableRowError, Source
 from .._kernels.data.finite import FiniteCheck
 from .._kernels.search.all_distances import AllDistances
 from .._kernels.search.nearest import Search
 from .._kernels.search.nearest_lists import list_thread_bytes
+from .._kernels.search.separable import SeparableSearch
 from .._kernels.search.sparse_search import SparseSearch
+from .._kernels.search.tables import SearchTable
 from .._kernels.update.counting import Count
 from .._kernels.update.moments import LabelSums
 from .._kernels.update.sums import Sums
 from .._util.types import Array
 from .dispatch import (
     arrange,
+    make_cost_search,
     make_list_search,
     make_lists,
     make_search,
@@ -31,6 +35,7 @@ from .dispatch import (
 
 INT32 = np.dtype(np.int32)
 SPARE_LIST_BYTES = 32 << 20  # for the threads' scores of all the centres
+TABLE_VALUES = 1 << 20  # in a table of distances that is made a part at a time
 NO_DISTANCE = np.zeros(1)  # of a row in no cluster, which adds nothing to the inertia
 
 
@@ -74,6 +79,8 @@ def nearest_lists(
 ) -> tuple[Array, ...]:
     """Each row's `length` nearest centres in order, and then the squared distances if wanted."""
     check_finite((centers,), "centers")
+    if not data.metric.is_euclidean:
+        return _lists_by_cost(data, centers, length)[: 1 + with_distances]
     reader = copy.copy(data)
     room = data.memory_budget // 2 + 2 * centers.nbytes + SPARE_LIST_BYTES
     reader.n_threads = min(data.n_threads, max(room // list_thread_bytes(len(centers)), 1))
@@ -82,6 +89,34 @@ def nearest_lists(
     make_lists(reader, search, length).write(labels, distances)
     data.check(search, 0.0, centers)
     return (labels,) if distances is None else (labels, distances)
+
+
+def _lists_by_cost(data: Data, centers: Array, length: int) -> tuple[Array, Array]:
+    search = make_search(data, centers)
+    labels, costs = np.empty((data.n, length), INT32), np.empty((data.n, length))
+    if isinstance(search, SeparableSearch):
+        search.write_lists(length, labels, costs)
+        data.check(search, 0.0, centers)
+        return labels, costs
+    for first in range(0, data.n, size := max(TABLE_VALUES // len(centers), 1)):
+        rows = np.arange(first, min(first + size, data.n))
+        part = data.subset(rows, np.ones(len(rows)))
+        labels[rows], costs[rows] = least_of_each(cost_table(part, centers), length)
+    return labels, costs
+
+
+def least_of_each(table: Array, length: int) -> tuple[Array, Array]:
+    """The places of each row's least values, the first on a tie, and those values."""
+    places = table.argsort(axis=1, kind="stable")[:, :length]
+    return places.astype(INT32), np.take_along_axis(table, places, axis=1)
+
+
+def cost_table(data: Data, centers: Array) -> Array:
+    """Every row's cost at every centre, under any metric."""
+    search, table = make_cost_search(data, centers), np.empty((data.n, len(centers)))
+    SearchTable(search, False, False).write(table)
+    data.check(search, float(table.max()), centers)
+    return table
 
 
 def count_labels(data: Data, labels: Array, k: int) -> tuple[Array, int]:
@@ -110,33 +145,56 @@ def labels_of(source: Source, centers: Array) -> Any:
     return source.per_row(_labels_alone, (NO_CLUSTER,), centers)[0]
 
 
-def label_source(source: Source, centers: Array, with_distances: bool, length: int | None) -> Any:
-    """What `assign` returns."""
+def label_source(
+    source: Source,
+    centers: Array,
+    with_distances: bool,
+    length: int | None,
+    cutoff: float | None = None,
+) -> Any:
+    """What `assign` returns. A centre that is farther than `cutoff` becomes -1."""
+    if length is None and cutoff is None and not with_distances:
+        return labels_of(source, centers)
+    blanks = NO_CLUSTER, NO_DISTANCE
     if length is not None:
         blanks = NO_CLUSTER.repeat(length)[None], NO_DISTANCE.repeat(length)[None]
-        found = source.per_row(
-            nearest_lists, blanks[: 1 + with_distances], centers, length, with_distances
-        )
-        return found if with_distances else found[0]
-    if with_distances:
-        return source.per_row(nearest, (NO_CLUSTER, NO_DISTANCE), centers)
-    return labels_of(source, centers)
+    found = source.per_row(
+        _reported, blanks[: 1 + with_distances], centers, length, with_distances, cutoff
+    )
+    return found if with_distances else found[0]
+
+
+def _reported(
+    chunk: Data, centers: Array, length: int | None, with_distances: bool, cutoff: float | None
+) -> tuple[Array, ...]:
+    if length is None:
+        labels, *costs = nearest(chunk, centers)
+    else:
+        labels, *costs = nearest_lists(chunk, centers, length, with_distances or cutoff is not None)
+    distances = list(map(chunk.metric.report, costs))
+    if cutoff is not None:
+        labels[distances[0] > cutoff] = -1
+    return (labels, *distances) if with_distances else (labels,)
 
 
 def _labels_alone(chunk: Data, centers: Array) -> tuple[Array]:
     return (label(chunk, centers),)
 
 
-def inertia_of(source: Source, centers: Array) -> float:
+def inertia_of(source: Source, centers: Array, cutoff: float | None = None) -> float:
+    """In the units that the user is given. No row is charged more than `cutoff`."""
     try:
-        source = source.without_zero_rows()
-        return float(source.scan(_cost, operator.add, centers)) * source.weight_unit
-    except ZeroRowError:
+        source = source.without_unusable_rows()
+        return float(source.scan(_cost, operator.add, centers, cutoff)) * source.weight_unit
+    except NoUsableRowError:
         return 0.0
 
 
-def _cost(chunk: Data, centers: Array) -> float:
-    return label_and_cost(chunk, centers)[1]
+def _cost(chunk: Data, centers: Array, cutoff: float | None) -> float:
+    if cutoff is None and chunk.metric.reports_costs:
+        return label_and_cost(chunk, centers)[1]
+    distances = chunk.metric.report(nearest(chunk, centers)[1]).clip(max=cutoff)
+    return float(add_by_label(chunk, np.zeros(chunk.n, INT32), distances, 1)[0])
 
 
 def check_values(source: Source) -> None:
@@ -147,7 +205,9 @@ def check_values(source: Source) -> None:
 def _check_chunk(chunk: Data) -> int:
     """Returns the number of rows checked."""
     if not FiniteCheck(chunk.rows()).passed:
-        label_and_cost(chunk, chunk.take(np.zeros(1, np.intp)))
+        reader = chunk.read_by(EUCLIDEAN) if chunk.metric.function else chunk
+        first = reader.take(np.zeros(1, np.intp))
+        label_and_cost(reader, np.fmax(first, 0) if chunk.metric.skips_gaps else first)
     return chunk.n
 
 
@@ -167,12 +227,17 @@ def all_distances(data: Data, centers: Array) -> Array:
 
 def distances_of(source: Source, centers: Array) -> Any:
     """`all_distances` for any source. A row with no direction is at right angles to all."""
-    right_angles = np.full((1, len(centers)), math.sqrt(2), source.dtype)
-    return source.per_row(_distances_alone, (right_angles,), centers)[0]
+    blank = np.full((1, len(centers)), math.sqrt(2) * source.metric.normalize, source.dtype)
+    return source.per_row(_distances_alone, (blank,), centers)[0]
 
 
 def _distances_alone(chunk: Data, centers: Array) -> tuple[Array]:
-    return (all_distances(chunk, centers),)
+    metric = chunk.metric
+    if metric is EUCLIDEAN or metric is COSINE:
+        return (all_distances(chunk, centers),)
+    table = metric.report(cost_table(chunk, centers))
+    is_squared = not metric.reports_distances and metric.name not in ("manhattan", "hamming")
+    return ((np.sqrt(table, out=table) if is_squared else table).astype(chunk.dtype, copy=False),)
 
 
 def add_up(data: Data, centers: Array, labels: Array) -> Sums:

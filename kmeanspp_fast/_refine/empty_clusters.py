@@ -32,6 +32,7 @@ def choose_relocations(
     """
     counts = np.empty(k, np.intp)
     sums.sizes(counts)
+    counts[: sums.n_fixed] = np.iinfo(np.intp).max  # a fixed centre may lose all its rows
     empty = np.flatnonzero(counts == 0)
     taken: list[int] = []
     for place, (label, copies) in enumerate(farthest):

@@ -49,12 +49,16 @@ class Refiner[Update: CenterUpdate]:
         watch: Watch = None,
     ) -> Solution:
         """Also ends after a step that lowers the inertia by less than `least_fall` of itself."""
-        self.centers[...] = start
-        self._begin(start)
+        self.begin(start)
         n_iter, converged = self.descend(max_iter, tol, least_fall, log, watch)
         inertia = self.sums.inertia * self.source.weight_unit
         labels, sizes = self._finish(inertia)
         return Solution(self.centers, labels, inertia, sizes, n_iter, converged)
+
+    def begin(self, start: Array) -> None:
+        """Replace the centres, and forget all that is known of the last ones."""
+        self.centers[...] = start
+        self._begin(start)
 
     def descend(
         self, max_iter: int, tol: float, least_fall: float, log: Log = None, watch: Watch = None
@@ -127,7 +131,10 @@ class Lloyd(Refiner[Sums]):
         self.strategy = strategy or choose_strategy(data, k)
         self.search = self.strategy.search
         self.centers = self.search.center_array
-        self.sums = make_sums(self.search, self.strategy.labelled_rows)
+        self.sums = self._make_update()
+
+    def _make_update(self) -> Any:
+        return make_sums(self.search, self.strategy.labelled_rows)
 
     def jump(self, centers: Array) -> None:
         """Replace the centres but keep the bounds, which pays if most centres hardly move."""
@@ -148,11 +155,6 @@ class Lloyd(Refiner[Sums]):
             return step > 1 and last - rival > CATCH_UP_STEPS * fall
 
         return self.descend(max_iter, 0.0, least_fall, watch=is_hopeless)[0]
-
-    def begin(self, start: Array) -> None:
-        """Replace the centres, and forget the bounds."""
-        self.centers[...] = start
-        self._begin(start)
 
     def _begin(self, start: Array) -> None:
         if self.used:

@@ -21,7 +21,10 @@ def given_centers(init: MatrixLike, data: Source, k: int) -> Array:
     """`init` is in the units of X. A table's or a model's columns are matched to those of X."""
     if isinstance(init, Clustering):
         init = centers_to_start_from(init, data)
-    given = Data(select_shared_columns(init, data.schema, "init"), name="init")
+    init = select_shared_columns(init, data.schema, "init")
+    if coding := data.metric.coding:
+        init = coding.read_centers(init, "init")
+    given = Data(init, name="init")
     shape = f"The shape of the initial centers {(given.n, given.d)} does not match"
     if given.n != k:
         raise ValueError(f"{shape} the number of clusters {k}: init must be {(k, data.d)}")
@@ -60,8 +63,8 @@ def called_centers(init: Callable[..., MatrixLike], data: Source, k: int, seed: 
     A source that is not in memory is passed as it came. The function works in the units of X.
     """
     random_state = np.random.RandomState(divmod(seed, 1 << 32))
-    X = data.as_floats()
-    if data.scaling and data.in_memory:
+    X = data.given if data.metric.coding else data.as_floats()
+    if data.scaling and data.in_memory and not data.metric.coding:
         is_dense = isinstance(X, np.ndarray)
         X = data.scaling.undo(X) if is_dense else X.multiply(1 / data.scaling.factors).tocsr()
     return given_centers(in_default_float_mode(init)(X, k, random_state=random_state), data, k)

@@ -20,8 +20,10 @@ SCOUT_STEPS, SCOUT_FALL, SPARSE_CENTER_VALUES = 30, 1e-3, 1 << 22
 REACH, REACH_SHARE = 3, 0.04  # the search ends once the best k has been compared this far each way
 
 
-def check_ks(n_clusters: int | Iterable[int], criterion: str, n_rows: int) -> list[int]:
+def listed_ks(n_clusters: int | Iterable[int] | None, criterion: str, n_rows: int) -> list[int]:
     """A single number is the largest k. The range stops at one less than the rows."""
+    if n_clusters is None:
+        n_clusters = range(2, max(min(FIRST_MOST + 1, n_rows), 3))
     if isinstance(n_clusters, int | np.integer):
         least = 1 if criterion in ("bic", "separation") else 2
         most = check_count(n_clusters, "n_clusters", least)

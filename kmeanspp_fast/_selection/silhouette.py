@@ -8,8 +8,10 @@ import numpy as np
 from .._data.input.columns import column_values
 from .._data.input.tables import check_weights_index
 from .._data.memory import Data
-from .._data.metrics import metric_named
+from .._data.metrics import PLAIN_METRICS, PRECOMPUTED, any_metric
+from .._data.opening import open_distances, open_in_memory
 from .._kernels.pairwise.all_pairs import Term
+from .._model.clustering import Clustering
 from .._ops.all_pairs import cluster_means
 from .._ops.dispatch import arrange
 from .._ops.passes import check_values
@@ -29,7 +31,7 @@ def silhouette_score(
     sample_size: int | None = None,
     sample_weight: Any = None,
     random_state: RandomState = None,
-    metric: str = "euclidean",
+    metric: Any = None,
     n_threads: int | None = None,
 ) -> float:
     """The mean silhouette, from -1 to 1: how much nearer rows are to their own cluster than to the
@@ -41,15 +43,17 @@ def silhouette_score(
     ----------
     X : array, table or sparse matrix of shape (n_rows, n_columns)
         The rows, which are loaded into memory unless they are a memory map.
-    labels : array of shape (n_rows,)
-        Numbers or strings, with from 2 to n_rows - 1 different values.
+    labels : array of shape (n_rows,), or Clustering
+        Numbers or strings, with from 2 to n_rows - 1 different values. A `Clustering` labels X,
+        and brings its metric and scaling. Its rows in no cluster are left out, and each missing
+        value is taken from a random row of the same cluster.
     sample_size : int, optional
         Use only about this many rows, drawn by `random_state`. Every cluster gives at least two,
         and their weights stand for the rows left out.
     sample_weight : array of shape (n_rows,), optional
         A whole number counts as that many copies of its row.
-    metric : {"euclidean", "cosine"}, default "euclidean"
-        The cosine distance is 1 - cos, as in scikit-learn. Rows of zeros are then left out.
+    metric : str or callable, optional
+        As in `kmedoids`. With "cosine", rows of zeros are left out.
     random_state, n_threads
         As in `kmeans`.
 
@@ -58,13 +62,24 @@ def silhouette_score(
     float
     """
     check_weights_index(X, sample_weight)
-    data = Data(X, sample_weight, metric=metric_named(metric))
+    size = None if sample_size is None else check_count(sample_size, "sample_size")
+    seed = seed_from(random_state)
+    if isinstance(labels, Clustering):
+        model = labels if labels.metric else Clustering.from_centers(labels, metric=metric)
+        model._metric_for(metric)
+        data, labels = members_of(model._read(X, sample_weight, n_threads)[0], model._labels_for(X))
+    else:
+        reading = any_metric("euclidean" if metric is None else metric)
+        if reading is PRECOMPUTED:
+            data = open_distances(X, sample_weight)
+        else:
+            data = open_in_memory(X, sample_weight, reading, n_threads=n_threads)
+        labels = as_labels(labels, data.n)
     data.use_threads(n_threads, data.n)
-    labels, seed = as_labels(labels, data.n), seed_from(random_state)
-    size = data.n if sample_size is None else check_count(sample_size, "sample_size")
-    if 2 * size >= data.n:
+    size = size or data.n
+    if 2 * size >= data.n and data.metric.name in PLAIN_METRICS:
         arrange(data, 2, is_fit=True)
-    data = data.without_zero_rows()
+    data = data.without_unusable_rows()
     if data.is_kept is not None:
         labels = labels[data.is_kept]
     present = data.present_rows()
@@ -74,11 +89,21 @@ def silhouette_score(
             f"a silhouette needs from 2 to n_rows - 1 different labels, but {len(present)} rows "
             f"have {n_labels}"
         )
+    if size < len(present) or data.metric.function:
+        check_values(data)
     if size >= len(present):
         return mean_silhouette(data, labels)
-    check_values(data)
     numbers = np.unique(labels, return_inverse=True)[1]
     return mean_silhouette(*sample_by_labels(data, numbers, size, seed))
+
+
+def members_of(data: Data, labels: Array) -> tuple[Data, Array]:
+    """The rows that are in a cluster, and their labels."""
+    if labels.min() >= 0:
+        return data, labels
+    if not (members := np.flatnonzero(labels >= 0)).size:
+        raise ValueError("no row of X is in a cluster")
+    return data.subset(members), labels[members]
 
 
 def as_labels(labels: Any, n_rows: int) -> Array:

@@ -10,7 +10,8 @@ from .._data.input.tables import check_weights_index
 from .._data.memory import Data
 from .._data.metrics import metric_named
 from .._fit.describing import Describer, standardise
-from .._fit.plan import Fit, in_given_units
+from .._fit.finishing import in_given_units
+from .._fit.plan import Fit
 from .._fit.setup import warn_if_few
 from .._kernels.update.ward import WardMerger
 from .._model.clustering import Clustering
@@ -80,7 +81,7 @@ def xmeans(
     most = check_count(max_clusters, "max_clusters", least)
     check_weights_index(X, sample_weight)
     data, seed = Data(X, sample_weight, metric=metric_named(metric)), seed_from(random_state)
-    data = data.without_zero_rows()
+    data = data.without_unusable_rows()
     check_n_clusters(least, data.n)
     present = data.present_rows()
     n_rows = max(len(present), float(data.weights_of(present).sum()) * data.weight_unit)

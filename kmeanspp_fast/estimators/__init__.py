@@ -1,4 +1,4 @@
-"""Drop-in replacements for scikit-learn's k-means estimators."""
+"""Drop-in replacements for scikit-learn's k-means estimators, and estimators for its relatives."""
 
 from .._util.options import missing_extra
 
@@ -10,5 +10,15 @@ except ModuleNotFoundError as error:
 from ._bisecting import BisectingKMeans
 from ._kmeans import KMeans, k_means
 from ._minibatch import MiniBatchKMeans
+from ._relatives import KMedians, KMedoids, KModes, KPrototypes
 
-__all__ = ["BisectingKMeans", "KMeans", "MiniBatchKMeans", "k_means"]
+__all__ = [
+    "BisectingKMeans",
+    "KMeans",
+    "KMedians",
+    "KMedoids",
+    "KModes",
+    "KPrototypes",
+    "MiniBatchKMeans",
+    "k_means",
+]

@@ -14,14 +14,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._data.input.tables import column_names
-from .._data.memory import Data
-from .._data.metrics import metric_named
-from .._data.opening import open_source
+from .._data.metrics import Metric, metric_named
+from .._data.opening import open_in_memory, open_source
 from .._data.source import Source
 from .._fit.setup import ready
 from .._model.packed import WatchedArray, distrust, label_few_rows, label_plain_rows, own_array
 from .._model.predicting import ready_to_label
-from .._ops.passes import distances_of, inertia_of, labels_of
+from .._ops.passes import distances_of, inertia_of, label_source
 from .._refine.lloyd import Log
 from .._seeding import is_array
 from .._util.float_mode import in_default_float_mode
@@ -44,6 +43,7 @@ class CentersEstimator(
     labels_: Array
     n_features_in_: int
     metric = "euclidean"  # also for estimators that were pickled without one
+    cutoff_: float | None = None  # set only by a fit that trims
 
     def fit_predict(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
         """Fit, and return the rows' labels."""
@@ -63,8 +63,11 @@ class CentersEstimator(
     @in_default_float_mode
     def _predict(self, X: MatrixLike) -> Any:
         source = self._new_rows(X)
-        labels = label_few_rows(self, "cluster_centers_", source, None, False)
-        return labels_of(source, self._centers_for(source)) if labels is None else labels
+        if self.cutoff_ is None:
+            labels = label_few_rows(self, "cluster_centers_", source, None, False)
+            if labels is not None:
+                return labels
+        return label_source(source, self._centers_for(source), False, None, self.cutoff_)
 
     @in_default_float_mode
     def transform(self, X: MatrixLike) -> Any:
@@ -74,7 +77,7 @@ class CentersEstimator(
     @in_default_float_mode
     def score(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances from the rows to their nearest centres."""
-        return -inertia_of(*self._with_centers(X, sample_weight))
+        return -inertia_of(*self._with_centers(X, sample_weight), self.cutoff_)
 
     def __getstate__(self) -> dict[str, Any]:
         """Lazy labels are computed, as for a `Clustering`."""
@@ -106,15 +109,18 @@ class CentersEstimator(
 
     def _open(self, X: MatrixLike, sample_weight: Any, in_memory: bool) -> Any:
         """As in scikit-learn, text that spells numbers is read as numbers, and 1-D X is refused."""
-        read = Data if in_memory else open_source
-        return read(X, sample_weight, metric=metric_named(self.metric), like_sklearn=True)
+        read = open_in_memory if in_memory else open_source
+        return read(X, sample_weight, self._metric(), True, self.n_threads)
+
+    def _metric(self) -> Metric:
+        return metric_named(self.metric)
 
     def _rows_to_fit(
         self, X: MatrixLike, sample_weight: Any, in_memory: bool
     ) -> tuple[Any, int, dict[str, Any]]:
         """The rows, the checked number of clusters, and the attributes that describe X."""
         source = self._open(X, sample_weight, in_memory)
-        described = {"n_features_in_": source.d}
+        described = {"n_features_in_": 2 if source.metric.coding else source.d}
         if type(X) is not np.ndarray:  # bad column names are refused now, and not after the fit
             stand_in = BaseEstimator()
             validate_data(stand_in, source.schema, skip_check_array=True, ensure_2d=False)
@@ -135,7 +141,7 @@ class CentersEstimator(
         if not self._surely_has_the_names(X, data):
             # scikit-learn would count a column of vectors as one feature.
             validate_data(self, data.schema, reset=False, skip_check_array=True, ensure_2d=False)
-        if data.d != (d := vars(self)["cluster_centers_"].shape[1]):
+        if not data.metric.coding and data.d != (d := vars(self)["cluster_centers_"].shape[1]):
             raise ValueError(
                 f"X has {data.d} features, but {type(self).__name__} is expecting {d} features "
                 "as input."
@@ -154,14 +160,13 @@ class CentersEstimator(
         return type(X) is np.ndarray or column_names(data.schema) is None
 
     def _finish(self, described: dict[str, Any], **fitted: Any) -> None:
-        self.__dict__.pop("feature_names_in_", None)
+        for name in ("feature_names_in_", "cutoff_"):
+            self.__dict__.pop(name, None)
         self.__dict__.update(described, **fitted)
         distrust(self)
 
     def _seed(self) -> int:
-        """Without a `random_state`, NumPy's global generator decides, as in scikit-learn."""
-        state = self.random_state
-        return seed_from(check_random_state(None) if state is None else state)
+        return seed_from(or_global_state(self.random_state))
 
     def _log(self) -> Log:
         verbose = self.verbose
@@ -190,6 +195,11 @@ class CentersEstimator(
         check_choice(self.algorithm, "algorithm", ("lloyd", "elkan", "hartigan", "macqueen"))
         check_flag(self.copy_x, "copy_x")
         return "lloyd" if self.algorithm == "elkan" else str(self.algorithm)
+
+
+def or_global_state(random_state: Any) -> Any:
+    """Without a `random_state`, NumPy's global generator decides, as in scikit-learn."""
+    return check_random_state(None) if random_state is None else random_state
 
 
 def warn_if_few(n_distinct: int, k: int) -> None:

@@ -2,9 +2,10 @@
 
 from typing import Any, Self
 
+from .._data.metrics import MEANS_METRICS, Metric, metric_named, with_missing
+from .._fit.conditions import with_conditions
 from .._fit.plan import make_plan
-from .._fit.setup import fit_with_progress
-from .._ops.distinct import count_distinct_after
+from .._fit.setup import count_useful, fit_with_progress
 from .._util.float_mode import in_default_float_mode
 from .._util.options import warn
 from .._util.progress import ProgressOption
@@ -19,6 +20,8 @@ class KMeans(CentersEstimator):
     ----------
     n_clusters, init, n_local_trials, max_iter, tol, random_state, metric, progress, n_threads
         As in `kmeans`.
+    missing, fixed, min_size, max_size, trim
+        As in `kmeans`. With `trim`, `score` charges no row more than `cutoff_`.
     effort : {"fast", "standard", "best"}, default "standard"
         As in `kmeans`.
     n_init : "auto" or int, default "auto"
@@ -34,6 +37,8 @@ class KMeans(CentersEstimator):
     ----------
     cluster_centers_, labels_, inertia_, n_iter_
         The `centers`, `labels`, `inertia` and `n_iter` of a `Clustering`.
+    cutoff_ : float or None
+        With `trim`, the squared distance beyond which `predict` gives -1.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         Only after a fit to a table whose column names are all strings.
@@ -43,6 +48,11 @@ class KMeans(CentersEstimator):
     effort = "standard"
     n_local_trials: int | None = None
     progress: ProgressOption = False
+    missing = "error"
+    fixed: MatrixLike = None
+    min_size: Any = None
+    max_size: Any = None
+    trim = 0.0
 
     def __init__(
         self,
@@ -59,6 +69,11 @@ class KMeans(CentersEstimator):
         effort: str = "standard",
         n_local_trials: int | None = None,
         metric: str = "euclidean",
+        missing: str = "error",
+        fixed: MatrixLike = None,
+        min_size: Any = None,
+        max_size: Any = None,
+        trim: float = 0.0,
         progress: ProgressOption = False,
         n_threads: int | None = None,
     ) -> None:
@@ -74,6 +89,11 @@ class KMeans(CentersEstimator):
         self.effort = effort
         self.n_local_trials = n_local_trials
         self.metric = metric
+        self.missing = missing
+        self.fixed = fixed
+        self.min_size = min_size
+        self.max_size = max_size
+        self.trim = trim
         self.progress = progress
         self.n_threads = n_threads
 
@@ -88,9 +108,12 @@ class KMeans(CentersEstimator):
         if self.algorithm == "elkan" and k == 1:
             message = "algorithm='elkan' doesn't make sense for a single cluster"
             warn(message, RuntimeWarning)
+        plan = with_conditions(plan, data, k, self.fixed, self.min_size, self.max_size, self.trim)
         done = fit_with_progress(data, k, plan, self._seed(), self.progress)
         result = done.result
-        warn_if_few(count_distinct_after(data, result, done.n_filled), k)
+        warn_if_few(count_useful(data, done, plan), k)
+        if done.cutoff is not None:
+            described["cutoff_"] = done.cutoff
         self._finish(
             described,
             cluster_centers_=result.centers,
@@ -99,6 +122,14 @@ class KMeans(CentersEstimator):
             n_iter_=result.n_iter,
         )
         return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "ignore"
+        return tags
+
+    def _metric(self) -> Metric:
+        return with_missing(metric_named(self.metric, MEANS_METRICS), self.missing)
 
 
 def k_means(
@@ -123,7 +154,7 @@ def k_means(
 ) -> tuple[Any, ...]:
     """`KMeans` as a function, with the interface of `sklearn.cluster.k_means`.
 
-    The parameters that are not listed here are those of `KMeans`.
+    The parameters that are not listed here are as in `KMeans`.
 
     Parameters
     ----------

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._data.centers import adopt_centers
 from .._data.memory import Data
-from .._data.source import NO_CLUSTER, ZeroRowError
+from .._data.source import NO_CLUSTER, NoUsableRowError
 from .._fit import minibatch
 from .._kernels.update.totals import mean_variance
 from .._ops.dispatch import arrange
@@ -129,8 +129,8 @@ class MiniBatchKMeans(CentersEstimator):
         else:
             data, centers = self._with_centers(X, sample_weight, in_memory=True)
             try:
-                data = data.without_zero_rows()
-            except ZeroRowError:  # the batch changes no centre
+                data = data.without_unusable_rows()
+            except NoUsableRowError:  # the batch changes no centre
                 if self.compute_labels:
                     self.labels_, self.inertia_ = NO_CLUSTER.repeat(data.n), 0.0
                 return self

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from .._api.functions import assign
-from .._data.input.tables import column_names, feature_names, select_columns
+from .._data.input.tables import column_names, select_columns
 from .._data.memory import Data
 from .._model.clustering import Clustering
 from .._ops.passes import check_values
@@ -38,7 +38,8 @@ def clusters(
 
     With one or two columns, the centres' cells are drawn too, and distances are to scale. With
     more, the axes are the first two principal components of the rows as they were clustered. Many
-    rows are thinned out, but no cluster is left out. Rows in no cluster are grey.
+    rows are thinned out, but no cluster is left out. Rows in no cluster are grey. A missing value is
+    drawn at its centre's, and with "haversine" the plot is a map.
 
     Parameters
     ----------
@@ -51,7 +52,7 @@ def clusters(
         Where to draw. By default, a new figure is made.
     x, y : name or int, optional
         Two columns of X to use as the axes. They need not have been clustered.
-    metric : {"euclidean", "cosine"}, optional
+    metric : {"euclidean", "cosine", "haversine", "manhattan"}, optional
         For plain labels. A model knows its own.
     """
     if (x is None) != (y is None):
@@ -68,7 +69,10 @@ def clusters(
         X = select_columns(X, list(dict.fromkeys([x, y])))
     seen = read_labelled(X, result, metric)
     rows = shown_rows(seen.data, seen.labels + 1)
-    if x is None:
+    if x is None and seen.metric == "haversine":
+        points, marks, names, axes = _chosen(X, seen, rows, tuple(seen.features or (0, 1))[::-1])
+        names = names if seen.features else ["longitude", "latitude"]
+    elif x is None:
         points, marks, names, axes = _projected(seen, rows)
     else:
         points, marks, names, axes = _chosen(X, seen, rows, (x, y))
@@ -85,13 +89,15 @@ def clusters(
     units = np.ones(2)
     if axes is not None and seen.model and seen.model.column_scales is not None:
         units[: len(axes)] = seen.model.column_scales[axes]
+    if seen.metric == "haversine" and axes == [1, 0]:  # a degree of longitude is shorter
+        units[1] = max(np.cos(np.radians(np.mean(ax.get_ylim()))), 0.2)
     if names[1] and (x is None or axes is not None):
         _make_to_scale(ax, units)
     cells = _cells(ax, seen, marks, axes)
     colours = colours_apart(np.nan_to_num(marks / units), _neighbours(cells))
     drawn.set_facecolor(colours[labels])
     mark_centers(ax, marks, seen.names, colours[:k])
-    if axes is not None:
+    if axes is not None and seen.model and seen.model.min_size is seen.model.max_size is None:
         _draw_cells(ax, cells, colours)
     name_axes(ax, names)
     if k <= MAX_LISTED:
@@ -109,8 +115,8 @@ type View = tuple[Array, Array | None, list[str], list[int] | None]
 def _projected(seen: Labelled, rows: Array) -> View:
     data, model = seen.data, seen.model
     if data.d > 2 or seen.metric == "cosine":
-        data = seen.as_clustered()
-    has_place = seen.data.find_directions()[rows] if data.metric.normalize else slice(None)
+        data = seen.plain
+    has_place = seen.data.find_usable()[rows] if data.metric.normalize else slice(None)
     plane = Plane(data, rows[has_place])
     points = np.tile(plane.project(np.zeros((1, data.d))), (len(rows), 1))
     points[has_place] = plane.points
@@ -123,9 +129,9 @@ def _projected(seen: Labelled, rows: Array) -> View:
     return points, marks, plane.names, list(range(data.d)) if data.d <= 2 else None
 
 
-def _chosen(X: MatrixLike, seen: Labelled, rows: Array, pair: tuple[Any, Any]) -> View:
+def _chosen(X: MatrixLike, seen: Labelled, rows: Array, pair: tuple[Any, ...]) -> View:
     data, in_x = seen.data, column_names(X) or []
-    features = feature_names(data.given) or []
+    features = seen.features or []
     values, names, axes = [], [], []
     for option, column in zip("xy", pair, strict=True):
         if column in features or (not in_x and column in range(data.d)):
@@ -171,6 +177,8 @@ def _cells(ax: Axes, seen: Labelled, marks: Array, axes: list[int] | None) -> Ar
         places = np.nan_to_num((marks - limits[:, 0]) / np.ptp(limits, axis=1), nan=1e9)
         return assign(pixels, places).reshape(GRID, GRID)
     pixels = (limits[:, 0] + pixels * np.ptp(limits, axis=1))[:, axes]
+    if seen.metric == "haversine":
+        pixels = pixels.clip((-90, -360), (90, 360))
     return seen.model.predict(pixels).reshape(GRID, GRID)
 
 

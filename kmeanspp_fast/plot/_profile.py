@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .._data.input.tables import feature_names
 from .._data.memory import DENSE_SHARE
 from .._model.display import format_number
 from .._ops.moments import column_moments
@@ -43,7 +42,7 @@ def profile(
     data, labels, k = seen.data, seen.labels, len(seen.names)
     if names is not None and len(names) != data.d:
         raise ValueError(f"names has {len(names)} entries, but X has {data.d} columns")
-    columns = list(feature_names(data.given) or range(data.d) if names is None else names)
+    columns = list(seen.features or range(data.d) if names is None else names)
     if labels.min() < 0:
         data, labels = data.subset(seen.members), labels[seen.members]
     sizes = np.bincount(labels, minlength=k)

@@ -80,7 +80,7 @@ def silhouette(
         As in `clusters`.
     """
     seen = read_labelled(X, result, metric)
-    data, labels = seen.as_clustered(), seen.labels
+    data, labels = seen.clustered, seen.labels
     if labels.min() < 0:
         data, labels = data.subset(seen.members), labels[seen.members]
     sample = sample_by_labels(data, labels, SAMPLE_ROWS, 0)

@@ -44,7 +44,7 @@ def seeding(
     n_local_trials : int or None, default 1
         As in `kmeans_plusplus`, but the default here is the published algorithm.
     """
-    data = Data(X, sample_weight, metric=metric_named(metric)).without_zero_rows()
+    data = Data(X, sample_weight, metric=metric_named(metric)).without_unusable_rows()
     centers, _ = kmeans_plusplus(
         X, check_count(n_clusters, "n_clusters"), n_local_trials=n_local_trials,
         sample_weight=sample_weight, random_state=random_state, metric=metric,

@@ -4,13 +4,21 @@
 """
 
 from .simd cimport (
-    doubles_as_float, held, held_d, load, load_d, load_first, load_first_d, mul_add, mul_add_d,
-    splat, splat_d, store, store_d, store_first, sum_lanes, sum_lanes_d, vd, vf,
+    doubles_as_float, held, held_d, load, load_d, load_first, load_first_d, magnitude, magnitude_d,
+    mul_add, mul_add_d, splat, splat_d, store, store_d, store_first, sum_lanes, sum_lanes_d, vd, vf,
+    where_equal, where_equal_d,
 )
 
 cdef enum:
     # Columns that are added in floats between compensations. More are faster, but less accurate.
     PLAIN_SUM_COLUMNS = 32
+
+
+cdef enum ColumnTerm:  # what one column adds to a sum over a row and a point
+    SQUARES  # the squared difference
+    PRESENT_SQUARES  # the same, or nothing if the row's value is NaN
+    MAGNITUDES  # the absolute difference
+    MATCHES  # 1 if they are equal
 
 
 cdef struct Lanes:
@@ -86,17 +94,40 @@ cdef inline void add_squared_difference(
         total.floats = mul_add(a.floats - b.floats, a.floats - b.floats, total.floats)
 
 
+cdef inline vd add_term_d(vd total, vd value, vd point, ColumnTerm term) noexcept nogil:
+    cdef vd gap = value - point
+    if term == MATCHES:
+        return total + where_equal_d(value, point, splat_d(1))
+    if term == MAGNITUDES:
+        return total + magnitude_d(gap)
+    if term == PRESENT_SQUARES:
+        gap = where_equal_d(value, value, gap)
+    return mul_add_d(gap, gap, total)
+
+
+cdef inline vf add_term(vf total, vf value, vf point, ColumnTerm term) noexcept nogil:
+    cdef vf gap = value - point
+    if term == MATCHES:
+        return total + where_equal(value, point, splat(1))
+    if term == MAGNITUDES:
+        return total + magnitude(gap)
+    if term == PRESENT_SQUARES:
+        gap = where_equal(value, value, gap)
+    return mul_add(gap, gap, total)
+
+
 cdef inline double lane_total(Lanes lanes, bint is_float64) noexcept nogil:
     return sum_lanes_d(lanes.doubles) if is_float64 else sum_lanes(lanes.floats)
 
 
 cdef inline void add_columns(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t first,
-    Py_ssize_t end, bint is_float64, Lanes* totals,
+    Py_ssize_t end, ColumnTerm term, bint is_float64, Lanes* totals,
 ) noexcept nogil:
-    """Add the squared differences of the columns from `first` to `end` to a tile's totals."""
+    """Add the terms of the columns from `first` to `end` to a tile's totals."""
     cdef Lanes column[4]
     cdef Lanes value
+    cdef Lanes* total
     cdef Py_ssize_t j
     cdef int r, v
     for j in range(first, end):
@@ -105,14 +136,20 @@ cdef inline void add_columns(
         for r in range(height):
             value = repeated_value(rows[r], j, is_float64)
             for v in range(width):
-                add_squared_difference(totals + r * width + v, value, column[v], is_float64)
+                total = totals + r * width + v
+                if is_float64:
+                    total.doubles = add_term_d(
+                        total.doubles, value.doubles, column[v].doubles, term
+                    )
+                else:
+                    total.floats = add_term(total.floats, value.floats, column[v].floats, term)
 
 
 cdef inline void distance_tile(
     const char* const* rows, int height, const char* chunk, int width, int stride, Py_ssize_t d,
-    bint is_float64, Lanes* totals,
+    ColumnTerm term, bint is_float64, Lanes* totals,
 ) noexcept nogil:
-    """Write the squared distances from `height` rows to a chunk of points to totals[row][vector].
+    """Write the sums of terms for `height` rows and a chunk of points to totals[row][vector].
 
     The chunk is transposed, with one point in each lane. It has `stride` vectors for each column in
     turn, of which `width` are used. Equal terms all round the same way, so floats need Kahan's
@@ -124,14 +161,14 @@ cdef inline void distance_tile(
     cdef int r
     for r in range(height * width):
         totals[r] = same_lanes(0)
-    add_columns(rows, height, chunk, width, stride, 0, end, is_float64, totals)
+    add_columns(rows, height, chunk, width, stride, 0, end, term, is_float64, totals)
     if end == d:
         return
     for r in range(height * width):
         compensated[r], totals[r].floats = totals[r].floats, splat(0)
     while end < d:
         first, end = end, min(end + PLAIN_SUM_COLUMNS, d)
-        add_columns(rows, height, chunk, width, stride, first, end, False, totals)
+        add_columns(rows, height, chunk, width, stride, first, end, term, False, totals)
         for r in range(height * width):
             total = compensated[r] + totals[r].floats
             totals[r].floats -= total - compensated[r]

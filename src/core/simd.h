@@ -108,7 +108,7 @@ PRIMITIVE vf to_float(vi v) { return __builtin_convertvector(v, vf); }
 PRIMITIVE vi to_int(vf v) { return __builtin_convertvector(v, vi); }
 PRIMITIVE vi shift_left(vi v, int bits) { return (vi)((vu)v << bits); }
 PRIMITIVE vi wrapping_add(vi a, vi b) { return (vi)((vu)a + (vu)b); }
-PRIMITIVE int lowest_bit(unsigned bits) { return __builtin_ctz(bits); }
+PRIMITIVE int lowest_bit(uint64_t bits) { return __builtin_ctzll(bits); }
 /* Prefetches into the L2 cache, which can wait for more lines at once than L1 can. */
 PRIMITIVE void prefetch(const void *p) { __builtin_prefetch(p, 0, 2); }
 
@@ -247,6 +247,10 @@ PRIMITIVE vd if_less_d(vd a, vd b, vd yes, vd no) {
     return (vd)(((vl)(a < b) & (vl)yes) | (~(vl)(a < b) & (vl)no));
 }
 
+/* `v` in the lanes where a equals b, and zero in the others. */
+PRIMITIVE vf where_equal(vf a, vf b, vf v) { return (vf)((a == b) & (vi)v); }
+PRIMITIVE vd where_equal_d(vd a, vd b, vd v) { return (vd)((vl)(a == b) & (vl)v); }
+
 PRIMITIVE int any_nonzero(vd v) {
     return bits_of(equal_i((vi)v, splat_i(0))) != (1u << LANES) - 1;
 }
@@ -290,6 +294,7 @@ PRIMITIVE vd maximum_d(vd a, vd b) { return (vd)choose((vi)(a > b), (vf)a, (vf)b
 PRIMITIVE vd root_d(vd a) { EACH(HALF) a[i] = sqrt(a[i]); return a; }
 #endif
 PRIMITIVE vf magnitude(vf a) { return (vf)((vi)a & 0x7fffffff); }
+PRIMITIVE vd magnitude_d(vd a) { return (vd)((vl)a & INT64_MAX); }
 
 #if defined(USE_AVX512) || defined(USE_AVX2)
 #define FUSED

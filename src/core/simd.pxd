@@ -3,7 +3,7 @@
 Vectors are declared as scalar types, so that Cython passes their operators through to C.
 """
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -51,7 +51,7 @@ cdef extern from "simd.h" nogil:
     vi to_int(vf v)
     vi shift_left(vi v, int bits)
     void prefetch(const void* p)
-    int lowest_bit(unsigned bits)
+    int lowest_bit(uint64_t bits)
 
     vm less(vf a, vf b)
     vm at_most(vf a, vf b)
@@ -60,6 +60,8 @@ cdef extern from "simd.h" nogil:
     vi choose_i(vm m, vi yes, vi no)
     unsigned bits_of(vm m)
     vd if_less_d(vd a, vd b, vd yes, vd no)
+    vf where_equal(vf a, vf b, vf v)
+    vd where_equal_d(vd a, vd b, vd v)
     bint any_nonzero(vd v)
     bint all_above(vd a, vd b)
 
@@ -70,6 +72,7 @@ cdef extern from "simd.h" nogil:
     vd maximum_d(vd a, vd b)
     vd root_d(vd a)
     vf magnitude(vf a)
+    vd magnitude_d(vd a)
     vf mul_add(vf a, vf b, vf c)
     vf mul_sub(vf a, vf b, vf c)
     vd mul_add_d(vd a, vd b, vd c)

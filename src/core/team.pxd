@@ -35,5 +35,6 @@ cdef class Team:
         item_cycles,
     ) except -1 nogil
     cdef void work(self, Task task, void* job, int thread, int width) noexcept nogil
+    cdef int spend(self, double cycles) except -1 nogil
     cdef bint must_stop(self, int thread) noexcept nogil
     cdef void poll(self) noexcept nogil

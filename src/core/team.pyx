@@ -169,11 +169,7 @@ cdef class Team:
         if width == 1:
             for i in range(n_tasks):
                 task(job, i, 0)
-                self.unpolled_cycles += cycles / n_tasks
-                if self.unpolled_cycles > POLL_CYCLES:
-                    self.poll()
-                if self.interrupted:
-                    break
+                self.spend(cycles / n_tasks)
         elif timings.seconds:
             run_timed(task, job, n_tasks)
         else:
@@ -235,6 +231,13 @@ cdef class Team:
         restore_float_mode(&saved)
         if thread == 0:
             self.own_seconds, self.own_tasks = now() - began, n_done
+
+    cdef int spend(self, double cycles) except -1 nogil:
+        """Count work that was done on the calling thread, and check for Ctrl-C now and then."""
+        self.unpolled_cycles += cycles
+        if self.unpolled_cycles > POLL_CYCLES:
+            self.poll()
+        return -1 if self.interrupted else 0
 
     cdef bint must_stop(self, int thread) noexcept nogil:
         """Whether Ctrl-C has been pressed. A long task should ask this as it goes."""

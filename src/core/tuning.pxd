@@ -417,3 +417,31 @@ cdef extern from *:
     # squared distances.
     const float MAX_CELL_ERROR_SHARE
     const float MIN_SOFT_SHARE  # of the nearest centre's; less is not worth reading the row for
+
+
+# ---- search/separable and search/tables ----
+
+cdef enum:
+    SCORE_BYTES = 48 << 10  # a thread scores fewer rows at once if their scores would take more
+
+
+# ---- update/medians ----
+
+cdef enum:
+    # The values that a thread can list for each column, and the memory for all its lists. With
+    # fewer, finding a median that has moved far takes more passes.
+    MIN_LISTED_VALUES = 32
+    MAX_LISTED_VALUES = 2048
+    LIST_BYTES = 1 << 20
+
+
+# ---- pairwise/fasterpam ----
+
+cdef enum:
+    MAX_SWAP_PARTS = 64  # of the rows, each with its own sums
+
+
+# ---- transport ----
+
+cdef enum:
+    SPARE_HEAP_NODES = 1 << 19  # beyond one for each row; with fewer, heaps are rebuilt more often

@@ -31,7 +31,10 @@ cdef class Hamerly(RowBounds):
         for level in range(REACHES):
             self.near_drift[level] = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
             self.far_gap[level] = <float*>self.rows.arena.zeros((k + 4 * LANES) * sizeof(float))
-        self.local = self.rows.dense and k * k * MIN_ROWS_PER_CENTER_PAIR <= self.rows.n
+        self.local = (
+            self.rows.dense and search.obeys_triangle
+            and k * k * MIN_ROWS_PER_CENTER_PAIR <= self.rows.n
+        )
 
     cdef int measure_drift(self) except -1 nogil:
         """Fill in `near_drift` and `far_gap` for each cluster, at two radii.

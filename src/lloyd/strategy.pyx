@@ -8,7 +8,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy
 
-from ..core.distances cimport center_at, precise_distance
+from ..core.distances cimport center_at
 from ..core.memory cimport address
 from ..core.simd cimport LANES, ceil_div, round_up
 from ..core.team cimport Task
@@ -86,9 +86,7 @@ cdef class BoundedStrategy(Strategy):
             task * DRIFT_TASK_CENTERS, min((task + 1) * DRIFT_TASK_CENTERS, self.search.capacity)
         ):
             center = center_at(&self.search.centers, c)
-            square = precise_distance(
-                center, self.previous + c * size, self.rows.d, self.rows.is_float64
-            )
+            square = self.search.squared_move(center, self.previous + c * size)
             self.drift[c] = upper_from_square(&self.search.centers, square, self.search.scale)
             # Bounds ignore hidden centres, so none holds for this one.
             if self.was_hidden[c] and not self.search.hidden[c]:

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from ..core.distances cimport set_value, value_at
-from ..core.lanes cimport Lanes, distance_tile
+from ..core.lanes cimport SQUARES, Lanes, distance_tile
 from ..core.simd cimport (
     HALF, HEIGHT, LANES, load_d, minimum_d, mul_add_d, root, root_d, splat_d, store, store_d, widen,
 )
@@ -80,7 +80,7 @@ cdef inline void add_block(
     for top from 0 <= top < block.count by HEIGHT:
         distance_tile(
             &block.row[top], HEIGHT, chunk.columns, STREAM_VECTORS, STREAM_VECTORS, job.rows.d,
-            is_float64, squares,
+            SQUARES, is_float64, squares,
         )
         for r in range(HEIGHT):
             if top + r < block.count:

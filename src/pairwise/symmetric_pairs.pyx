@@ -9,7 +9,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ..core.lanes cimport Lanes, distance_tile
+from ..core.lanes cimport SQUARES, Lanes, distance_tile
 from ..core.real cimport Real
 from ..core.simd cimport (
     HALF, LANES, TILE_WIDTH, choose, less, load, load_d, mul_add, root, round_up, splat, store,
@@ -56,7 +56,7 @@ cdef inline void add_chunk(
     for top from 0 <= top < count by height:
         distance_tile(
             rows + top, height, <const char*>(job.strip + first * job.d), width, width, job.d,
-            False, squares,
+            SQUARES, False, squares,
         )
         for r in range(height):
             for v in range(width):

@@ -5,7 +5,7 @@ from libc.math cimport isfinite, sqrt
 from libc.string cimport memcpy
 
 from ..core.distances cimport center_at, precise_distance
-from ..core.lanes cimport Lanes, distance_tile, store_lanes
+from ..core.lanes cimport SQUARES, Lanes, distance_tile, store_lanes
 from ..core.simd cimport (
     LANES, TILE_WIDTH, bits_of, ceil_div, first_bits, less, root, root_d, splat, splat_d,
     sum_lanes_d, vd, vf,
@@ -34,7 +34,7 @@ cdef inline void fill_chunk(
     for top from 0 <= top < block.count by height:
         distance_tile(
             &block.row[top], height, chunk_at(job.columns, chunk), width, job.columns.width, d,
-            is_float64, totals,
+            SQUARES, is_float64, totals,
         )
         in_range = first_bits(LANES)
         for v in range(height * width):

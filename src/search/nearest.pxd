@@ -30,6 +30,8 @@ cdef class Search:
     cdef double pair_cycles  # about what `find` spends on one row and one centre
     cdef uint8_t* hidden  # marks centres that equal an earlier one, and so can never win
     cdef bint hides_copies
+    # Whether a row is at least as far from a centre as the Euclidean triangle inequality says.
+    cdef bint obeys_triangle
     cdef Slot* slots  # a hash table that finds those copies
     # The arguments of the pass that is running, for its tasks.
     cdef int32_t* pass_labels
@@ -54,6 +56,10 @@ cdef class Search:
     cdef const double* distances(
         self, Py_ssize_t index, Py_ssize_t first, int thread
     ) noexcept nogil
+    cdef void tabulate(
+        self, const Block* block, double* out, Py_ssize_t stride, int thread
+    ) noexcept nogil
+    cdef double squared_move(self, const char* old, const char* new) noexcept nogil
     cdef void note_moved(self, Py_ssize_t label) noexcept nogil
     cdef double least_distance(
         self, Py_ssize_t index, Py_ssize_t first, Py_ssize_t end, double enough

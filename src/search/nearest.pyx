@@ -80,7 +80,7 @@ cdef class Search:
         self.centers = describe_centers(
             rows.centers_address(centers, self.capacity), self.capacity, rows.d, rows.is_float64
         )
-        self.finite = self.hides_copies = True
+        self.finite = self.hides_copies = self.obeys_triangle = True
         self.scale = 1
         self.hidden = <uint8_t*>rows.arena.zeros(self.capacity)
         self.slots = <Slot*>rows.arena.take(2 * self.capacity * sizeof(Slot))
@@ -178,6 +178,21 @@ cdef class Search:
         this.
         """
         return NULL
+
+    cdef void tabulate(
+        self, const Block* block, double* out, Py_ssize_t stride, int thread
+    ) noexcept nogil:
+        """Write row r's distance to centre c to out[r * stride + c]. It needs `distances`."""
+        cdef int r
+        for r in range(block.count):
+            memcpy(
+                out + r * stride, self.distances(block.index[r], 0, thread),
+                self.centers.k * sizeof(double),
+            )
+
+    cdef double squared_move(self, const char* old, const char* new) noexcept nogil:
+        """The square of the most that a centre's move can change the bounds that `find` gives."""
+        return precise_distance(old, new, self.centers.d, self.centers.is_float64)
 
     cdef void note_moved(self, Py_ssize_t label) noexcept nogil:
         """Keep `distance` correct after one centre has changed. `find` still needs a new load."""

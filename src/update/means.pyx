@@ -98,7 +98,7 @@ cdef class ClusterMeans(CenterUpdate):
         self.inertia = self.n_empty = 0
         for c in range(self.k):
             self.inertia += self.clusters[c].cost
-            self.n_empty += self.clusters[c].count == 0
+            self.n_empty += self.clusters[c].count == 0 and c >= self.n_fixed
 
     cdef void clear(self, Py_ssize_t cluster) noexcept nogil:
         cdef Py_ssize_t part, size = used_columns(self, cluster) * sizeof(double)
@@ -189,6 +189,8 @@ cdef class ClusterMeans(CenterUpdate):
         cdef char* rounded = self.means + cluster * self.rows.row_bytes
         cdef const char* center = opened_center(self.pattern, self.search, cluster)
         cdef Py_ssize_t d = used_columns(self, cluster)
+        if cluster < self.n_fixed:
+            return
         # The constant argument lets each call compile to a specialised loop.
         if self.rows.is_float64:
             round_mean(mean, self.width, d, rounded, True)

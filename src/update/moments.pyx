@@ -4,7 +4,7 @@ The rows are cut into parts by their number alone, so no sum depends on the thre
 """
 
 cimport cython
-from libc.math cimport fabs
+from libc.math cimport fabs, isnan
 from libc.stdint cimport int32_t
 
 from ..core.distances cimport value_at
@@ -35,16 +35,20 @@ cdef class PartedSums:
 
 cdef inline void add_powers(
     const char* row, double weight, const double* origins, const double* factors, Py_ssize_t d,
-    bint is_float64, double* sums,
+    bint is_float64, bint skips_gaps, double* sums,
 ) noexcept nogil:
     cdef Py_ssize_t j
     cdef double gap
     for j in range(d):
         gap = (value_at(row, j, is_float64) - origins[j]) * factors[j]
+        if skips_gaps:
+            sums[3 * d + j] += 0 if isnan(gap) else weight
+            gap = 0 if isnan(gap) else gap
         sums[j] += weight * gap
         sums[d + j] += weight * gap * gap
     for j in range(d):
-        sums[2 * d + j] = max(sums[2 * d + j], fabs(value_at(row, j, is_float64) - origins[j]))
+        gap = fabs(value_at(row, j, is_float64) - origins[j])
+        sums[2 * d + j] = gap if gap > sums[2 * d + j] else sums[2 * d + j]
 
 
 @cython.final
@@ -52,25 +56,28 @@ cdef class ColumnSums(PartedSums):
     """Writes three values for each column to `out`, from the rows that have weight.
 
     They are the weighted sums of g and of g^2, where g = (value - origin) * factor, and the largest
-    distance from the origin. `scaling` holds the origins, and then the factors.
+    distance from the origin. `scaling` holds the origins, and then the factors. With `skips_gaps`,
+    NaN is left out, and a fourth value is the weight of the rest.
     """
 
     cdef const double* origins
+    cdef bint skips_gaps
 
-    def __init__(self, Rows rows not None, scaling, out):
-        cdef Py_ssize_t part, j, d = rows.d
-        cdef double* sums = <double*>address(out, "d", 3 * d)
+    def __init__(self, Rows rows not None, scaling, out, bint skips_gaps):
+        cdef Py_ssize_t part, j, d = rows.d, size = (3 + skips_gaps) * d
+        cdef double* sums = <double*>address(out, "d", size)
+        self.skips_gaps = skips_gaps
         cdef double value
         if not rows.dense:
             raise TypeError("expected rows that are read as dense ones")
         self.origins = <const double*>address(scaling, "d", 2 * d)
-        self.run(rows, <RangeTask>self.task, 3 * d, 4 * ROWS_PER_PARTIAL_SUM, 4 * rows.read_cycles)
-        for j in range(3 * d):
+        self.run(rows, <RangeTask>self.task, size, 4 * ROWS_PER_PARTIAL_SUM, 4 * rows.read_cycles)
+        for j in range(size):
             sums[j] = 0
         for part in range(self.n_parts):
-            for j in range(3 * d):
+            for j in range(size):
                 value = self.partials[part * self.stride + j]
-                sums[j] = sums[j] + value if j < 2 * d else max(sums[j], value)
+                sums[j] = max(sums[j], value) if j // d == 2 else sums[j] + value
 
     cdef void task(self, Py_ssize_t start, Py_ssize_t end, int thread) noexcept nogil:
         cdef double* sums = self.partials + start // self.part_rows * self.stride
@@ -85,10 +92,17 @@ cdef class ColumnSums(PartedSums):
             self.rows.read(&block, first, end, thread)
             for r in range(block.count):
                 weight = self.rows.weights[first + r] if self.rows.weights else 1
-                if weight and self.rows.is_float64:
-                    add_powers(block.row[r], weight, origins, origins + d, d, True, sums)
-                elif weight:
-                    add_powers(block.row[r], weight, origins, origins + d, d, False, sums)
+                if not weight:
+                    continue
+                # Constant arguments give each case its own compiled loop.
+                if self.skips_gaps and self.rows.is_float64:
+                    add_powers(block.row[r], weight, origins, origins + d, d, True, True, sums)
+                elif self.skips_gaps:
+                    add_powers(block.row[r], weight, origins, origins + d, d, False, True, sums)
+                elif self.rows.is_float64:
+                    add_powers(block.row[r], weight, origins, origins + d, d, True, False, sums)
+                else:
+                    add_powers(block.row[r], weight, origins, origins + d, d, False, False, sums)
 
 
 @cython.final

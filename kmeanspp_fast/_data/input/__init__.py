@@ -41,3 +41,13 @@ def as_matrix(
     array = as_dense(X, name, like_sklearn)
     n_rows, n_columns = array.shape
     return (array,), n_rows, n_columns, center_dtype(array.dtype)
+
+
+def gaps_as_nan(X: MatrixLike) -> MatrixLike:
+    """For the forms whose missing values `as_matrix` would refuse: masks, and pandas' sparse gaps."""
+    if hasattr(X, "filled") and np.ma.is_masked(X):
+        dtype = center_dtype(X.dtype) if X.dtype.kind in "biuf" else object
+        return X.astype(dtype).filled(np.nan)
+    if hasattr(type(X), "iloc") and X.ndim == 2 and any(hasattr(t, "fill_value") for t in X.dtypes):
+        return X.apply(np.asarray)
+    return X

@@ -10,28 +10,28 @@ from .dense import holds_vectors, stack_vectors
 
 
 def is_column(X: Any) -> bool:
-    return _is_from("polars", "Series", X) or _is_arrow(X) or _is_from("pandas", "Series", X)
+    return is_from("polars", "Series", X) or is_arrow(X) or is_from("pandas", "Series", X)
 
 
 def column_values(column: Any, subject: str) -> Array:
     """A value or a vector for each row, in the column's own memory where that is possible."""
-    if _is_from("polars", "Series", column):
+    if is_from("polars", "Series", column):
         column = _readable_polars(column)
-    elif _is_from("pandas", "ArrowDtype", getattr(column, "dtype", None)):
+    elif is_from("pandas", "ArrowDtype", getattr(column, "dtype", None)):
         column = column.array.__arrow_array__()
-    if _is_arrow(column) and (vectors := _arrow_vectors(column)) is not None:
+    if is_arrow(column) and (vectors := _arrow_vectors(column)) is not None:
         return vectors
     values = np.asarray(column.compute() if hasattr(column, "compute") else column)  # from Dask
     return stack_vectors(values, subject) if values.ndim == 1 and holds_vectors(values) else values
 
 
-def _is_from(library: str, class_name: str, value: Any) -> bool:
+def is_from(library: str, class_name: str, value: Any) -> bool:
     module = sys.modules.get(library)  # loaded already, if the value is from it
     return module is not None and isinstance(value, getattr(module, class_name))
 
 
-def _is_arrow(column: Any) -> bool:
-    return _is_from("pyarrow", "Array", column) or _is_from("pyarrow", "ChunkedArray", column)
+def is_arrow(column: Any) -> bool:
+    return is_from("pyarrow", "Array", column) or is_from("pyarrow", "ChunkedArray", column)
 
 
 def _readable_polars(column: Any) -> Any:

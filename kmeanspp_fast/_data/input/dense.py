@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._util.options import WrongTypeError
 from ..._util.types import Array, MatrixLike
-from .dtypes import CENTER_DTYPES, MISSING_ADVICE, as_numbers
+from .dtypes import CENTER_DTYPES, as_numbers, is_missing, missing_advice
 
 
 def as_dense(X: MatrixLike, name: str, like_sklearn: bool = False) -> Array:
@@ -69,7 +69,7 @@ def holds_vectors(cells: Array) -> bool:
     """Whether a column's first value that is not missing is a vector."""
     if cells.dtype.kind != "O":
         return False
-    first = next((cell for cell in cells if cell is not None and not _is_missing(cell)), None)
+    first = next((cell for cell in cells if not is_missing(cell)), None)
     return first is not None and not hasattr(first, "nnz") and np.ndim(first) >= 1
 
 
@@ -81,9 +81,9 @@ def stack_vectors(cells: Any, subject: str) -> Array:
         return stacked[:, 0] if is_rows else stacked
     except ValueError:
         for row, cell in enumerate(cells):
-            if cell is None or _is_missing(cell):
+            if is_missing(cell):
                 raise ValueError(
-                    f"{subject} has a missing value at row {row}: {MISSING_ADVICE}"
+                    f"{subject} has a missing value at row {row}: drop or fill in that vector first"
                 ) from None
             if np.size(cell) != np.size(cells[0]):
                 raise ValueError(
@@ -91,10 +91,6 @@ def stack_vectors(cells: Any, subject: str) -> Array:
                     f"but row 0 has {np.size(cells[0])}"
                 ) from None
         raise
-
-
-def _is_missing(cell: Any) -> bool:
-    return type(cell).__name__ == "NAType" or (isinstance(cell, float) and cell != cell)
 
 
 def unwrap(X: MatrixLike, name: str) -> Array:
@@ -116,7 +112,7 @@ def unwrap(X: MatrixLike, name: str) -> Array:
     if hasattr(X, "filled") and np.ndim(X) in (1, 2) and np.ma.is_masked(X):
         row, column = divmod(int(np.ma.getmaskarray(X).argmax()), X.size // len(X))
         raise ValueError(
-            f"{name} has a masked value at row {row}, column {column}: {MISSING_ADVICE}"
+            f"{name} has a masked value at row {row}, column {column}: {missing_advice(name)}"
         )
     if hasattr(X, "__array__"):
         array = np.asarray(X)

@@ -12,10 +12,21 @@ FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 CENTER_DTYPES: dict[np.dtype[Any], np.dtype[Any]] = {
     np.dtype(code): FLOAT32 if code in "febB" else FLOAT64 for code in "fdebBhHiIlLqQ"
 }
-MISSING_ADVICE = "drop or fill in missing values first"
 # NumPy would convert these to floats, and so drop an imaginary part or a unit.
 _NOT_REAL = (np.complexfloating, np.datetime64, np.timedelta64)
 _TEXT = (str, bytes)
+
+
+def missing_advice(name: str) -> str:
+    advice = "drop or fill in missing values first"
+    return f"{advice}, or pass missing='ignore' to kmeans" if name.endswith("X") else advice
+
+
+def is_missing(cell: Any) -> bool:
+    """For None, NaN, and pandas' NA and NaT."""
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(cell, float | np.floating | np.datetime64 | np.timedelta64) and cell != cell
 
 
 def center_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -58,6 +69,8 @@ def as_numbers(
     types = set(map(type, array.flat)) if kind == "O" else {array.dtype.type}
     if any(issubclass(cell_type, refused) for cell_type in types):
         _raise_for_cell(array, name, column, refused)
+    if any(cell_type.__name__ == "NAType" for cell_type in types):
+        array = np.where(np.vectorize(is_missing, [bool])(array), np.nan, array)
     try:
         with np.errstate(over="ignore"):  # the infinity is reported later, with its place
             return array.astype(np.float64)
@@ -71,7 +84,7 @@ def _raise_for_cell(
     for (row, j), value in np.ndenumerate(array):
         place = f"at row {row}, column {column or j}"
         if value is None or type(value).__name__ == "NAType":
-            raise ValueError(f"{name} has a missing value (NaN) {place}: {MISSING_ADVICE}")
+            continue
         if isinstance(value, _TEXT):
             value = value.item() if isinstance(value, np.generic) else value
         try:
@@ -81,9 +94,10 @@ def _raise_for_cell(
             reason = type(value).__name__
         except (TypeError, ValueError, OverflowError) as error:
             reason = str(error)
+        is_text = isinstance(value, _TEXT)
         raise WrongTypeError(
             f"{name} holds {repr(value)[:40]} {place}, which is not a number "
-            f"({'it is text' if isinstance(value, _TEXT) else reason}): leave that column out, or "
-            "convert it to numbers"
+            f"({'it is text' if is_text else reason}): leave that column out, or convert it to "
+            f"numbers{'; kprototypes clusters a table with text' * (is_text and name == 'X')}"
         )
     raise WrongTypeError(f"{name} cannot be read as numbers")

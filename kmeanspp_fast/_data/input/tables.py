@@ -10,7 +10,7 @@ import numpy as np
 from ..._util.types import Array
 from .columns import column_values
 from .dense import as_dense, check_shape
-from .dtypes import CENTER_DTYPES, FLOAT32, FLOAT64, MISSING_ADVICE, as_numbers, center_dtype
+from .dtypes import CENTER_DTYPES, FLOAT32, FLOAT64, as_numbers, center_dtype, missing_advice
 from .sparse import Csr, Matrix, csr_from_columns
 
 MAX_COPIED_BYTES = 1 << 22  # a smaller pandas frame is quicker to copy than to take apart
@@ -115,7 +115,7 @@ def table_matrix(X: Any, name: str, parse_text: bool) -> tuple[Matrix, np.dtype[
         _as_part(column, name, repr(label), parse_text)
         for column, label in zip(table_columns(X), names, strict=True)
     )
-    return parts, _common_dtype(parts)
+    return parts, common_dtype(parts)
 
 
 def _as_part(column: Any, name: str, label: str, parse_text: bool) -> Array:
@@ -129,7 +129,7 @@ def _as_part(column: Any, name: str, label: str, parse_text: bool) -> Array:
     return as_numbers(values.reshape(len(values), -1), name, label, parse_text)
 
 
-def _common_dtype(parts: Iterable[Array]) -> np.dtype[Any]:
+def common_dtype(parts: Iterable[Array]) -> np.dtype[Any]:
     return FLOAT64 if any(center_dtype(part.dtype) is FLOAT64 for part in parts) else FLOAT32
 
 
@@ -150,12 +150,12 @@ def _sparse_frame(X: Any, name: str, parse_text: bool) -> tuple[Csr, np.dtype[An
             if (missing := np.isnan(part)).any():
                 raise ValueError(
                     f"{name} has a missing value (NaN) at row {missing.argmax()}, column "
-                    f"{label!r}: {MISSING_ADVICE}"
+                    f"{label!r}: {missing_advice(name)}"
                 )
             rows.append(np.flatnonzero(part))
             values.append(part[rows[-1], 0])
         dense_bytes += len(X) * values[-1].itemsize * is_sparse
     if ENTRY_BYTES * sum(map(len, rows)) > dense_bytes:
         return None
-    dtype = _common_dtype(values)
+    dtype = common_dtype(values)
     return csr_from_columns(rows, values, len(X), dtype), dtype

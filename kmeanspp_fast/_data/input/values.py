@@ -7,25 +7,29 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..._util.types import Array
-from .dtypes import MISSING_ADVICE
+from .dtypes import missing_advice
 from .sparse import Csr, Matrix
 
 BLOCK_VALUES = 1 << 18
 
 
 def check_finite(
-    matrix: Matrix, name: str, names: list[Any] | None = None, first_row: int = 0
+    matrix: Matrix,
+    name: str,
+    names: list[Any] | None = None,
+    first_row: int = 0,
+    allows_nan: bool = False,
 ) -> None:
     """Raise for the first NaN or infinity, if there is one. `first_row` numbers a chunk's rows."""
     faults = []
     for values, start in _blocks(matrix):
-        if not (finite := np.isfinite(values)).all():
+        if not (finite := ~np.isinf(values) if allows_nan else np.isfinite(values)).all():
             faults.append(_cell(matrix, values, start, finite.argmin()))
     if faults:
         row, column, value = min(faults)
         place = f"at row {first_row + row}, column {repr(names[column]) if names else column}"
         if np.isnan(value):
-            raise ValueError(f"{name} has a missing value (NaN) {place}: {MISSING_ADVICE}")
+            raise ValueError(f"{name} has a missing value (NaN) {place}: {missing_advice(name)}")
         raise ValueError(f"{name} has an infinite value ({value}) {place}: drop or clip it first")
 
 
@@ -37,7 +41,7 @@ def raise_for_size(
         (abs(cell[2]), name, cell)
         for name, matrix in matrices.items()
         for values, start in _blocks(matrix)
-        for cell in [_cell(matrix, values, start, np.abs(values, dtype=np.float64).argmax())]
+        for cell in [_cell(matrix, values, start, _magnitudes(values).argmax())]
     ]
     _, name, (row, column, value) = max(largest, key=itemgetter(0))  # X, if a centre copies its row
     row += first_row * (name == "X")
@@ -48,6 +52,12 @@ def raise_for_size(
         f"{row}, column {repr(names[column]) if names else column}; scale the data or the weights "
         "down"
     )
+
+
+def _magnitudes(values: Array) -> Array:
+    """With zeros for missing values."""
+    magnitudes: Array = np.abs(values, dtype=np.float64)
+    return np.fmax(magnitudes, 0, out=magnitudes)
 
 
 def _blocks(matrix: Matrix) -> Iterator[tuple[Array, tuple[int, int]]]:

@@ -8,17 +8,15 @@ from ..data.rows import Rows
 from .nearest import Search
 
 @disjoint_base
-class MetricSearch(Search): ...
+class MetricSearch(Search):
+    def __init__(self, rows: Rows, centers: Array, squares: bool) -> None: ...
 
 @final
-class ManhattanSearch(MetricSearch): ...
+class SparseManhattan(MetricSearch): ...
 
 @final
 class CalledSearch(MetricSearch):
+    error: BaseException | None
     def __init__(
-        self,
-        rows: Rows,
-        centers: Array,
-        function: Callable[[int, Array], float],
-        errors: list[BaseException],
+        self, rows: Rows, centers: Array, squares: bool, function: Callable[[int, Array], float]
     ) -> None: ...

@@ -1,4 +1,4 @@
-"""k-means++ under Manhattan distance, or under the user's own."""
+"""Searching under a metric that is the user's own function."""
 
 import math
 from collections.abc import Callable
@@ -7,34 +7,18 @@ from typing import Any
 import numpy as np
 
 from .._data.memory import Data
-from .._kernels.search.metrics import CalledSearch, ManhattanSearch
-from .._ops.passes import check_values
+from .._kernels.search.metrics import CalledSearch
 from .._util.options import WrongTypeError
 from .._util.types import Array
-from .kmeans_plusplus import plusplus
 
 ROUNDING = 1e-6  # a distance this far below zero is taken for zero
 
 
-def manhattan_plusplus(
-    data: Data, k: int, seed: int, trials: int | None, given: Array | None
-) -> tuple[Array, Array, int]:
-    return plusplus(data, k, seed, trials, given, lambda C: ManhattanSearch(data.rows(), C))
-
-
-def called_plusplus(
-    data: Data,
-    k: int,
-    seed: int,
-    trials: int | None,
-    given: Array | None,
-    metric: Callable[[Array, Array], Any],
-) -> tuple[Array, Array, int]:
-    """`metric` takes two rows, and returns their distance."""
-    check_values(data)
-    data.n_threads = 1
+def called_search(
+    data: Data, centers: Array, squares: bool, metric: Callable[[Array, Array], Any]
+) -> CalledSearch:
+    """`metric` takes two rows, and returns their distance. `Data.check` raises what it raised."""
     reader, index = data.rows(), np.empty(1, np.intp)
-    errors: list[BaseException] = []
 
     def distance(number: int, center: Array) -> float:
         index[0], row = number, np.empty((1, data.d), data.dtype)
@@ -53,10 +37,4 @@ def called_plusplus(
             )
         return max(gap, 0.0)
 
-    try:
-        return plusplus(
-            data, k, seed, trials, given, lambda C: CalledSearch(data.rows(), C, distance, errors)
-        )
-    finally:
-        if errors:
-            raise errors[0] from None
+    return CalledSearch(data.rows(), centers, squares, distance)

@@ -4,5 +4,8 @@ from ..._util.types import Array
 from .rows import Rows
 
 @final
-class Directions:
+class UnitVectors:
+    in_range: bool
     def __init__(self, rows: Rows, out: Array) -> None: ...
+
+def chords_to_arcs(squares: Array, count: int) -> None: ...

@@ -1,0 +1,1 @@
+"""Assigning rows to clusters whose sizes are limited."""

@@ -1,0 +1,6 @@
+from typing import final
+
+from .members import MemberUpdate
+
+@final
+class Medians(MemberUpdate): ...
