@@ -29,6 +29,7 @@ from .metrics import Metric
 
 # Text is an identifier if this share of its values are distinct, among at least so many.
 IDENTIFIER_SHARE, MIN_IDENTIFIER_ROWS = 0.9, 10
+FIRST_ROWS = 1000  # which mostly show all of a column's values, and so spare a pass
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,9 @@ def read_categories(
     for j, (label, column) in _categorical(enumerate(columns), kinds):
         codes, values = factorize(column, f"column {label} of X")
         is_used = np.zeros(len(values) + 1, bool)
-        is_used[codes] = True
+        is_used[codes[:FIRST_ROWS]] = True
+        if not is_used[:-1].all():
+            is_used[codes] = True
         used = {v for v, is_in in zip(values, is_used, strict=False) if is_in and not is_missing(v)}
         if not used:
             raise ValueError(f"column {label} of X has no values: leave it out")

@@ -8,7 +8,7 @@ from .._data.source import Source
 from .._ops.dispatch import make_search
 from .._ops.passes import nearest
 from .._ops.transport import LimitedSearch
-from .._ops.trimming import cutoff_for
+from .._ops.trimming import cutoff_for, weight_to_trim
 from .._util.types import Array
 from .plan import Conditions, Fit, fit_at, labelled
 
@@ -47,8 +47,9 @@ def measured(data: Data, centers: Array, conditions: Conditions, known: Array | 
 
 def with_distances(data: Data, centers: Array, labels: Array, distances: Array, trim: float) -> Fit:
     """Trimmed rows are counted as one more cluster, which is then dropped."""
-    k, cutoff = len(centers), cutoff_for(distances, data.weights, trim) if trim else None
-    if cutoff is not None:
+    k, cutoff = len(centers), None
+    if trim:
+        cutoff = cutoff_for(distances, data.weights, weight_to_trim(data, trim))
         labels[distances > cutoff] = k
     done = labelled(data, centers, labels, distances, 0.0, k + 1)
     if cutoff is not None:

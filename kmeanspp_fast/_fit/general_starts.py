@@ -31,7 +31,7 @@ SAMPLE_STEPS, SAMPLE_FALL = 50, 3e-4
 # Under size limits a step is dear, so samples start smaller and grow. Local minima differ much, so
 # the smallest gets several starts: more while its rows x clusters is under the last number.
 LIMITED_ROWS_PER_CENTER, GROWTH, LIMITED_FALL = 12, 4, 1e-3
-MAX_LIMITED_STARTS, LIMITED_STARTS_WORK = 8, 200_000
+MAX_LIMITED_STARTS, LIMITED_STARTS_WORK = 5, 200_000
 # A row's isolation is its distance to the m-th nearest of some random rows, for m up to the last.
 LANDMARKS_PER_CENTER, MIN_LANDMARKS, MAX_NEIGHBOURS = 16, 256, 16
 SEEDED_ROWS_PER_CENTER = 32

@@ -14,6 +14,7 @@ from .._data.memory import Data
 from .._data.metrics import EUCLIDEAN
 from .._kernels.pairwise.fasterpam import SWAP_BATCH, FasterPAM
 from .._kernels.search.tables import DistanceTable, MatrixTable, SearchTable
+from .._ops.center_groups import group_order
 from .._ops.completing import like
 from .._ops.dispatch import convert_once, make_cost_search, make_search, make_table
 from .._ops.passes import label, means_of
@@ -26,6 +27,7 @@ from .plan import Conditions, Plan
 
 MAX_PRUNED_COLUMNS = 10  # with more, the triangle inequality seldom rules out a cell
 CELL_ROWS, MAX_CELLS, UNPRUNED_CELL_ROWS = 40, 4000, 240
+NEAR_CELLS = 16  # so many in a row lie close together
 NEIGHBOURING_CLUSTERS = 8  # about how many a batch of candidates meets, where cells are pruned
 # A sweep tries as many candidates as take about this many operations, within these numbers of them
 # for each cluster. A fast fit takes the second share of that.
@@ -235,13 +237,16 @@ class _Swaps:
         totals = (distances if data.weights is None else distances * data.weights).cumsum()
         drawn = totals.searchsorted(rng.random(count - len(central)) * totals[-1], "right")
         rows = np.union1d(central, drawn[drawn < data.n])
-        return rows[labels[rows].argsort(kind="stable")]
+        firsts = np.full(self.k, data.n)  # the cells' order keeps neighbours together
+        np.minimum.at(firsts, labels[rows], rows)
+        return rows[firsts[labels[rows]].argsort(kind="stable")]
 
 
 def _cells(data: Data) -> tuple[Array, Array, Array]:
     """The rows in order of their cells, where each cell starts, and the cells' radii."""
     count = min(data.n // CELL_ROWS, MAX_CELLS)
     pivots = data.take(fixed_generator().choice(data.n, count, replace=False))
+    pivots = pivots[group_order(pivots, NEAR_CELLS)]
     labels, distances = label(_as_euclidean(data), pivots), np.empty(data.n)
     search = make_cost_search(data, pivots)
     search.reload()

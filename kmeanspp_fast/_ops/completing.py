@@ -77,16 +77,22 @@ class Embedding:
     def _spell_out(self, data: Data, rows: Array) -> Array:
         codes = np.ascontiguousarray(rows[:, self.n_numeric :].T, np.intp)
         most = min(max(MAX_SPELLED_COLUMNS // len(codes), MIN_SPELLED_LEVELS), MAX_SPELLED_LEVELS)
-        self.height = math.sqrt(data.metric.gamma / 2)
-        parts = [rows[:, : self.n_numeric]]
+        height = math.sqrt(data.metric.gamma / 2)
+        widths = np.minimum(data.metric.n_levels, most)
+        spelled = np.zeros((len(rows), self.n_numeric + widths.sum()), rows.dtype)
+        spelled[:, : self.n_numeric], first = rows[:, : self.n_numeric], self.n_numeric
+        starts = np.arange(len(rows)) * spelled.shape[1]
         for column, n_levels in zip(codes, data.metric.n_levels, strict=True):
             weights = np.bincount(column + 1, data.weights, n_levels + 2)[1 : n_levels + 1]
             self.levels.append(common := np.sort(np.argsort(-weights, kind="stable")[:most]))
-            table = np.zeros((n_levels + 2, len(common)), rows.dtype)
-            table[common, np.arange(len(common))] = self.height
-            table[-1] = self.height * weights[common] / (weights.sum() or 1)
-            parts.append(table.take(column, axis=0))
-        return np.hstack(parts)
+            places = np.full(n_levels + 2, -1)
+            places[common] = first + np.arange(len(common))
+            own, first = places[column], first + len(common)
+            spelled.ravel()[(starts + own)[own >= 0]] = height
+            if column.min() < 0:
+                shares = weights[common] / (weights.sum() or 1)
+                spelled[column < 0, first - len(common) : first] = height * shares
+        return spelled
 
     def restore(self, points: Array) -> Array:
         """The centres that these points stand for."""

@@ -1,17 +1,19 @@
 """Lloyd's loop under other costs, with the farthest rows left out, or with limits on the sizes."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._data.memory import Data
 from .._kernels.lloyd.strategy import Strategy
+from .._kernels.update.borderline import SPARE_ROWS, Borderline
 from .._ops.completing import take_completed
 from .._ops.dispatch import make_search, make_update
 from .._ops.moments import column_moments
 from .._ops.passes import count_labels
 from .._ops.transport import LimitedSearch, NotPackedError
-from .._ops.trimming import cutoff_for
+from .._ops.trimming import cutoff_for, weight_to_trim
 from .._util.types import Array
 from .empty_clusters import replace_centers
 from .lloyd import BETTER, Lloyd
@@ -75,14 +77,20 @@ class TrimmedLloyd(GeneralLloyd):
 
     def __init__(self, data: Data, k: int, share: float) -> None:
         super().__init__(data, k)
-        self.share, self.costs = share, np.empty(data.n)
+        self.allowed, size = weight_to_trim(data, share), data.n + SPARE_ROWS
+        self.members, self.listed = np.zeros((2, size), np.int32)
+        self.costs, self.cutoff = np.empty(size), math.inf
+        self.borderline = Borderline(self.search, self.members, self.listed, self.costs)
 
     def _members(self) -> Array:
-        labels = super()._members()
-        self.check(self.search, self.search.inertia(labels, self.costs))
-        is_beyond = self.costs > cutoff_for(self.costs, self.source.weights, self.share)
-        trimmed: Array = labels | -is_beyond.view(np.int8)
-        return trimmed
+        labels, weights = super()._members(), self.source.weights
+        count, beyond = self.borderline.sort_out(labels, self.cutoff)
+        listed, costs = self.listed[:count], self.costs[:count]
+        self.check(self.search, float(costs.max()))
+        own = None if weights is None else weights[listed]
+        self.cutoff = cutoff_for(costs, own, self.allowed - beyond)
+        self.members[listed[costs > self.cutoff]] = -1
+        return self.members[: self.source.n]
 
 
 class LimitedLloyd(GeneralLloyd):

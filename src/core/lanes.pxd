@@ -110,7 +110,8 @@ cdef inline vf add_term(vf total, vf value, vf point, ColumnTerm term) noexcept 
     if term == MATCHES:
         return total + where_equal(value, point, splat(1))
     if term == MAGNITUDES:
-        return total + magnitude(gap)
+        # Zen has separate adders, which the subtractions keep busy.
+        return mul_add(magnitude(gap), held(splat(1)), total)
     if term == PRESENT_SQUARES:
         gap = where_equal(value, value, gap)
     return mul_add(gap, gap, total)

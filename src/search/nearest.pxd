@@ -57,7 +57,7 @@ cdef class Search:
         self, Py_ssize_t index, Py_ssize_t first, int thread
     ) noexcept nogil
     cdef void tabulate(
-        self, const Block* block, double* out, Py_ssize_t stride, int thread
+        self, const Block* block, double* out, Py_ssize_t stride, bint roots, int thread
     ) noexcept nogil
     cdef double squared_move(self, const char* old, const char* new) noexcept nogil
     cdef void note_moved(self, Py_ssize_t label) noexcept nogil

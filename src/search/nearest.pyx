@@ -5,7 +5,7 @@ scores the centres in its own way, and passes the scores to the functions of col
 Distances are squared unless a comment says otherwise.
 """
 
-from libc.math cimport INFINITY, isfinite
+from libc.math cimport INFINITY, isfinite, sqrt
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
@@ -180,15 +180,18 @@ cdef class Search:
         return NULL
 
     cdef void tabulate(
-        self, const Block* block, double* out, Py_ssize_t stride, int thread
+        self, const Block* block, double* out, Py_ssize_t stride, bint roots, int thread
     ) noexcept nogil:
-        """Write row r's distance to centre c to out[r * stride + c]. It needs `distances`."""
-        cdef int r
+        """Write row r's distance to centre c, or its square root, to out[r * stride + c].
+
+        The stride is the centres rounded up to LANES. This form needs `distances`.
+        """
+        cdef const double* distances
+        cdef Py_ssize_t r, c
         for r in range(block.count):
-            memcpy(
-                out + r * stride, self.distances(block.index[r], 0, thread),
-                self.centers.k * sizeof(double),
-            )
+            distances = self.distances(block.index[r], 0, thread)
+            for c in range(self.centers.k):
+                out[r * stride + c] = sqrt(distances[c]) if roots else distances[c]
 
     cdef double squared_move(self, const char* old, const char* new) noexcept nogil:
         """The square of the most that a centre's move can change the bounds that `find` gives."""

@@ -7,7 +7,7 @@ those whose scores are too close to tell apart.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, fabs, isfinite, isnan
+from libc.math cimport INFINITY, NAN, fabs, isfinite, isnan, sqrt
 from libc.stdint cimport int32_t
 
 from ..core.distances cimport center_at, value_at
@@ -18,9 +18,9 @@ from ..core.lanes cimport (
 from ..core.memory cimport address
 from ..core.real cimport Real
 from ..core.simd cimport (
-    LANES, TILE_WIDTH, bits_of, ceil_div, choose, choose_i, first_bits, less, load, lowest_bit,
-    maximum, minimum, prefetch_ragged, root, round_up, splat, splat_i, store, store_i, transpose,
-    vf, vi, vm,
+    HALF, LANES, TILE_WIDTH, bits_of, ceil_div, choose, choose_i, first_bits, less, load, load_d,
+    lowest_bit, maximum, minimum, prefetch_ragged, root, root_d, round_up, splat, splat_i, store,
+    store_d, store_i, transpose, vd, vf, vi, vm, widen,
 )
 from ..core.team cimport RangeTask
 from ..core.tuning cimport MAX_ROW_PREFETCH_BYTES, SCORE_BYTES
@@ -146,6 +146,20 @@ cdef void add_mismatches(
             n_present += (<const Real*>rows[r])[j] >= 0
         for c in range(r * search.stride, r * search.stride + k):
             scores[c] = (scores[c] if search.n_numeric else 0) + gamma * (n_present - matches[c])
+
+
+cdef inline bint widen_scores(float* scores, Py_ssize_t k, bint roots, double* out) noexcept nogil:
+    """Returns whether they were all in the range where floats are accurate."""
+    cdef vf values, least = splat(1), total = splat(0)
+    cdef Py_ssize_t c
+    for c from 0 <= c < k by LANES:
+        values = load(scores + c)
+        least, total = minimum(least, values), total + values
+        store(scores + c, root(values) if roots else values)
+        store_d(out + c, widen(scores + c))
+        store_d(out + c + HALF, widen(scores + c + HALF))
+    cdef vm in_range = less(splat(MIN_SCORE), least) & less(total, splat(MAX_SCORE))
+    return bits_of(in_range) == first_bits(LANES)
 
 
 cdef inline double numeric_cost(
@@ -274,30 +288,27 @@ cdef class SeparableSearch(Search):
         return floats
 
     cdef void tabulate(
-        self, const Block* block, double* out, Py_ssize_t stride, int thread
+        self, const Block* block, double* out, Py_ssize_t stride, bint roots, int thread
     ) noexcept nogil:
         """Values from float32 rows are accurate to about seven digits."""
         cdef Py_ssize_t top, r, c, count, k = self.centers.k
         cdef const char* scores
         cdef double* line
-        cdef float score
-        cdef int is_out_of_range
+        cdef vd doubles
         for top from 0 <= top < block.count by self.group_rows:
             count = min(block.count - top, self.group_rows)
             scores = self.score(&block.row[top], count, 0, thread)
             for r in range(count):
-                line, is_out_of_range = out + (top + r) * stride, False
+                line = out + (top + r) * stride
                 if self.rows.is_float64:
+                    for c from 0 <= c < k by HALF:
+                        doubles = load_d(<const double*>scores + r * self.stride + c)
+                        store_d(line + c, root_d(doubles) if roots else doubles)
+                elif not widen_scores(<float*>scores + r * self.stride, k, roots, line):
                     for c in range(k):
-                        line[c] = (<const double*>scores)[r * self.stride + c]
-                    continue
-                for c in range(k):
-                    line[c] = score = (<const float*>scores)[r * self.stride + c]
-                    is_out_of_range |= not ((score > MIN_SCORE) & (score < MAX_SCORE))
-                if is_out_of_range:
-                    for c in range(k):
-                        if not MIN_SCORE < line[c] < MAX_SCORE:
+                        if not MIN_SCORE < (line[c] ** 2 if roots else line[c]) < MAX_SCORE:
                             line[c] = self.cost(block.row[top + r], center_at(&self.centers, c))
+                            line[c] = sqrt(line[c]) if roots else line[c]
 
     cdef void find(
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread

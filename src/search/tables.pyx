@@ -109,9 +109,12 @@ cdef class SearchTable(DistanceTable):
     cdef double* fill(self, const Block* block, int thread) noexcept nogil:
         cdef double* lines = DistanceTable.fill(self, block, thread)
         cdef int r
-        self.search.tabulate(block, lines, self.stride, thread)
-        for r in range(block.count):
-            self.finish(lines + r * self.stride, self.search.centers.k)
+        self.search.tabulate(
+            block, lines, self.stride, self.takes_roots and not self.takes_arcs, thread
+        )
+        if self.takes_arcs:
+            for r in range(block.count):
+                self.finish(lines + r * self.stride, self.search.centers.k)
         return lines
 
     cdef void measure(
