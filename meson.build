@@ -9,9 +9,27 @@ fs = import('fs')
 py = import('python').find_installation(pure: false)
 cc = meson.get_compiler('c')
 
+if cc.get_argument_syntax() != 'gcc'
+  error(
+    'kmeanspp_fast needs Clang or GCC for their vector types, but the compiler is', cc.get_id() + '.',
+    'On Windows, install LLVM, and set the environment variable CC to clang.',
+  )
+endif
+
 openmp = dependency('openmp', required: get_option('openmp'))
 if not openmp.found()
   warning('Building without OpenMP: kmeanspp_fast will run on one thread.')
+elif host_machine.system() == 'darwin'
+  # Two copies of libomp.dylib call each other's exported functions, and crash. A static copy that
+  # exports nothing cannot. Homebrew has one; conda has not, but its packages share one library.
+  homebrew = ['/opt/homebrew/opt/libomp/lib', '/usr/local/opt/libomp/lib']
+  libomp = cc.find_library('omp', static: true, dirs: homebrew, required: false)
+  if libomp.found()
+    openmp = declare_dependency(
+      dependencies: [openmp.partial_dependency(compile_args: true, includes: true), libomp],
+      link_args: ['-Wl,-exported_symbol,_PyInit_*'],
+    )
+  endif
 endif
 
 # Files are found when the build is configured, so a new one needs `meson setup --reconfigure`.

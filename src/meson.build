@@ -1,23 +1,30 @@
 # Each .pyx is translated once. Its C is then compiled once for each variant, and each variant's
 # modules are linked into one library, which kmeanspp_fast/_kernels/__init__.py loads. The modules
-# in core/ use no vectors, so they make one library that serves every variant.
+# in core/ use no vectors, so they make one library that serves every variant. Variants of one
+# family differ only in their integer products, and share the objects of all other modules.
 
 avx2 = ['-mavx2', '-mfma']
-avx512 = avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
-variant_flags = {
+family_flags = {
   'baseline': [],
   'avx2': avx2,
-  'avx512': avx512,
-  'avx512vnni': avx512 + ['-mavx512vnni'],
+  'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl'],
   'neon': ['-DUSE_NEON'],
-  'portable8': ['-DLANES=8', '-Wno-psabi'],
+  'portable8': ['-DLANES=8', '-DLIKE_VNNI', '-Wno-psabi'],
   'portable16': ['-DLANES=16', '-Wno-psabi'],
 }
+# The variants that add to a family's flags.
+extensions = {
+  'avxvnni': ['avx2', '-mavxvnni'],
+  'avx512vnni': ['avx512', '-mavx512vnni'],
+  'neondot': ['neon', '-march=armv8.2-a+dotprod'],
+}
+integer_modules = ['packing', 'row_cache', 'scoring', 'tiled', 'yinyang_scan']
+
 variants = get_option('variants')
 if variants.length() == 0
   variants = {
-    'x86_64': ['baseline', 'avx2', 'avx512', 'avx512vnni'],
-    'aarch64': ['baseline', 'neon'],
+    'x86_64': ['baseline', 'avx2', 'avxvnni', 'avx512', 'avx512vnni'],
+    'aarch64': ['neon', 'neondot'],
   }.get(host_machine.cpu_family(), ['baseline'])
 endif
 
@@ -62,31 +69,50 @@ custom_target(
   install_tag: 'python-runtime',
 )
 
-core_modules = []
-vector_modules = []
+modules = {'core': [], 'integer': [], 'shared': []}
 foreach index : range(layers.length())
-  if layers[index] == 'core'
-    core_modules += translated[index]
-  else
-    vector_modules += translated[index]
-  endif
+  kind = fs.stem(c_files[index]) in integer_modules ? 'integer' : 'shared'
+  kind = layers[index] == 'core' ? 'core' : kind
+  modules += {kind: modules[kind] + [translated[index]]}
 endforeach
 
-libraries = {'common': [core_modules, []]}
+# Free-threaded Python has a stable ABI from version 3.15.
+is_free_threaded = '@0@'.format(py.get_variable('Py_GIL_DISABLED', 0)) == '1'
+limited_api = is_free_threaded ? '3.15' : '3.14'
+limited_args = [is_free_threaded ? '-DPy_LIMITED_API=0x030f0000' : '-DPy_LIMITED_API=0x030e0000']
+if not get_option('python.allow_limited_api')
+  limited_api = ''
+  limited_args = []
+endif
+
+settings = {'c_pch': 'core/precompiled.h', 'include_directories': 'core'}
+extension = settings + {'limited_api': limited_api, 'install': true, 'subdir': package_folder}
+libm = cc.find_library('m', required: false)
+py.extension_module(
+  'common', modules['core'], c_args: c_args, dependencies: [openmp, libm], kwargs: extension,
+)
+
+shared = {}
 foreach variant : variants
-  libraries += {variant: [vector_modules, variant_flags[variant]]}
-endforeach
-
-foreach name, library : libraries
+  family = extensions.get(variant, [variant])[0]
+  if family not in shared
+    objects = static_library(
+      'shared_' + family,
+      modules['shared'],
+      c_args: c_args + limited_args + family_flags[family] + ['-DSHARED_BY_VARIANTS'],
+      dependencies: py.dependency().partial_dependency(compile_args: true, includes: true),
+      gnu_symbol_visibility: 'hidden',
+      build_by_default: false,
+      kwargs: settings,
+    )
+    shared += {family: objects.extract_all_objects(recursive: false)}
+  endif
   py.extension_module(
-    name,
-    library[0],
-    c_args: c_args + library[1],
-    c_pch: 'core/precompiled.h',
-    include_directories: 'core',
-    dependencies: [openmp, cc.find_library('m', required: false)],
-    limited_api: '3.14',
-    install: true,
-    subdir: package_folder,
+    variant,
+    modules['integer'],
+    objects: shared[family],
+    c_args: c_args + family_flags[family] + extensions.get(variant, [variant, []])[1],
+    dependencies: libm,
+    kwargs: extension,
   )
 endforeach

@@ -23,6 +23,7 @@ DIRECTIVES = {
     "auto_pickle": False,
     "autotestdict": False,
     "binding": False,
+    "freethreading_compatible": True,  # team.pyx has the only shared state, and says why it is safe
     "always_allow_keywords": False,
 }
 

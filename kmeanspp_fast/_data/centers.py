@@ -13,7 +13,7 @@ from .source import Source
 
 def centers_for(metric: Metric, centers: Array, name: str) -> Array:
     """The centres as the metric reads them. `name` is what an error calls them."""
-    if not metric.normalize:
+    if metric.name != "cosine":
         return centers
     scaled = Data(centers, metric=metric).take()
     if not np.isfinite(scaled[:, 0]).all():  # a fault spoils its whole row

@@ -235,15 +235,12 @@ class Data(Source):
         """A new reader. The scratch memory of the kernels that use it is freed with it."""
         matrix, is_float64 = self.matrix, self.dtype.itemsize == 8
         if not isinstance(matrix, Csr):
-            return Rows(
-                matrix,
-                is_float64,
-                self.weights,
-                self.selection,
-                self.n_threads,
-                self.metric.normalize,
-                self.unapplied,
-            )
+            dense = Rows(
+                matrix, is_float64, self.weights, self.selection, self.n_threads,
+                self.metric.name == "cosine", self.unapplied,
+            )  # fmt: skip
+            dense.on_sphere = self.metric.normalize
+            return dense
         rows = SparseRows(
             matrix.starts, matrix.columns, matrix.values, self.d, not self.is_sparse, is_float64,
             self.weights, self.selection, self.n_threads,

@@ -28,7 +28,7 @@ class Metric:
     """How rows are read and compared. Searches give costs, which are mostly squared distances."""
 
     name: str
-    normalize: bool = False  # whether rows and centres are scaled to unit length
+    normalize: bool = False  # whether rows and centres have unit length
     skips_gaps: bool = False  # whether missing values are left out, or else refused
     coding: Coding | None = None
     n_levels: tuple[int, ...] = ()  # of the last columns, which hold the codes of categories

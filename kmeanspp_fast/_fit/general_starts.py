@@ -13,7 +13,7 @@ from .._ops.completing import Embedding, like, take_completed
 from .._ops.dispatch import make_cost_search
 from .._ops.draws import even_sample
 from .._ops.moments import column_moments
-from .._ops.passes import check_values, nearest_lists
+from .._ops.passes import check_values, label, nearest_lists
 from .._ops.transport import limits_for
 from .._refine.lloyd import Lloyd
 from .._seeding import CONTINUING, any_plusplus, is_array, is_plusplus, seeding_method
@@ -67,6 +67,10 @@ def _rough_within_limits(
         starts += [
             first_centers(data, k, later_seed(seed, -20 - i), by_weight) for i in range(n_more)
         ]
+        # Sampling each seed's rows in turn gives every region its true share of the weight.
+        weights, order = data.weights, label(data, starts[0]).argsort(kind="stable")
+        data = data.subset(order)
+        data.weights = None if weights is None else weights[order]
     while size <= MAX_SHARE * data.n and not plan.stopped:
         sample = even_sample(data, size, rng)
         limits = limits_for(sample, plan.conditions.limits, total)

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from .._data.limits import total_weight
 from .._data.memory import Data
 from .._data.metrics import EUCLIDEAN
 from .._kernels.pairwise.fasterpam import SWAP_BATCH, FasterPAM
@@ -17,6 +18,7 @@ from .._kernels.search.tables import DistanceTable, MatrixTable, SearchTable
 from .._ops.center_groups import group_order
 from .._ops.completing import like
 from .._ops.dispatch import convert_once, make_cost_search, make_search, make_table
+from .._ops.draws import even_indices
 from .._ops.passes import label, means_of
 from .._refine.lloyd import BETTER, Watch
 from .._seeding.forgy import forgy_indices
@@ -29,9 +31,12 @@ MAX_PRUNED_COLUMNS = 10  # with more, the triangle inequality seldom rules out a
 CELL_ROWS, MAX_CELLS, UNPRUNED_CELL_ROWS = 40, 4000, 240
 NEAR_CELLS = 16  # so many in a row lie close together
 NEIGHBOURING_CLUSTERS = 8  # about how many a batch of candidates meets, where cells are pruned
-# A sweep tries as many candidates as take about this many operations, within these numbers of them
-# for each cluster. A fast fit takes the second share of that.
-SWEEP_WORK, MIN_CANDIDATES, FAST_SHARE = 4e8, 4, 0.25
+# A sweep tries as many candidates as take about SWEEP_WORK operations, within these numbers for each
+# cluster, and never under the last. It tries all rows if that takes under FULL_SWEEP_WORK.
+SWEEP_WORK, MIN_CANDIDATES, MAX_CANDIDATES, MIN_ALL_CANDIDATES = 4e8, 4, 12, 128
+FULL_SWEEP_WORK = 2e7
+# If even the fewest candidates would take longer, swaps are judged on a sample of the rows.
+MAX_SWEEP_WORK, SAMPLED_ROWS_PER_CENTER, MIN_SAMPLED_ROWS = 1.2e9, 100, 10_000
 FUNCTION_WORK = 2000  # what a call of the user's metric counts as
 CENTRAL_SHARE = 0.75  # of the candidates
 MIN_FALL, FAST_SWEEPS = 1e-3, 2  # a sweep that gains less is the last
@@ -47,19 +52,77 @@ class Medoids:
 
 def fit_medoids(data: Data, k: int, plan: Plan, fixed: Array | None, seed: int) -> Medoids:
     """`fixed` are centres as the data reads them, or row numbers for a matrix of distances."""
-    search, best = _Swaps(data, k, fixed), None
-    n_runs = plan.n_init if isinstance(plan.init, str) else 1
+    n_runs, best = plan.n_init if isinstance(plan.init, str) else 1, None
+    work = _fewest_candidates(k) * _candidate_work(data, k)
+    size = max(SAMPLED_ROWS_PER_CENTER * k, MIN_SAMPLED_ROWS)
+    if _prunes(data, k):  # which makes up for more rows
+        size = max(size, int(data.n * MAX_SWEEP_WORK / work))
+    is_sampled = work > MAX_SWEEP_WORK and 2 * size < data.n and plan.effort != "best"
+    swaps = None if is_sampled else _Swaps(data, k, fixed)
     for run in range(n_runs):
         if plan.progress:
             plan.progress.begin_start(run, n_runs)
         own_seed = later_seed(seed, run)
-        start = _start(data, k, plan, fixed, own_seed)
-        found = search.run(start, plan, own_seed, plan.watch("swaps", True))
+        start, likely = _start(data, k, plan, fixed, own_seed)
+        if swaps:
+            found = swaps.run(start, plan, own_seed, plan.watch("swaps", True))
+        else:
+            # Every start is judged on the same rows, so that their costs compare.
+            sample = even_indices(data, size, np.random.default_rng(seed))
+            found = _swap_in_sample(data, k, plan, fixed, own_seed, start, likely, sample)
         best = found if best is None or found.cost < best.cost * BETTER else best
         if plan.stopped:
             break
     assert best
     return best
+
+
+def _swap_in_sample(
+    data: Data,
+    k: int,
+    plan: Plan,
+    fixed: Array | None,
+    seed: int,
+    start: Array,
+    likely: Array,
+    sample: Array,
+) -> Medoids:
+    """The `start` and the `likely` candidates join the sample, with next to no weight."""
+    rows, is_matrix = np.concatenate([start, likely, sample]), data.metric.name == "precomputed"
+    first = 0
+    if is_matrix and fixed is not None:
+        rows, fixed, first = np.concatenate([fixed, rows]), np.arange(len(fixed)), len(fixed)
+    part = data.subset(rows, np.where(np.arange(len(rows)) < len(rows) - len(sample), 1e-9, 1))
+    if not (is_matrix or data.is_sparse):  # a copy stays in the cache from sweep to sweep
+        part = like(part, part.take())
+    part.weight_unit = data.weight_unit * total_weight(data) / len(sample)
+    places = first + np.arange(len(start))
+    found = _Swaps(part, k, fixed).run(places, plan, seed, plan.watch("sample", True))
+    found.indices = np.where(found.indices < 0, -1, rows[found.indices])
+    return found
+
+
+def _prunes(data: Data, k: int) -> bool:
+    is_metric = data.metric.name in ("euclidean", "haversine", "manhattan")
+    return is_metric and data.d <= MAX_PRUNED_COLUMNS and k > 2 and data.n > 8 * CELL_ROWS
+
+
+def _candidate_work(data: Data, k: int) -> float:
+    """About the operations that it takes to price one candidate."""
+    pair_work: float = FUNCTION_WORK if data.metric.function else 16
+    if _has_coordinates(data):
+        pair_work += 8 * data.probe_nonzeros() if data.is_sparse else data.d
+    if not _prunes(data, k):
+        return data.n * pair_work
+    return (data.n * min(NEIGHBOURING_CLUSTERS / k, 1) + _count_cells(data)) * pair_work
+
+
+def _fewest_candidates(k: int) -> int:
+    return max(MIN_CANDIDATES * k, MIN_ALL_CANDIDATES)
+
+
+def _count_cells(data: Data) -> int:
+    return min(data.n // CELL_ROWS, MAX_CELLS)
 
 
 def _has_coordinates(data: Data) -> bool:
@@ -71,9 +134,9 @@ def _as_euclidean(data: Data) -> Data:
     return data.read_by(dataclasses.replace(metric, coding=None, reports_distances=False))
 
 
-def _start(data: Data, k: int, plan: Plan, fixed: Array | None, seed: int) -> Array:
-    """Row numbers for the medoids that are not fixed. They are distinct."""
-    count = k - (0 if fixed is None else len(fixed))
+def _start(data: Data, k: int, plan: Plan, fixed: Array | None, seed: int) -> tuple[Array, Array]:
+    """Distinct row numbers for the medoids that are not fixed, and other rows that are central."""
+    count, likely = k - (0 if fixed is None else len(fixed)), np.empty(0, np.intp)
     if not count:
         rows = np.empty(0, np.intp)
     elif not isinstance(plan.init, str):
@@ -87,14 +150,15 @@ def _start(data: Data, k: int, plan: Plan, fixed: Array | None, seed: int) -> Ar
         plain = _as_euclidean(data)
         plain.scaling = None  # so that the centres stay as the rows are read
         result = fit(plain, k, means, seed).result
-        rows = _central_rows(plain, result.centers, result.labels, 1)
-        rows = rows[result.labels[rows] >= k - count]
+        likely = _central_rows(plain, result.centers, result.labels, _fewest_candidates(k) // k)
+        labels, firsts = np.unique(result.labels[likely], return_index=True)
+        rows = likely[firsts[labels >= k - count]]
     else:
         rows = _plusplus(data, count, fixed, seed)
     rows = rows[np.sort(np.unique(rows, return_index=True)[1])]
     spare = np.concatenate([data.present_rows()[:k], np.arange(k)])
     spare = spare[np.sort(np.unique(spare, return_index=True)[1])]
-    return np.concatenate([rows, spare[~np.isin(spare, rows)]])[:count]
+    return np.concatenate([rows, spare[~np.isin(spare, rows)]])[:count], likely
 
 
 def _plusplus(data: Data, count: int, fixed: Array | None, seed: int) -> Array:
@@ -147,9 +211,12 @@ def _least_in_each(data: Data, labels: Array, distances: Array, count: int) -> A
 
 
 def _ranked(labels: Array, distances: Array, rows: Array, count: int) -> Array:
-    rows = rows[np.lexsort((distances[rows], labels[rows]))]
-    ordered = labels[rows]
-    return rows[np.arange(len(rows)) - ordered.searchsorted(ordered) < count]
+    rows = rows[distances[rows].argsort()]
+    own = labels[rows]
+    sizes = np.bincount(own)
+    rows = rows[own.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")]
+    ranks: Array = np.arange(len(rows)) - (sizes.cumsum() - sizes).repeat(sizes)
+    return rows[ranks < count]
 
 
 class _Swaps:
@@ -159,18 +226,11 @@ class _Swaps:
         self.k, self.fixed, self.n_fixed = k, fixed, 0 if fixed is None else len(fixed)
         metric, n = data.metric, data.n
         self.unit = {"cosine": 0.5}.get(metric.name, math.sqrt(metric.unit)) * data.weight_unit
-        is_metric = metric.name in ("euclidean", "haversine", "manhattan")
-        prunes = is_metric and data.d <= MAX_PRUNED_COLUMNS and k > 2 and n > 8 * CELL_ROWS
-        pair_work = FUNCTION_WORK if metric.function else 16
-        if _has_coordinates(data):
-            pair_work += 8 * data.probe_nonzeros() if data.is_sparse else data.d
-        self.candidate_work = n * pair_work
-        if prunes:
+        self.candidate_work = _candidate_work(data, k)
+        if _prunes(data, k):
             self.order, self.starts, self.radii = _cells(data)
-            self.candidate_work *= min(NEIGHBOURING_CLUSTERS / k, 1) + len(self.radii) / n
             data = like(data, data.take(self.order))
             data.weights = None if data.weights is None else data.weights[self.order]
-            data.metric = dataclasses.replace(metric, normalize=False)
         else:
             self.order = np.arange(n)
             self.starts = np.append(np.arange(0, n, UNPRUNED_CELL_ROWS), n)
@@ -186,8 +246,8 @@ class _Swaps:
         del places
         pam, tables = self._begin(indices)
         rng, present = np.random.default_rng(later_seed(seed, -1)), data.present_rows()
-        work = SWEEP_WORK * (FAST_SHARE if plan.effort == "fast" else 1)
-        count = max(int(work / self.candidate_work), MIN_CANDIDATES * self.k)
+        count = min(int(SWEEP_WORK / self.candidate_work), MAX_CANDIDATES * self.k)
+        count = max(count, _fewest_candidates(self.k), int(FULL_SWEEP_WORK / self.candidate_work))
         max_sweeps = min(plan.max_iter, FAST_SWEEPS) if plan.effort == "fast" else plan.max_iter
         n_sweeps, converged = 0, self.n_fixed == self.k
         stopped = watch and watch(0, pam.cost * self.unit)
@@ -219,8 +279,7 @@ class _Swaps:
                 centers[: self.n_fixed] = self.fixed
             batch = np.zeros((SWAP_BATCH, data.d), data.dtype)
             tables = [make_table(data, centers), make_table(data, batch)]
-        order = np.arange(data.n, dtype=np.int32)
-        pam = FasterPAM(tables[0], tables[1], indices, self.n_fixed, order, self.starts, self.radii)
+        pam = FasterPAM(tables[0], tables[1], indices, self.n_fixed, self.starts, self.radii)
         _check(data, tables[0], pam.cost)
         return pam, tables
 
@@ -236,7 +295,9 @@ class _Swaps:
             central = _least_in_each(data, labels, distances, each)
         totals = (distances if data.weights is None else distances * data.weights).cumsum()
         drawn = totals.searchsorted(rng.random(count - len(central)) * totals[-1], "right")
-        rows = np.union1d(central, drawn[drawn < data.n])
+        is_chosen = np.zeros(data.n + 1, bool)
+        is_chosen[central] = is_chosen[drawn] = True
+        rows = np.flatnonzero(is_chosen[:-1])
         firsts = np.full(self.k, data.n)  # the cells' order keeps neighbours together
         np.minimum.at(firsts, labels[rows], rows)
         return rows[firsts[labels[rows]].argsort(kind="stable")]
@@ -244,8 +305,7 @@ class _Swaps:
 
 def _cells(data: Data) -> tuple[Array, Array, Array]:
     """The rows in order of their cells, where each cell starts, and the cells' radii."""
-    count = min(data.n // CELL_ROWS, MAX_CELLS)
-    pivots = data.take(fixed_generator().choice(data.n, count, replace=False))
+    pivots = data.take(fixed_generator().choice(data.n, _count_cells(data), replace=False))
     pivots = pivots[group_order(pivots, NEAR_CELLS)]
     labels, distances = label(_as_euclidean(data), pivots), np.empty(data.n)
     search = make_cost_search(data, pivots)

@@ -31,9 +31,9 @@ class _Finder:
 
 def available_variants() -> list[str]:
     """Those that were built and that this CPU runs, from the least preferred to the most."""
-    from .core.cpu import supported_x86_variants
+    from .core.cpu import supported_variants
 
-    runnable = ("portable16", "portable8", "baseline", "neon", *supported_x86_variants())
+    runnable = ("portable16", "portable8", "baseline", "neon", *supported_variants())
     return [variant for variant in runnable if _library(variant)]
 
 
@@ -62,6 +62,10 @@ def _find_installed_copy() -> str:
     )
 
 
+if sys.platform in ("darwin", "win32"):
+    # LLVM's OpenMP ends the process on meeting a second copy of itself, such as PyTorch or faiss
+    # brings. Ours never calls another library, so two copies are safe. scikit-learn sets this too.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
 if _library("common") is None:
     __path__.append(_find_installed_copy())
 sys.meta_path.insert(0, _Finder())

@@ -47,6 +47,7 @@ def impute_within_clusters(data: Data, labels: Array) -> Data:
 def like(data: Data, rows: Array) -> Data:
     """Rows that stand for the data's own, one for one, under its metric."""
     other = Data(rows, metric=data.metric)
+    other.is_all_usable = data.is_all_usable
     other.weights, other.weight_unit, other.n_threads = (
         data.weights,
         data.weight_unit,

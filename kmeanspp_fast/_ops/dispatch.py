@@ -364,7 +364,7 @@ def _caching_pays(data: Data, search: Search, budget: int) -> bool:
     size = hamerly_cache_row_bytes(data.d)
     if not MIN_CACHED_COLUMNS <= data.d <= MAX_QUANTISED_COLUMNS or size >= budget:
         return False
-    if data.metric.normalize or not search.rows.contiguous:
+    if data.metric.name == "cosine" or not search.rows.contiguous:
         return True
     # Plain differences already stream floats about as fast as their copy could be unpacked.
     if data.dtype.itemsize == 4 and not isinstance(search, TiledSearch):

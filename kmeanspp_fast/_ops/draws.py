@@ -52,14 +52,19 @@ def pick(chunk: Data, indices: Array) -> Picked:
     return Picked(places, chunk.weights_of(indices), chunk.take(indices))
 
 
-def even_sample(data: Data, size: int, rng: np.random.Generator) -> Data:
-    """Rows drawn in proportion to weight, which then count equally. Heavy ones may repeat."""
+def even_indices(data: Data, size: int, rng: np.random.Generator) -> Array:
+    """One row from each of `size` runs of equal weight. Heavy rows may repeat."""
     places = (np.arange(size) + rng.random(size)) / size
     if data.weights is None:
         indices = (places * data.n).astype(np.intp)
     else:
         indices = (totals := data.weights.cumsum()).searchsorted(places * totals[-1], "right")
-    sample = data.subset(indices.clip(0, data.n - 1), np.ones(size))
+    return indices.clip(0, data.n - 1)
+
+
+def even_sample(data: Data, size: int, rng: np.random.Generator) -> Data:
+    """Rows of equal weight that stand for them all."""
+    sample = data.subset(even_indices(data, size, rng), np.ones(size))
     sample.weight_unit = data.weight_unit * total_weight(data) / size
     return sample
 

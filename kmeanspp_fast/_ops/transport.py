@@ -5,7 +5,6 @@ samples of the rows, and then carried over from one set of centres to the next.
 """
 
 import copy
-import dataclasses
 import math
 
 import numpy as np
@@ -42,8 +41,6 @@ class LimitedSearch:
             self.rows = rows = data.subset(self.present)
             rows.weights, rows.weight_unit = data.weights[self.present], data.weight_unit
         rows.dtype, rows.is_filled_in, rows.cache = FLOAT64, True, None
-        if rows.metric.coding:  # points on the globe have unit length already
-            rows.metric = dataclasses.replace(rows.metric, normalize=False)
         convert_once(rows)
         k, self.total = limits.shape[1], total_weight(rows)
         self.centers, self.prices = np.empty((k, rows.d)), np.zeros(k)
@@ -103,7 +100,12 @@ class LimitedSearch:
                 self.centers,
                 self.prices,
             )
-            smaller._survey()
+            beyond = smaller._survey()
+            if size == sizes[-1] and self.prices.any():  # old prices can be worse than none
+                smaller.prices[...] = 0
+                if smaller._survey() > beyond:
+                    smaller.prices[...] = self.prices
+                    smaller._survey()
             smaller.solver.balance()
             self.prices[...] = smaller.prices
             del smaller

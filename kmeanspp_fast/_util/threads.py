@@ -7,11 +7,15 @@ from functools import cache
 
 from .._kernels.core.team import openmp_threads
 from .forks import has_inherited_pool, read_system_file
-from .options import check_count
+from .options import check_count, warn
 
 # Rows x columns x centres under which a call stays serial without asking the system anything.
 SERIAL_WORK = 50_000
 MAX_THREADS = 1024
+WITHOUT_OPENMP = (
+    "kmeanspp_fast was built without OpenMP, and so runs on one thread: install OpenMP (on macOS, "
+    "`brew install libomp`) and build it again, or pass n_threads=1"
+)
 
 
 @cache
@@ -38,7 +42,10 @@ def thread_count(n_threads: int | None, work: float = math.inf) -> int:
     """The threads for a job, read afresh so that threadpoolctl and CPU affinity take effect."""
     if n_threads is not None:
         n_threads = check_count(n_threads, "n_threads")
-    if work < SERIAL_WORK or not (limit := openmp_threads()) or has_inherited_pool():
+    if work < SERIAL_WORK or n_threads == 1 or has_inherited_pool():
+        return 1
+    if not (limit := openmp_threads()):  # pip hides the build's own warning
+        warn(WITHOUT_OPENMP, RuntimeWarning)
         return 1
     if n_threads is not None:
         return min(n_threads, MAX_THREADS)

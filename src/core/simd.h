@@ -22,6 +22,9 @@
 #define USE_AVX2
 #define LANES 8
 #define INTEGER_TILES 1
+#elif defined(USE_NEON)
+#define LANES 4
+#define INTEGER_TILES 1
 #else
 #define LANES 4
 #define INTEGER_TILES 0
@@ -45,11 +48,21 @@
 #define GATHER_HEIGHT (8 / GATHER_SPAN)
 /* The rows in one tile of squared differences. */
 #define HEIGHT (TILE_WIDTH / 2)
-/* Largest magnitude of a quantised row value: without VNNI, pairs of products must fit int16. */
-#if defined(__AVX512VNNI__)
+/* ROW_LEVELS is the largest magnitude of a quantised row value. Without VNNI, pairs of products must
+ * fit int16, or on Arm the value with its offset must fit int8. The costs are the time for a product
+ * of int16s, or of bytes, relative to floats. Arm's are estimates, from counting instructions. */
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(LIKE_VNNI)
 #define ROW_LEVELS 127
-#define SHORT_COST 0.5 /* the time for a product of int16s, or of bytes, relative to floats */
+#define SHORT_COST 0.5
 #define BYTE_COST 0.25
+#elif defined(USE_NEON)
+#define ROW_LEVELS 63
+#define SHORT_COST 1.0
+#if defined(__ARM_FEATURE_DOTPROD)
+#define BYTE_COST 0.25
+#else
+#define BYTE_COST 0.9
+#endif
 #else
 #define ROW_LEVELS 63
 #define SHORT_COST 0.62
@@ -336,6 +349,14 @@ PRIMITIVE vd product_error(vd a, vd b, vd product) {
 #endif
 }
 
+#if defined(USE_NEON)
+/* The lanes' low 16 bits, and then their high ones. A tile does this once for each operand. */
+PRIMITIVE int16x8_t halves_apart(vi v) {
+    const uint8x16_t order = {0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15};
+    return (int16x8_t)vqtbl1q_u8((uint8x16_t)v, order);
+}
+#endif
+
 /* sum + the dot product of each lane's four bytes; `row` is unsigned, up to 2 ROW_LEVELS + 1. */
 PRIMITIVE vi dot4(vi sum, vi row, vi center) {
 #if defined(USE_AVX512) && defined(__AVX512VNNI__)
@@ -345,6 +366,15 @@ PRIMITIVE vi dot4(vi sum, vi row, vi center) {
 #elif defined(USE_AVX512)
     __m512i pairs = _mm512_maddubs_epi16((__m512i)row, (__m512i)center);
     return sum + (vi)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
+#elif defined(USE_AVX2) && defined(__AVXVNNI__)
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(row), "x"(center));
+    return sum;
+#elif defined(USE_NEON) && defined(__ARM_FEATURE_DOTPROD)
+    return (vi)vdotq_s32((int32x4_t)sum, (int8x16_t)row, (int8x16_t)center);
+#elif defined(USE_NEON)
+    int8x16_t x = (int8x16_t)halves_apart(row), c = (int8x16_t)halves_apart(center);
+    int16x8_t pairs = vmlal_high_s8(vmull_s8(vget_low_s8(x), vget_low_s8(c)), x, c);
+    return (vi)vpadalq_s16((int32x4_t)sum, pairs);
 #elif defined(USE_AVX2)
     __m256i pairs = _mm256_maddubs_epi16((__m256i)row, (__m256i)center);
     return sum + (vi)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
@@ -361,6 +391,12 @@ PRIMITIVE vi dot2(vi sum, vi row, vi center) {
     return sum;
 #elif defined(USE_AVX512)
     return wrapping_add(sum, (vi)_mm512_madd_epi16((__m512i)row, (__m512i)center));
+#elif defined(USE_AVX2) && defined(__AVXVNNI__)
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(row), "x"(center));
+    return sum;
+#elif defined(USE_NEON)
+    int16x8_t x = halves_apart(row), c = halves_apart(center);
+    return (vi)vmlal_high_s16(vmlal_s16((int32x4_t)sum, vget_low_s16(x), vget_low_s16(c)), x, c);
 #elif defined(USE_AVX2)
     return wrapping_add(sum, (vi)_mm256_madd_epi16((__m256i)row, (__m256i)center));
 #else
@@ -375,13 +411,28 @@ PRIMITIVE vi dot2(vi sum, vi row, vi center) {
 /* The same, reading `row` from memory. On AVX2 the product needs a register of its own, and a tile
  * that spilled one of its sums to make room would run at half the speed. */
 PRIMITIVE vi dot2_at(vi sum, const vf *row, vi center) {
-#if defined(USE_AVX2)
+#if defined(USE_AVX2) && !defined(__AVXVNNI__)
     __asm__("vpmaddwd %2, %1, %0" : "=x"(center) : "x"(center), "m"(*row));
     return wrapping_add(sum, center);
 #else
     return dot2(sum, (vi)*row, center);
 #endif
 }
+
+/* Variants that differ only in the above share the modules that do not use it. If one of those does,
+ * its build fails: add it to `integer_modules` in meson.build. */
+#if defined(SHARED_BY_VARIANTS)
+int not_in_integer_modules(void) __attribute__((error("see integer_modules in meson.build")));
+#undef ROW_LEVELS
+#undef SHORT_COST
+#undef BYTE_COST
+#define ROW_LEVELS not_in_integer_modules()
+#define SHORT_COST not_in_integer_modules()
+#define BYTE_COST not_in_integer_modules()
+#define dot4(sum, row, center) (sum + not_in_integer_modules())
+#define dot2 dot4
+#define dot2_at dot4
+#endif
 
 /* ---- Across lanes ---- */
 
@@ -575,17 +626,43 @@ PRIMITIVE void restore_float_mode(const SavedFloatMode *saved) {
     else if (!is_default_float_mode()) fesetenv(FE_DFL_ENV);
 }
 
-/* ---- The best variant that this CPU and its operating system run, by rank ---- */
+/* ---- What this CPU and its operating system run, by features and whoever made it ---- */
 
-PRIMITIVE int x86_level(void) {
+enum { RUNS_AVX2 = 1, RUNS_AVX_VNNI = 2, RUNS_AVX512 = 4, RUNS_AVX512_VNNI = 8, RUNS_DOTPROD = 16 };
+
 #if defined(__x86_64__)
-#define HAS(feature) __builtin_cpu_supports(feature)
-    if (!(HAS("avx2") && HAS("fma"))) return 0;
-    if (!(HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"))) return 1;
-    return HAS("avx512vnni") ? 3 : 2;
-#else
-    return 0;
-#endif
+#include <cpuid.h>
+/* The bits are those of Intel's Software Developer's Manual, volume 2, under CPUID and XGETBV. */
+static inline int cpu_features(void) {
+#define HAS(word, bits) (((word) & (bits)) == (bits))
+    unsigned a, b, c, d, saved, last_subleaf;
+    if (!__get_cpuid(1, &a, &b, &c, &d)) return 0;
+    if (!HAS(c, 1u << 12 | 1u << 23 | 1u << 27 | 1u << 28)) return 0; /* FMA POPCNT OSXSAVE AVX */
+    __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0)); /* the registers that the OS saves */
+    if (!HAS(saved, 0x6) || !__get_cpuid_count(7, 0, &last_subleaf, &b, &c, &d)) return 0;
+    if (!HAS(b, 1u << 5)) return 0;
+    int features = RUNS_AVX2;
+    if (HAS(saved, 0xe0) && HAS(b, 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31)) /* F DQ BW VL */
+        features |= RUNS_AVX512 | (HAS(c, 1u << 11) ? RUNS_AVX512_VNNI : 0);
+    if (last_subleaf && __get_cpuid_count(7, 1, &a, &b, &c, &d) && HAS(a, 1u << 4))
+        features |= RUNS_AVX_VNNI;
+    return features;
 }
+#elif defined(__aarch64__) && defined(__APPLE__)
+#include <sys/sysctl.h>
+static inline int cpu_features(void) {
+    int has = 0;
+    size_t size = sizeof has;
+    sysctlbyname("hw.optional.arm.FEAT_DotProd", &has, &size, NULL, 0);
+    return has ? RUNS_DOTPROD : 0;
+}
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+static inline int cpu_features(void) {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? RUNS_DOTPROD : 0;
+}
+#else
+static inline int cpu_features(void) { return 0; }
+#endif
 
 #endif

@@ -103,7 +103,13 @@ cdef extern from "simd.h" nogil:
     void enter_default_float_mode(SavedFloatMode* saved)
     void restore_float_mode(const SavedFloatMode* saved)
 
-    int x86_level()
+    enum:
+        RUNS_AVX2
+        RUNS_AVX_VNNI
+        RUNS_AVX512
+        RUNS_AVX512_VNNI
+        RUNS_DOTPROD
+    int cpu_features()
 
 
 cdef inline unsigned first_bits(Py_ssize_t count) noexcept nogil:

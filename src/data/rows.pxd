@@ -34,6 +34,7 @@ cdef class Rows:
     cdef StridedMatrix* matrices  # matrices that stand side by side to make up the rows
     cdef Py_ssize_t n_matrices
     cdef bint normalize  # whether rows are scaled to unit length as they are read
+    cdef public bint on_sphere  # whether they then have unit length, as centres must too
     # If set, each value is read as (value - origin) * factor, by column.
     cdef const double* origins
     cdef const double* factors

@@ -97,6 +97,7 @@ cdef class Rows:
         self.weights = <const double*>address(weights, "d", self.n)
         self.owners = self.owners, weights, selection
         self.is_float64, self.normalize, self.given_d = is_float64, normalize, self.d
+        self.on_sphere = normalize
         self.row_bytes = self.d * (8 if is_float64 else 4)
         self.read_cycles = 3 + self.row_bytes / 12.0
         self.lead = min(1 + PREFETCH_LEAD_BYTES // self.row_bytes, <Py_ssize_t>BLOCK)

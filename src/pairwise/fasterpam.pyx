@@ -8,13 +8,13 @@ triangle inequality rules out most cells where the data has few dimensions.
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from ..core.memory cimport address
 from ..core.simd cimport (
     HALF, all_above, if_less_d, load_d, maximum_d, minimum_d, mul_add_d, round_up, splat_d, store_d,
-    vd,
+    sum_lanes_d, vd,
 )
 from ..core.team cimport RangeTask, Task
 from ..core.tuning cimport MAX_SWAP_PARTS, TASK_CYCLES
@@ -66,8 +66,8 @@ cdef inline Py_ssize_t place_of_least(double* values, Py_ssize_t count) noexcept
 cdef class FasterPAM:
     """The first `n_fixed` of the `medoids` stay. `batch` has room for SWAP_BATCH candidates.
 
-    `order` lists the rows cell by cell, and `starts` says where each cell begins. A cell's first
-    row is its pivot, and `radii` bound the distances from it: infinity, if they are not a metric.
+    `starts` says where each cell of rows begins. Its first row is its pivot, and `radii` bound the
+    distances from that: infinity, if they are not a metric.
     Swaps are written to `indices`, the medoids' row numbers.
     """
 
@@ -76,13 +76,14 @@ cdef class FasterPAM:
     cdef object arrays
     cdef Py_ssize_t k, n_fixed, n_cells, max_parts
     cdef Py_ssize_t* indices
-    cdef const int32_t* order
     cdef const Py_ssize_t* starts
     cdef const double* radii
     cdef int32_t* pivots
     cdef bint prunes
-    cdef Ties* ties  # in the cells' order
+    cdef Ties* ties
     cdef double* offered  # each row's distance to the candidate that is being tried
+    cdef uint32_t* interests  # for each row, a bit for each candidate that may be among its two
+    cdef uint8_t* has_interests  # by cell: whether those are for the batch in hand
     cdef double* reaches  # by cell: no row cares about a point that is farther from the pivot
     cdef Loss* losses  # by medoid
     cdef readonly double cost
@@ -95,15 +96,14 @@ cdef class FasterPAM:
 
     def __init__(
         self, DistanceTable medoids not None, DistanceTable batch not None, indices,
-        Py_ssize_t n_fixed, order, starts, radii,
+        Py_ssize_t n_fixed, starts, radii,
     ):
         self.medoids, self.batch, self.rows, self.k = medoids, batch, medoids.rows, medoids.k
         if batch.stride != BATCH or batch.block_rows != BLOCK or batch.rows.n != self.rows.n:
             raise TypeError(f"expected a table of {BATCH} points, for the same rows")
-        self.arrays = indices, order, starts, radii
+        self.arrays = indices, starts, radii
         self.n_fixed, self.n_cells = n_fixed, len(radii)
         self.indices = <Py_ssize_t*>address(indices, "lq", self.k)
-        self.order = <const int32_t*>address(order, "il", self.rows.n)
         self.starts = <const Py_ssize_t*>address(starts, "lq", self.n_cells + 1)
         self.radii = <const double*>address(radii, "d", self.n_cells)
         self.prunes = self.radii[0] < INFINITY
@@ -113,6 +113,8 @@ cdef class FasterPAM:
         self.pivots = <int32_t*>arena.take(self.n_cells * sizeof(int32_t))
         self.needed = <int32_t*>arena.take(self.n_cells * sizeof(int32_t))
         self.is_needed = <uint8_t*>arena.take(self.n_cells)
+        self.interests = <uint32_t*>arena.take(n * sizeof(uint32_t))
+        self.has_interests = <uint8_t*>arena.take(self.n_cells)
         self.reaches = <double*>arena.take(self.n_cells * sizeof(double))
         self.losses = <Loss*>arena.zeros(self.k * sizeof(Loss))
         self.changes = <double*>arena.take(lines * BATCH * sizeof(double))
@@ -120,7 +122,7 @@ cdef class FasterPAM:
         cdef Py_ssize_t i
         with nogil:
             for i in range(self.n_cells):
-                self.pivots[i], self.is_needed[i] = self.order[self.starts[i]], True
+                self.pivots[i], self.is_needed[i] = self.starts[i], True
             for i in range(self.rows.n):
                 self.ties[i], self.offered[i] = Ties(0, 0, -1, -1), INFINITY
             self.medoids.load(self.k)
@@ -133,7 +135,7 @@ cdef class FasterPAM:
         cdef double* first = <double*>address(distances, "d", self.rows.n)
         cdef Py_ssize_t i
         for i in range(self.rows.n):
-            nearest[self.order[i]], first[self.order[i]] = self.ties[i].nearest, self.ties[i].first
+            nearest[i], first[i] = self.ties[i].nearest, self.ties[i].first
 
     def sweep(self, candidates):
         """Offer these rows, best with neighbours adjacent. Returns the number of swaps."""
@@ -165,7 +167,8 @@ cdef class FasterPAM:
         self.batch.load(count)
         self.candidate = count
         self.choose_cells(<RangeTask>self.near_batch_task, BATCH)
-        self.run_parts(<Task>self.price_task, BATCH * (1 + self.batch.pair_cycles))
+        self.run_parts(<Task>self.price_task, BATCH * (0.5 + self.batch.pair_cycles))
+        memcpy(self.has_interests, self.is_needed, self.n_cells)
         self.add_prices(prices, partners)
         while True:
             best = 0
@@ -232,14 +235,14 @@ cdef class FasterPAM:
             self.needed[self.n_needed] = cell
             self.n_needed += self.is_needed[cell]
             n_rows += self.is_needed[cell] * (self.starts[cell + 1] - self.starts[cell])
-        cdef double cycles = n_rows * (self.rows.read_cycles + row_cycles)
+        cdef double cycles = n_rows * row_cycles
         self.n_parts = <Py_ssize_t>min(1 + cycles / (TASK_CYCLES + 40 * self.k), self.max_parts)
         return self.rows.team.run(task, <void*>self, self.n_parts, cycles)
 
     cdef Py_ssize_t read_next(
         self, Py_ssize_t part, Py_ssize_t* cursor, Block* block, int thread
     ) noexcept nogil:
-        """Read a part's next rows, and return where they start in `order`, or -1 at its end.
+        """Read a part's next rows, and return where they start, or -1 at its end.
 
         `cursor` is two zeros at first. It then holds the cells and the rows of the last one so far.
         """
@@ -250,7 +253,7 @@ cdef class FasterPAM:
             return -1
         cell = self.needed[place]
         first = self.starts[cell] + cursor[1]
-        self.rows.gather(block, 0, self.order, first, self.starts[cell + 1], thread)
+        self.rows.read(block, first, self.starts[cell + 1], thread)
         cursor[1] += BLOCK
         if first + BLOCK >= self.starts[cell + 1]:
             cursor[0], cursor[1] = cursor[0] + 1, 0
@@ -262,7 +265,8 @@ cdef class FasterPAM:
         cdef Py_ssize_t[2] cursor = [0, 0]
         cdef Py_ssize_t first, r, v
         cdef vd shared[BATCH_VECTORS]
-        cdef vd weight, distance, to_first, to_second
+        cdef vd bits[BATCH_VECTORS]
+        cdef vd weight, distance, to_first, to_second, limit, interest
         cdef const Ties* ties
         cdef const double* line
         cdef double* own
@@ -270,6 +274,8 @@ cdef class FasterPAM:
         memset(seen, 0, (self.k + 1) * sizeof(Loss))
         for v in range(BATCH_VECTORS):
             shared[v] = splat_d(0)
+            for r in range(HALF):
+                (<double*>bits)[v * HALF + r] = 1u << (v * HALF + r)
         while (first := self.read_next(part, cursor, &block, thread)) >= 0:
             line = self.batch.fill(&block, thread)
             for r in range(block.count):
@@ -280,11 +286,14 @@ cdef class FasterPAM:
                 self.count_row(first + r, 1, seen)
                 weight = splat_d(self.rows.weights[block.index[r]] if self.rows.weights else 1)
                 to_first, to_second = splat_d(ties.first), splat_d(ties.second)
+                limit, interest = splat_d(ties.second * MARGIN), splat_d(0)
                 for v in range(BATCH_VECTORS):
                     distance = load_d(line + r * BATCH + v * HALF)
+                    interest += if_less_d(distance, limit, bits[v], splat_d(0))
                     shared[v] += weight * (minimum_d(distance, to_first) - to_first)
                     distance = minimum_d(maximum_d(distance, to_first), to_second) - to_first
                     store_d(own + v * HALF, mul_add_d(weight, distance, load_d(own + v * HALF)))
+                self.interests[first + r] = <uint32_t>sum_lanes_d(interest)
         for v in range(BATCH_VECTORS):
             store_d(changes + self.k * BATCH + v * HALF, shared[v])
 
@@ -323,25 +332,30 @@ cdef class FasterPAM:
         cdef Py_ssize_t part
         cdef double change = 0
         self.choose_cells(<RangeTask>self.near_swap_task, 16)
-        self.run_parts(<Task>self.try_task, 10 + 4 * self.batch.pair_cycles)
+        self.run_parts(<Task>self.try_task, 2 + (50 + self.rows.read_cycles) * 3 / self.k)
         for part in range(self.n_parts):
             change += self.totals[part * (self.k + 1)].cost
         return change < -MIN_GAIN * self.cost
 
     cdef void try_task(self, Py_ssize_t part, int thread) noexcept nogil:
-        cdef Py_ssize_t[2] cursor = [0, 0]
-        cdef Py_ssize_t first, r
-        cdef double distances[BLOCK]
+        cdef Py_ssize_t j, i, first, end, start = part * self.n_needed // self.n_parts
+        cdef uint32_t bit = 1u << self.candidate
         cdef double change, total = 0
         cdef const Ties* ties
-        cdef Block block
-        while (first := self.read_next(part, cursor, &block, thread)) >= 0:
-            self.batch.measure(&block, self.candidate, distances, thread)
-            for r in range(block.count):
-                ties, self.offered[first + r] = self.ties + first + r, distances[r]
+        for j in range(start, (part + 1) * self.n_needed // self.n_parts):
+            first, end = self.starts[self.needed[j]], self.starts[self.needed[j] + 1]
+            if not self.has_interests[self.needed[j]]:
+                self.has_interests[self.needed[j]] = True
+                memset(self.interests + first, 0, (end - first) * sizeof(uint32_t))
+            for i in range(first, end):
+                ties, self.offered[i] = self.ties + i, INFINITY
+                if self.interests[i] & bit:
+                    self.offered[i] = self.batch.distance(i, self.candidate, thread)
+                elif ties.nearest != self.removed:
+                    continue
                 change = ties.second if ties.nearest == self.removed else ties.first
-                change = min(change, distances[r]) - ties.first
-                total += change * self.rows.weights[block.index[r]] if self.rows.weights else change
+                change = min(change, self.offered[i]) - ties.first
+                total += change * self.rows.weights[i] if self.rows.weights else change
         self.totals[part * (self.k + 1)].cost = total
 
     cdef int update(self) except -1 nogil:
@@ -349,7 +363,7 @@ cdef class FasterPAM:
         cdef Py_ssize_t part, m
         cdef double share = 1 if self.removed < 0 else 2.0 / self.k
         self.run_parts(
-            <Task>self.update_task, share * (100 + (self.k + 16) * self.medoids.pair_cycles)
+            <Task>self.update_task, 3 + share * (100 + (self.k + 16) * self.medoids.pair_cycles)
         )
         for part in range(self.n_parts):
             self.cost += self.totals[part * (self.k + 1) + self.k].cost
@@ -360,7 +374,6 @@ cdef class FasterPAM:
 
     cdef void update_task(self, Py_ssize_t part, int thread) noexcept nogil:
         cdef Loss* totals = self.totals + part * (self.k + 1)
-        cdef Py_ssize_t places[BLOCK]
         cdef Py_ssize_t cell, i, j, removed = self.removed
         cdef Py_ssize_t start = part * self.n_needed // self.n_parts
         cdef Py_ssize_t end = (part + 1) * self.n_needed // self.n_parts
@@ -384,14 +397,14 @@ cdef class FasterPAM:
                 elif offered < ties.second:
                     ties.second, ties.runner_up = offered, removed
                 else:  # some other medoid may be the second nearest now
-                    places[block.count], block.index[block.count] = i, self.order[i]
+                    block.index[block.count] = i
                     block.count += 1
                     if block.count == self.medoids.block_rows:
-                        self.search_again(&block, places, totals, thread)
+                        self.search_again(&block, totals, thread)
                     continue
                 self.count_row(i, 1, totals)
         if block.count:
-            self.search_again(&block, places, totals, thread)
+            self.search_again(&block, totals, thread)
         for j in range(start, end):
             cell, farthest = self.needed[j], 0
             for i in range(self.starts[cell], self.starts[cell + 1]):
@@ -400,15 +413,13 @@ cdef class FasterPAM:
 
     cdef inline void count_row(self, Py_ssize_t i, int sign, Loss* totals) noexcept nogil:
         cdef const Ties* ties = self.ties + i
-        cdef double weight = sign * self.rows.weights[self.order[i]] if self.rows.weights else sign
+        cdef double weight = sign * self.rows.weights[i] if self.rows.weights else sign
         if ties.nearest >= 0:
             totals[ties.nearest].cost += weight * (ties.second - ties.first)
             totals[ties.nearest].count += sign
             totals[self.k].cost += weight * ties.first
 
-    cdef void search_again(
-        self, Block* block, const Py_ssize_t* places, Loss* totals, int thread
-    ) noexcept nogil:
+    cdef void search_again(self, Block* block, Loss* totals, int thread) noexcept nogil:
         """Find these rows' second medoids, and any first that is not known. Empties the block."""
         cdef Ties* ties
         cdef double* line
@@ -416,7 +427,7 @@ cdef class FasterPAM:
         self.rows.fetch(block, thread)
         cdef double* lines = self.medoids.fill(block, thread)
         for r in range(block.count):
-            ties, line = self.ties + places[r], lines + r * self.medoids.stride
+            ties, line = self.ties + block.index[r], lines + r * self.medoids.stride
             if ties.nearest < 0:
                 ties.nearest = place_of_least(line, self.k)
                 ties.first = self.medoids.distance(block.index[r], ties.nearest, thread)
@@ -426,5 +437,6 @@ cdef class FasterPAM:
                 ties.second = self.medoids.distance(block.index[r], ties.runner_up, thread)
             if ties.second < ties.first:  # the table's rounding had them the other way round
                 ties[0] = Ties(ties.second, ties.first, ties.runner_up, ties.nearest)
-            self.count_row(places[r], 1, totals)
+            self.count_row(block.index[r], 1, totals)
+            self.interests[block.index[r]] = ~0u  # its second may be farther than it was
         block.count = 0

@@ -156,7 +156,7 @@ cdef class RowMoves:
         cdef double* mean = self.means + cluster * self.d
         cdef double length = 0
         cdef Py_ssize_t j
-        if self.rows.normalize:
+        if self.rows.on_sphere:
             for j in range(self.d):
                 length += mean[j] * mean[j]
             length = sqrt(length)
@@ -211,7 +211,7 @@ cdef class RowMoves:
         cdef double share = mass / (mass + weight)
         if not self.hartigan:
             return square if mass else 0
-        if self.rows.normalize:
+        if self.rows.on_sphere:
             # A cluster costs 2 (weight - mass), and its new mass follows from the law of cosines.
             return 2 * share * square / (1 + sqrt(max(1 - share * (1 - share) * square, 0.0)))
         return share * square
@@ -221,7 +221,7 @@ cdef class RowMoves:
         cdef double rest = mass - weight, new_mass
         if not self.hartigan:
             return square
-        if self.rows.normalize:
+        if self.rows.on_sphere:
             new_mass = sqrt((rest / mass) ** 2 + weight / mass * square) if mass else 0
             if rest > 0:
                 return 2 * square / (new_mass + rest / mass)
@@ -342,7 +342,7 @@ cdef class RowMoves:
         cdef char* center = <char*>center_at(&self.search.centers, cluster)
         cdef double old = self.masses[cluster], mass = old + weight
         cdef Py_ssize_t j, d = self.d
-        if self.rows.normalize:  # the mass may then be less than one row's weight
+        if self.rows.on_sphere:  # the mass may then be less than one row's weight
             mass = max(old, weight, -weight)
             for j in range(d):
                 mean[j] = mean[j] * (old / mass) + row[j] * (weight / mass)

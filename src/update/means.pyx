@@ -196,7 +196,7 @@ cdef class ClusterMeans(CenterUpdate):
             round_mean(mean, self.width, d, rounded, True)
         else:
             round_mean(mean, self.width, d, rounded, False)
-        if self.search.rows.normalize:
+        if self.search.rows.on_sphere:
             normalize_mean(rounded, center, d, self.rows.is_float64)
         if self.rows.is_float64:
             measure_move(self.clusters + cluster, mean, self.width, d, center, rounded, True)

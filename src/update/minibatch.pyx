@@ -110,11 +110,11 @@ cdef class RunningMeans:
         cdef double shift
         if self.rows.is_float64:
             shift = move_to_mean(
-                <double*>center, sums, count, self.n_slots(label), self.rows.normalize
+                <double*>center, sums, count, self.n_slots(label), self.rows.on_sphere
             )
         else:
             shift = move_to_mean(
-                <float*>center, sums, count, self.n_slots(label), self.rows.normalize
+                <float*>center, sums, count, self.n_slots(label), self.rows.on_sphere
             )
         if self.pattern is not None:
             self.pattern.publish(label)

@@ -139,6 +139,6 @@ cdef class SoftMeans:
             for j in range(d):
                 value = old[j] + self.stride * sums[j] / total
                 set_value(<char*>sums, j, min(max(value, -limit), limit), is_float64)
-            if self.rows.normalize:
+            if self.rows.on_sphere:
                 normalize_mean(<char*>sums, center, d, is_float64)
             memcpy(center, sums, self.rows.row_bytes)

@@ -110,5 +110,5 @@ cdef class WardMerger:
             value = value_at(center, j, centers.is_float64)
             value += share * (value_at(center_at(centers, partner), j, centers.is_float64) - value)
             set_value(out, j, value, centers.is_float64)
-        if self.search.rows.normalize:
+        if self.search.rows.on_sphere:
             normalize_mean(out, center, centers.d, centers.is_float64)

@@ -7,6 +7,7 @@ class Rows:
     n: int
     d: int
     given_d: int
+    on_sphere: bool
     is_float64: bool
     contiguous: bool
     def __init__(

@@ -14,7 +14,6 @@ class FasterPAM:
         batch: DistanceTable,
         indices: Array,
         n_fixed: int,
-        order: Array,
         starts: Array,
         radii: Array,
     ) -> None: ...
