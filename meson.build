@@ -30,6 +30,13 @@ elif host_machine.system() == 'darwin'
       link_args: ['-Wl,-exported_symbol,_PyInit_*'],
     )
   endif
+elif host_machine.system() == 'windows' and not meson.is_cross_build()
+  # Python does not search PATH for the libraries that a module needs, so LLVM's goes beside them.
+  libomp = fs.parent(find_program(cc.cmd_array()[-1]).full_path()) / 'libomp.dll'
+  if fs.exists(libomp)
+    folder = py.get_install_dir() / 'kmeanspp_fast/_kernels'
+    install_data(libomp, install_dir: folder, install_tag: 'runtime')
+  endif
 endif
 
 # Files are found when the build is configured, so a new one needs `meson setup --reconfigure`.

@@ -18,6 +18,7 @@ GROUPS = {
     "estimators": r"^estimators\.",
     "family": r"^family\.",
     "codebooks": r"^codebooks\.",
+    "relatives": r"^relatives\.",
     "models": r"^models\.",
     "selection": r"^selection\.",
     "sources": r"^sources\.",

@@ -224,7 +224,7 @@ def manhattan(X: Array, centers: Array) -> Array:
 
 
 def mixed_costs(X: Array, centers: Array, n_categorical: int = 0, gamma: float = 1.0) -> Array:
-    """Squared distances, plus `gamma` for each of the last columns that differs. NaN is left out."""
+    """Squared distances, plus `gamma` for each of the last columns that differs. NaN adds 0."""
     squares, mismatches = np.zeros((2, len(X), len(centers)))
     for j, (column, center_column) in enumerate(zip(X.T, centers.T, strict=True)):
         gaps = np.nan_to_num(np.subtract.outer(column, center_column, dtype=np.float64))
@@ -255,7 +255,7 @@ def medians(X: Array, weights: Array, center: Array) -> Array:
 
 
 def prototypes(X: Array, weights: Array, center: Array, n_categorical: int = 0) -> Array:
-    """Means, and for the last columns modes, the lowest on a tie. A column of NaN keeps its value."""
+    """Means, and for the last columns the lowest modes. A column of NaN keeps its value."""
     center = center.copy()
     for j, column in enumerate(X.T):
         values, own = column[~np.isnan(column)].astype(np.float64), weights[~np.isnan(column)]

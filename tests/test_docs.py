@@ -55,6 +55,13 @@ def test_segments(tmp_path):
     assert (tmp_path / "segments.png").stat().st_size > 10_000
 
 
+def test_depots(tmp_path):
+    lines = run_example("depots.py", str(tmp_path / "depots.png")).splitlines()
+    assert lines[2].split()[:3] == ["0", "59.910", "10.750"]
+    assert 0.99 < max(float(line.split()[-1]) for line in lines[2:10]) <= 1
+    assert (tmp_path / "depots.png").stat().st_size > 10_000
+
+
 def test_codebooks():
     assert float(run_example("codebooks.py").split()[-1]) > 0.8
 

@@ -13,7 +13,7 @@ from .globe import EARTH_RADIUS, Globe
 
 
 class Coding(Protocol):
-    """Turns the user's values, such as degrees or categories, into the numbers that kernels read."""
+    """Turns the user's values, such as degrees or categories, into numbers that kernels read."""
 
     def read_rows(self, X: MatrixLike, n_threads: int | None) -> tuple[Array, ...]:
         """Matrices that stand side by side."""

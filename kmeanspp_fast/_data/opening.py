@@ -71,6 +71,7 @@ def open_distances(X: MatrixLike, sample_weight: Any) -> Data:
     """A square matrix, in a layout that kernels read in place."""
     data = Data(X, sample_weight, metric=PRECOMPUTED)
     if data.n != data.d or hasattr(X, "nnz"):
+        check_finite(data.matrix, "X")
         raise ValueError(
             "with metric='precomputed', X must be a dense, square matrix of distances, but is "
             f"{'sparse, ' * hasattr(X, 'nnz')}{data.n:,} x {data.d:,}"

@@ -56,12 +56,13 @@ def rough_centers(data: Data, k: int, seed: int, plan: Plan) -> Array:
 def _rough_within_limits(
     data: Data, k: int, seed: int, plan: Plan, rng: np.random.Generator
 ) -> Array:
-    assert plan.conditions and plan.conditions.limits is not None
+    assert plan.conditions
+    assert plan.conditions.limits is not None
     steps, total = hurried(plan, LIMITED_FALL, SAMPLE_STEPS), total_weight(data)
     size = k * max(LIMITED_ROWS_PER_CENTER, min(MIN_ROWS // 8 // k, ROWS_PER_CENTER))
     starts = [first_centers(data, k, seed, plan)]
     if size <= MAX_SHARE * data.n:
-        # Seeds that seek out far rows suit loose limits, and seeds that follow the weight tight ones.
+        # Seeds that seek out far rows suit loose limits, and seeds drawn by weight tight ones.
         n_more = min(LIMITED_STARTS_WORK // (size * k), MAX_LIMITED_STARTS - 2) + 1
         by_weight = plan._replace(init="random", trials=None)
         starts += [

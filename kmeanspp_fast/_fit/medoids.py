@@ -31,15 +31,18 @@ MAX_PRUNED_COLUMNS = 10  # with more, the triangle inequality seldom rules out a
 CELL_ROWS, MAX_CELLS, UNPRUNED_CELL_ROWS = 40, 4000, 240
 NEAR_CELLS = 16  # so many in a row lie close together
 NEIGHBOURING_CLUSTERS = 8  # about how many a batch of candidates meets, where cells are pruned
-# A sweep tries as many candidates as take about SWEEP_WORK operations, within these numbers for each
-# cluster, and never under the last. It tries all rows if that takes under FULL_SWEEP_WORK.
+# A sweep tries as many candidates as take about SWEEP_WORK operations, within these numbers for
+# each cluster, and never under the last. It tries all rows if that takes under FULL_SWEEP_WORK.
 SWEEP_WORK, MIN_CANDIDATES, MAX_CANDIDATES, MIN_ALL_CANDIDATES = 4e8, 4, 12, 128
 FULL_SWEEP_WORK = 2e7
 # If even the fewest candidates would take longer, swaps are judged on a sample of the rows.
 MAX_SWEEP_WORK, SAMPLED_ROWS_PER_CENTER, MIN_SAMPLED_ROWS = 1.2e9, 100, 10_000
 FUNCTION_WORK = 2000  # what a call of the user's metric counts as
 CENTRAL_SHARE = 0.75  # of the candidates
-MIN_FALL, FAST_SWEEPS = 1e-3, 2  # a sweep that gains less is the last
+# A sweep that gains under MIN_FALL is idle. The fit ends when idle sweeps in a row have tried about
+# PATIENT_CANDIDATES, and each of them reaches DEEPER times as far from the clusters' middles.
+MIN_FALL, PATIENT_CANDIDATES, MAX_PATIENCE, DEEPER = 1e-3, 400, 3, 3
+FAST_SWEEPS = 2
 
 
 @dataclasses.dataclass
@@ -249,16 +252,19 @@ class _Swaps:
         count = min(int(SWEEP_WORK / self.candidate_work), MAX_CANDIDATES * self.k)
         count = max(count, _fewest_candidates(self.k), int(FULL_SWEEP_WORK / self.candidate_work))
         max_sweeps = min(plan.max_iter, FAST_SWEEPS) if plan.effort == "fast" else plan.max_iter
-        n_sweeps, converged = 0, self.n_fixed == self.k
+        n_sweeps, n_idle, converged = 0, 0, self.n_fixed == self.k
+        patience = min(-(-PATIENT_CANDIDATES // count), MAX_PATIENCE)
         stopped = watch and watch(0, pam.cost * self.unit)
         while n_sweeps < max_sweeps and not (converged or stopped):
             before, tries_all = pam.cost, 2 * count >= len(present)
-            n_swaps = pam.sweep(present if tries_all else self._candidates(pam, count, rng))
+            depth = DEEPER**n_idle
+            n_swaps = pam.sweep(present if tries_all else self._candidates(pam, count, depth, rng))
             for table in tables:
                 _check(data, table, pam.cost)
             n_sweeps += 1
             stopped = watch and watch(n_sweeps, pam.cost * self.unit)
-            converged = before - pam.cost <= MIN_FALL * before
+            n_idle = n_idle + 1 if before - pam.cost <= MIN_FALL * before else 0
+            converged = n_idle > 0 and (tries_all or n_idle >= patience)
             if converged and plan.effort == "best":
                 converged, count = tries_all and not n_swaps, n
         indices[self.n_fixed :] = self.order[indices[self.n_fixed :]]
@@ -283,16 +289,21 @@ class _Swaps:
         _check(data, tables[0], pam.cost)
         return pam, tables
 
-    def _candidates(self, pam: FasterPAM, count: int, rng: np.random.Generator) -> Array:
+    def _candidates(
+        self, pam: FasterPAM, count: int, depth: int, rng: np.random.Generator
+    ) -> Array:
+        """The central ones are drawn from `depth` times as many."""
         data = self.data
         labels, distances = np.empty(data.n, np.int32), np.empty(data.n)
         pam.describe(labels, distances)
-        each = max(int(CENTRAL_SHARE * count) // self.k, 1)
+        each = max(int(CENTRAL_SHARE * count) // self.k, 1) * depth
         if _has_coordinates(data):
             plain = _as_euclidean(data)
             central = _central_rows(plain, means_of(plain, labels, self.k)[0], labels, each)
         else:
             central = _least_in_each(data, labels, distances, each)
+        if depth > 1:
+            central = rng.choice(central, -(-len(central) // depth), replace=False)
         totals = (distances if data.weights is None else distances * data.weights).cumsum()
         drawn = totals.searchsorted(rng.random(count - len(central)) * totals[-1], "right")
         is_chosen = np.zeros(data.n + 1, bool)

@@ -1,4 +1,4 @@
-"""Filling the gaps in rows, and spelling out their categories, for code that needs plain numbers."""
+"""Filling the gaps in rows, and spelling out their categories, to get plain numbers."""
 
 import math
 

@@ -47,7 +47,7 @@ def column_moments(source: Source) -> Moments:
 
 
 def column_scales(source: Source) -> tuple[Array, Array]:
-    """The means and the scales that standardise the columns. Constants and codes get the scale 1."""
+    """The means and scales that standardise the columns. Constants and codes get the scale 1."""
     _, means, deviations = column_moments(source)
     n_numeric = source.d - len(source.metric.n_levels)
     means[n_numeric:], deviations[n_numeric:] = 0, 1

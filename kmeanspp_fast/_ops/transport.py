@@ -28,7 +28,7 @@ MAX_TIGHTENINGS, MARGIN_GROWTH, MARGIN_DECAY = 8, 1.5, 0.7
 
 
 class LimitedSearch:
-    """`limits` are each cluster's least and most weight. With `arcs`, costs are along the sphere."""
+    """`limits` are each cluster's least and most weight. `arcs` measures along the sphere."""
 
     is_warm = False
 

@@ -21,7 +21,8 @@ class ProgressEvent(PickledByPublicName):
         "seeding" once the seeds are chosen; "sample" for a step on a sample of the rows; "lloyd",
         "hartigan" or "macqueen" for a step on all of them; "restarts" and "breathing" for a new
         start and for a round of ``effort="best"``; "sweep" for one k of `choose_k`; "split" for a
-        round of `xmeans`; "optimum" for an exact fit; "cells" for a step of `codebook`.
+        round of `xmeans`; "optimum" for an exact fit; "cells" for a step of `codebook`; "swaps"
+        for a sweep of `kmedoids`, or a round of the best effort for anything but plain k-means.
     step : int
         Counts from 1 within a stage. It is 0 for "seeding", and k for "sweep".
     inertia : float

@@ -38,8 +38,8 @@ def clusters(
 
     With one or two columns, the centres' cells are drawn too, and distances are to scale. With
     more, the axes are the first two principal components of the rows as they were clustered. Many
-    rows are thinned out, but no cluster is left out. Rows in no cluster are grey. A missing value is
-    drawn at its centre's, and with "haversine" the plot is a map.
+    rows are thinned out, but no cluster is left out. Rows in no cluster are grey. A missing
+    value is drawn at its centre's, and with "haversine" the plot is a map.
 
     Parameters
     ----------

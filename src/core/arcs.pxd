@@ -11,9 +11,9 @@ cdef inline vd squared_arcs(vd squared_chords) noexcept nogil:
     cdef vd q = squared_chords, halved = minimum_d(q, splat_d(4)), factor = splat_d(1)
     cdef vd total = splat_d(0), longest = splat_d(0.16)
     cdef double coefficients[12]
-    cdef int n
+    cdef int n, _
     if not all_above(longest, q):
-        for n in range(3):
+        for _ in range(3):
             halved /= splat_d(2) + root_d(maximum_d(splat_d(4) - halved, splat_d(0)))
         # Each lane chooses for itself, so that its result does not depend on its neighbours.
         factor = if_less_d(q, longest, factor, splat_d(64))

@@ -1,7 +1,6 @@
 """Latitudes and longitudes as points on the unit sphere, and distances along it."""
 
 cimport cython
-from libc.math cimport M_PI
 from libc.string cimport memcpy
 
 from ..core.arcs cimport squared_arcs
@@ -22,8 +21,8 @@ cdef inline vd nearest_whole(vd values) noexcept nogil:
 cdef inline void sine_and_cosine(vd degrees, vd* sine, vd* cosine) noexcept nogil:
     """Right angles are taken off exactly, so 180 and -180 give the same point, as does a pole."""
     cdef vd quarters = nearest_whole(degrees * splat_d(1 / 90.0))
-    cdef vd angle = (degrees - quarters * splat_d(90)) * splat_d(M_PI / 180), square = angle * angle
-    cdef vd odd = splat_d(1), even = odd
+    cdef vd angle = (degrees - quarters * splat_d(90)) * splat_d(0.017453292519943295)  # pi / 180
+    cdef vd square = angle * angle, odd = splat_d(1), even = odd
     cdef int n
     for n in range(8, 0, -1):  # Taylor's series
         odd = splat_d(1) - odd * square * splat_d(1 / (2.0 * n * (2 * n + 1)))

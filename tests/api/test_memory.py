@@ -177,3 +177,20 @@ def test_a_fit_of_hashed_words_takes_under_three_copies_of_its_centers(words, ef
         print((peak() - before) / result.centers.nbytes)
     """
     assert float(run_python(script)) < 3
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "more_row_bytes"),
+    [
+        (kf.kmeans, {"trim": 0.1}, 0),
+        (kf.kmeans, {"max_size": 140_000}, 0),
+        (kf.kmeans, {"metric": "haversine"}, 32),
+        (kf.kmedians, {}, 0),
+        (kf.kmodes, {}, 0),
+        (kf.kmedoids, {"effort": "fast"}, 80),
+    ],
+)
+def test_conditions_and_relatives_stay_within_the_promise(method, options, more_row_bytes):
+    X = pixels(n := 3_000_000, 2) // 3
+    peak = peak_bytes(lambda: method(X, 24, max_iter=1, random_state=0, **options))
+    assert peak < X.nbytes + (48 + more_row_bytes) * n + 64 * MB

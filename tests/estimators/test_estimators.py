@@ -256,3 +256,40 @@ def test_shap_explains_a_model_that_was_fitted_to_a_frame():
     np.testing.assert_allclose(
         values.sum(1) + explainer.expected_value, model.labels_[:4], atol=1e-6
     )
+
+
+RELATIVES = [
+    kf.KMedians(3),
+    kf.KMedoids(3),
+    kf.KMedoids(3, metric="precomputed"),
+    kf.KModes(3),
+    kf.KPrototypes(3),
+]
+
+
+def expected_failures(estimator):
+    failures = {
+        f"check_sample_weight_equivalence_on_{kind}_data": "random draws depend on the rows' order"
+        for kind in ("dense", "sparse")
+    }
+    if isinstance(estimator, kf.KModes):
+        failures["check_clustering"] = "its blobs have no two equal values"
+    if getattr(estimator, "metric", None) == "precomputed":
+        failures["check_clustering"] = "it passes rows, and not their distances"
+    return failures
+
+
+@pytest.mark.filterwarnings("ignore::kmeanspp_fast.FewDistinctRowsWarning")
+@parametrize_with_checks(RELATIVES, expected_failed_checks=expected_failures)
+def test_scikit_learn_checks_on_the_relatives(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("name", ["KMedians", "KMedoids", "KModes", "KPrototypes"])
+def test_a_relative_is_its_function(name):
+    table = FRAME.round()
+    model = getattr(kf, name)(4, random_state=0).fit(table)
+    result = getattr(kf, name.lower())(table, 4, random_state=0)
+    np.testing.assert_array_equal(model.cluster_centers_, result.centers)
+    np.testing.assert_array_equal(model.transform(table).argmin(axis=1), result.labels)
+    assert model.score(table) == pytest.approx(-result.inertia)

@@ -251,8 +251,8 @@ class TestCategories:
         centers, labels, inertia = reference.alternate(X, whole[:6], costs, update)
         order = [3, 0, 4, 5, 1, 6, 7, 2]
         result = kf.kprototypes(
-            X[:, order], 6, init=whole[:6, order], categorical=[0, 2, 3, 5, 6], gamma=9, scale=False,
-            tol=0,
+            X[:, order], 6, init=whole[:6, order], categorical=[0, 2, 3, 5, 6], gamma=9,
+            scale=False, tol=0,
         )  # fmt: skip
         np.testing.assert_array_equal(result.labels, labels)
         np.testing.assert_allclose(result.centers, centers[:, order])

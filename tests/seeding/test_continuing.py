@@ -35,7 +35,9 @@ def test_new_centers_go_where_the_given_are_not(form, method, monkeypatch):
     groups = np.arange(2000) % 10
     X = (100 * np.eye(10)[groups] + np.random.default_rng(0).random((2000, 10))).astype(np.float32)
     given = 100.1 * np.eye(10)[:7]
-    centers, rows = kf.init_centers(form(X), 3, method, given=given, return_indices=True)
+    centers, rows = kf.init_centers(
+        form(X), 3, method, given=given, return_indices=True, random_state=0
+    )
     assert sorted(groups[rows]) == [7, 8, 9]
     np.testing.assert_array_equal(centers, X[rows], strict=True)
 

@@ -8,7 +8,7 @@ import pytest
 from support import run_python
 
 from kmeanspp_fast._kernels.core.team import openmp_threads
-from kmeanspp_fast._util.threads import MAX_THREADS, cpu_quota
+from kmeanspp_fast._util.threads import MAX_THREADS, cpu_quota, thread_count
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 parallel = pytest.mark.skipif(openmp_threads() < 2, reason="needs OpenMP and two CPUs")
@@ -72,7 +72,6 @@ if __name__ == "__main__":
     assert printed.split() == ["True", "0" if parent and method == "spawn" else "1"]
 
 
-@linux
 @pytest.mark.parametrize(
     "call",
     [
@@ -84,17 +83,19 @@ if __name__ == "__main__":
         "kf.kmeans(X, 2000, init='random', n_init=10**6)",
         "kf.kmeans_many(X.reshape(-1, 500, 8), 20, n_init=10**4)",
         "kf.codebook(X, 100_000, effort='best')",
+        "kf.assign(X[:, :2] ** 9, X[:5000, :2], max_size=300)",
+        "kf.kmedoids(X[:200_000], 9, effort='best')",
         "model.fit(X)",
     ],
 )
 def test_ctrl_c(call):
     """Each call would take many seconds. Its delay is measured in benchmarks, not here."""
     script = f"""
-        import os, signal, threading, numpy as np, kmeanspp_fast as kf
+        import signal, threading, numpy as np, kmeanspp_fast as kf
         signal.signal(signal.SIGINT, signal.default_int_handler)
         X = np.random.default_rng(0).random((1_500_000, 64), np.float32)
         model = kf.KMeans(500, n_init=10**6)
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
         try:
             {call}
         except KeyboardInterrupt:
@@ -130,6 +131,33 @@ with ThreadPoolExecutor(6) as pool:
     print(list(pool.map(fit, range(12))) == list(map(fit, range(12))))
 """
     assert run_python(script) == "True"
+
+
+def test_many_threads_share_one_model():
+    """On a free-threaded Python they truly overlap, and the import must not bring the GIL back."""
+    script = f"""{DATA}
+import sys, sysconfig, kmeanspp_fast as kf
+from concurrent.futures import ThreadPoolExecutor
+assert sys._is_gil_enabled() != bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+options = dict(max_iter=2, random_state=0)
+models = [kf.kmeans(X, 300, **options), kf.kmeans(X, 9, scale=True, trim=0.1, **options)]
+models += [kf.kmedians(X, 9, **options), kf.kmeans(X, 50, metric="cosine", **options)]
+def is_right(turn):
+    model, rows = models[turn % 4], slice(turn, turn + (3000 if turn % 50 < 4 else turn % 7 + 1))
+    if turn % 9 == 0:
+        model.centers  # which makes the packed ones suspect
+    return (model.predict(X[rows]) == model.labels[rows]).all()
+with ThreadPoolExecutor(8) as pool:
+    print(all(pool.map(is_right, range(4000))))
+"""
+    assert run_python(script) == "True"
+
+
+def test_a_build_without_openmp_says_so(monkeypatch):
+    monkeypatch.setattr("kmeanspp_fast._util.threads.openmp_threads", lambda: 0)
+    assert thread_count(1) == thread_count(None, work=100) == 1
+    with pytest.warns(RuntimeWarning, match="built without OpenMP.*brew install libomp"):
+        assert thread_count(None) == 1
 
 
 @linux

@@ -44,7 +44,7 @@ def as_matrix(
 
 
 def gaps_as_nan(X: MatrixLike) -> MatrixLike:
-    """For the forms whose missing values `as_matrix` would refuse: masks, and pandas' sparse gaps."""
+    """For the missing values that `as_matrix` refuses: masked ones, and pandas' sparse gaps."""
     if hasattr(X, "filled") and np.ma.is_masked(X):
         dtype = center_dtype(X.dtype) if X.dtype.kind in "biuf" else object
         return X.astype(dtype).filled(np.nan)

@@ -70,7 +70,7 @@ def _kind_of_value(value: Any) -> str:
 
 
 def as_quantities(column: Any, kind: str, name: str, label: str) -> Array:
-    """A matrix of one column, with NaN for what is missing. Times are in seconds, since 1970 UTC."""
+    """One column, with NaN for what is missing. Times are in seconds, and dates from 1970 UTC."""
     is_masked = np.ma.isMaskedArray(column)
     values = column.data if is_masked else column_values(column, f"column {label} of {name}")
     if values.ndim > 1:

@@ -21,7 +21,8 @@ def factorize(column: Any, subject: str) -> tuple[Array, list[Any]]:
         return _factorize(column)
     except (TypeError, NotImplementedError) as error:
         raise WrongTypeError(
-            f"{subject} holds values that cannot be categories ({error}): leave it out"
+            f"{subject} holds values that cannot be categories ({error}): each argument must be a "
+            "string, a number or a date"
         ) from None
 
 
