@@ -314,7 +314,7 @@ def assign_within(costs: Array, min_size: Any = 0, max_size: Any = math.inf) -> 
         for _ in range(k):
             offers: Array = totals[:, None] + steps
             before = totals.copy()
-            for source, target in np.argwhere(offers < totals):
+            for source, target in np.argwhere(offers < totals).tolist():
                 # Rounding could otherwise make it pay to go round in a circle.
                 if (
                     target not in paths[source]

@@ -1,6 +1,6 @@
 """The public functions that fit and label: they check what they are given, and hand over."""
 
-from typing import Any, Literal, overload
+from typing import Any, Literal, cast, overload
 
 from .._data.input.tables import select_shared_columns
 from .._data.input.weights import as_weights
@@ -220,7 +220,6 @@ def assign(
     if is_plain and (labels := assign_if_small(X, centers)) is not None:
         return labels
     reading = _metric_for_centers(centers, metric, missing)
-    found: Array
     if not has_limits:
         found = _assign(X, centers, n_nearest, return_distances, sample_weight, reading, n_threads)
     elif n_nearest is None:
@@ -230,7 +229,7 @@ def assign(
         )
     else:
         raise ValueError("n_nearest does not combine with min_size or max_size")
-    return found
+    return cast("Array", found)
 
 
 def _metric_for_centers(centers: MatrixLike, metric: str | None, missing: str) -> Metric:

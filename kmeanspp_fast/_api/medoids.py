@@ -133,7 +133,7 @@ def _row_numbers(given: Any, data: Data, name: str, most: int) -> Array | None:
         raise ValueError(f"{name} has {rows[is_valid.argmin()]}, which is no usable row of X")
     if len(rows) > most:
         raise ValueError(f"{name} has {len(rows)} rows, but n_clusters leaves room for {most}")
-    return usable.searchsorted(rows)
+    return np.asarray(usable.searchsorted(rows))
 
 
 def _read_init(init: Any, data: Data, k: int, n_fixed: int) -> Any:

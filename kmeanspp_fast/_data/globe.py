@@ -24,7 +24,8 @@ class Globe:
 
     def write_centers(self, centers: Array) -> Array:
         x, y, z = centers.T
-        return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
+        angles: Array = np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1)
+        return np.degrees(angles, out=angles)
 
 
 def _unit_vectors(X: MatrixLike, name: str, n_threads: int | None) -> Array:

@@ -77,7 +77,7 @@ def _check_feasible(limits: Array, total: float, data: Data) -> None:
     if data.weights is not None and data.weights.max() > limits[1].max() + slack:
         row = data.weights.argmax()
         raise ValueError(
-            f"row {data.places_in_x(row)} has the weight {data.weights[row] * unit:,.10g}, but the "
+            f"row {data.places_in_x(np.array(row))} has the weight {data.weights[row] * unit:,.10g}, but the "
             f"largest max_size is {limits[1].max() * unit:,.10g}"
         )
 

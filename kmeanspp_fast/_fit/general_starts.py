@@ -13,15 +13,16 @@ from .._ops.completing import Embedding, like, take_completed
 from .._ops.dispatch import make_cost_search
 from .._ops.draws import even_sample
 from .._ops.moments import column_moments
-from .._ops.passes import check_values, label, nearest_lists
+from .._ops.passes import check_values, label, label_and_cost, nearest_lists
 from .._ops.transport import limits_for
 from .._refine.lloyd import Lloyd
+from .._refine.variants import GeneralLloyd
 from .._seeding import CONTINUING, any_plusplus, is_array, is_plusplus, seeding_method
 from .._seeding.given import given_centers
 from .._seeding.kmeans_plusplus import plusplus
 from .._util.options import check_choice, later_seed
 from .._util.types import Array
-from .coreset import importance_sample
+from .coreset import importance_sample, resample
 from .fast import hurried
 from .plan import Conditions, Plan, make_refiner, refine
 
@@ -48,6 +49,9 @@ def rough_centers(data: Data, k: int, seed: int, plan: Plan) -> Array:
     if size > MAX_SHARE * data.n or (data.metric.is_euclidean and not conditions.trim):
         return first_centers(data, k, seed, plan)
     sample = even_sample(data, size, rng)
+    if data.n_numeric and not conditions.trim:  # a small, far cluster must not be missed
+        rough = _completed_rows(sample, rng.choice(size, k, replace=False))
+        sample = resample(data, sample, total_weight(data), rough, size, seed)
     refiner = make_refiner(sample, k, "lloyd", plan.conditions)
     start = first_centers(sample, k, seed, plan)
     return refine(refiner, start, hurried(plan, SAMPLE_FALL, SAMPLE_STEPS), None).result.centers
@@ -76,13 +80,23 @@ def _rough_within_limits(
         sample = even_sample(data, size, rng)
         limits = limits_for(sample, plan.conditions.limits, total)
         refiner = make_refiner(sample, k, "lloyd", plan.conditions._replace(limits=limits))
-        ends = []
+        # A cluster that the sample leaves empty may have rows in the whole, and so keeps its centre.
+        assert isinstance(refiner, GeneralLloyd)
+        refiner.relocates, ends = False, []
         for start in starts:
-            ends.append(
-                (refine(refiner, start, steps, None).result.inertia, refiner.centers.copy())
+            cost, centers = (
+                refine(refiner, start, steps, None).result.inertia,
+                refiner.centers.copy(),
             )
+            if len(starts) > 1:  # the cost without limits shows what the sample has missed
+                cost += _cost(data, centers) - _cost(sample, centers)
+            ends.append((cost, centers))
         starts, size = [min(ends, key=lambda end: end[0])[1]], size * GROWTH
     return starts[0]
+
+
+def _cost(data: Data, centers: Array) -> float:
+    return label_and_cost(data, centers)[1] * data.weight_unit
 
 
 def first_centers(source: Source, k: int, seed: int, plan: Plan) -> Array:
@@ -165,13 +179,20 @@ def _dense_core(data: Data, k: int, share: float, seed: int) -> Data:
     sample = data if data.n <= size and data.weights is None else even_sample(data, size, rng)
     n_landmarks = min(max(LANDMARKS_PER_CENTER * k, MIN_LANDMARKS), sample.n)
     chosen = rng.choice(sample.n, n_landmarks, replace=False)
-    fills = column_moments(sample).means if data.metric.skips_gaps else np.zeros(0)
-    landmarks = take_completed(sample, chosen, fills).astype(data.dtype, copy=False)
+    landmarks = _completed_rows(sample, chosen)
     rank = min(_surely_above(share * n_landmarks) + 1, n_landmarks // (2 * k), MAX_NEIGHBOURS)
     check_values(data)
     isolation = nearest_lists(sample, landmarks, min(max(rank, 2), n_landmarks), True)[1][:, -1]
     n_kept = max(sample.n - _surely_above(share * sample.n), sample.n // 2, k)
     return sample.subset(np.sort(isolation.argsort(kind="stable")[:n_kept]))
+
+
+def _completed_rows(data: Data, indices: Array) -> Array:
+    """With each gap filled by its column's mean, or by the first category."""
+    fills = np.zeros(data.d, data.dtype)
+    if data.metric.skips_gaps:
+        fills[: data.n_numeric] = column_moments(data).means[: data.n_numeric]
+    return take_completed(data, indices, fills)
 
 
 def _surely_above(mean: float) -> int:

@@ -168,7 +168,8 @@ def _plusplus(data: Data, count: int, fixed: Array | None, seed: int) -> Array:
     """Each row is drawn in proportion to its weight times its distance, not squared."""
     rng, point = np.random.default_rng(seed), np.zeros((1, data.d), data.dtype)
     table, column, least = make_table(data, point), np.empty(data.n), np.full(data.n, np.inf)
-    weights, rows = data.weights_of(np.arange(data.n)), []
+    weights = data.weights_of(np.arange(data.n))
+    rows: list[int] = []
 
     def approach() -> None:
         table.write(column)
@@ -183,7 +184,7 @@ def _plusplus(data: Data, count: int, fixed: Array | None, seed: int) -> Array:
         approach()
     while len(rows) < count and least.any(where=weights > 0):
         totals = (weights * least if np.isfinite(least[0]) else weights).cumsum()
-        rows.append(min(totals.searchsorted(rng.random() * totals[-1], "right"), data.n - 1))
+        rows.append(min(int(totals.searchsorted(rng.random() * totals[-1], "right")), data.n - 1))
         table.place(np.array(rows[-1:]))
         approach()
     return np.array(rows, np.intp)
@@ -311,7 +312,8 @@ class _Swaps:
         rows = np.flatnonzero(is_chosen[:-1])
         firsts = np.full(self.k, data.n)  # the cells' order keeps neighbours together
         np.minimum.at(firsts, labels[rows], rows)
-        return rows[firsts[labels[rows]].argsort(kind="stable")]
+        order: Array = firsts[labels[rows]].argsort(kind="stable")
+        return rows[order]
 
 
 def _cells(data: Data) -> tuple[Array, Array, Array]:

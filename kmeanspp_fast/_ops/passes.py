@@ -155,7 +155,7 @@ def label_source(
     """What `assign` returns. A centre that is farther than `cutoff` becomes -1."""
     if length is None and cutoff is None and not with_distances:
         return labels_of(source, centers)
-    blanks = NO_CLUSTER, NO_DISTANCE
+    blanks: tuple[Array, Array] = NO_CLUSTER, NO_DISTANCE
     if length is not None:
         blanks = NO_CLUSTER.repeat(length)[None], NO_DISTANCE.repeat(length)[None]
     found = source.per_row(

@@ -23,6 +23,7 @@ class GeneralLloyd(Lloyd):
     """The data's metric chooses the search, and whether centres are means, medians or modes."""
 
     labels: Array  # as the update has them
+    relocates = True
 
     def _make_update(self) -> Any:
         return make_update(self.source, self.search)
@@ -50,6 +51,8 @@ class GeneralLloyd(Lloyd):
 
     def _relocate_empty(self) -> float:
         """Move each empty cluster's centre to one of the rows that cost most."""
+        if not self.relocates:
+            return 0.0
         data, counts, costs = (
             self.source,
             np.empty(len(self.centers), np.intp),

@@ -41,8 +41,8 @@ class RelativeEstimator(
         validate_data(described, X, skip_check_array=True)
         options = self.get_params(deep=False) | {"random_state": or_global_state(self.random_state)}
         self.model_ = self._function(X, sample_weight=sample_weight, **options)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(described))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(vars(described))
         self.labels_, self.inertia_ = self.model_.labels, self.model_.inertia
         self.n_iter_ = self.model_.n_iter
         return self

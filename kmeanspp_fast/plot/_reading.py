@@ -94,7 +94,8 @@ def _model_and_labels(X: MatrixLike, result: Any, metric: Any) -> tuple[Clusteri
         own = metric or getattr(result, "metric", None)
         model = Clustering.from_centers(result.cluster_centers_, metric=own)
         shared = {name: getattr(result, name, getattr(model, name)) for name in SHARED_OPTIONS}
-        model = dataclasses.replace(model, **shared, labels=getattr(result, "labels_", None))
+        shared["labels"] = getattr(result, "labels_", None)
+        model = dataclasses.replace(model, **shared)
         has_limits = model.min_size is not None or model.max_size is not None
         return model, model._labels_for(X) if has_limits else labels
     if isinstance(result, str | dict) or not hasattr(result, "__len__"):

@@ -59,9 +59,9 @@
 #define ROW_LEVELS 63
 #define SHORT_COST 1.0
 #if defined(__ARM_FEATURE_DOTPROD)
-#define BYTE_COST 0.25
+#define BYTE_COST 0.3
 #else
-#define BYTE_COST 0.9
+#define BYTE_COST 0.75
 #endif
 #else
 #define ROW_LEVELS 63

@@ -290,6 +290,14 @@ class TestMissingValues:
             kf.kmeans(X, 2, missing="ignore")
 
 
+@pytest.mark.parametrize("options", [{"missing": "ignore"}, {"max_size": 30_000}])
+def test_a_tiny_far_cluster_is_not_lost_with_a_sample(options):
+    X = np.vstack([np.tile(four_blobs(d=4)[0], (100, 1)), np.full((3, 4), 5e3)])
+    X[:50, 0] = np.nan if "missing" in options else 0
+    for seed in range(5):
+        assert kf.kmeans(X, 5, **options, random_state=seed).sizes.min() == 3
+
+
 def documented_pairs():
     """From the guide's table of what combines with what."""
     text = (Path(__file__).parents[2] / "docs/guide/conditions.md").read_text(encoding="utf-8")

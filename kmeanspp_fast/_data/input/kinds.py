@@ -66,7 +66,7 @@ def _kind_of_value(value: Any) -> str:
         return DATE
     if isinstance(value, datetime.timedelta | np.timedelta64):
         return DURATION
-    return NUMBER if isinstance(value, Real | Decimal) and type(value) is not bool else CATEGORY
+    return NUMBER if type(value) is not bool and isinstance(value, Real | Decimal) else CATEGORY
 
 
 def as_quantities(column: Any, kind: str, name: str, label: str) -> Array:
