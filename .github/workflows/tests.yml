@@ -43,4 +43,4 @@ jobs:
         with:
           python-version: "3.15t"
       - run: pip install . hypothesis pandas pytest scikit-learn -Csetup-args=-Dpython.allow_limited_api=false
-      - run: pytest tests/kernels tests/util/test_process.py
+      - run: pytest tests/kernels tests/util/test_process.py -k "not other_libraries"

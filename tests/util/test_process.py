@@ -133,6 +133,20 @@ with ThreadPoolExecutor(6) as pool:
     assert run_python(script) == "True"
 
 
+def test_a_memory_map_is_read_and_then_let_go(tmp_path):
+    """Windows refuses to delete a file that is still mapped."""
+    script = f"""{DATA}
+import kmeanspp_fast as kf
+np.save(path := {str(tmp_path / "rows.npy")!r}, X)
+mapped = np.load(path, mmap_mode="r")
+fits = [kf.kmeans(rows, 9, max_iter=3, random_state=0) for rows in (X, mapped)]
+del mapped
+os.remove(path)
+print(fits[0].inertia == fits[1].inertia)
+"""
+    assert run_python(script) == "True"
+
+
 def test_many_threads_share_one_model():
     """On a free-threaded Python they truly overlap, and the import must not bring the GIL back."""
     script = f"""{DATA}
