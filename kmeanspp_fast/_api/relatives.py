@@ -60,8 +60,9 @@ def kmedians(
     -------
     Clustering
     """
+    X, init = _matched(X, init, "manhattan")
     plan = _plan(init, effort, n_init, max_iter, tol)
-    source, k = prepare(_columns_of(X, init), n_clusters, sample_weight, n_threads, MANHATTAN)
+    source, k = prepare(X, n_clusters, sample_weight, n_threads, MANHATTAN)
     in_memory(source, "kmedians").is_filled_in = True
     standardisation = standardise(source, scale, init)
     done = fit_and_warn(source, k, plan, effort, random_state, progress)
@@ -103,6 +104,7 @@ def kmodes(
     Clustering
         Its centres hold the original values.
     """
+    X, init = _matched(X, init, "hamming")
     plan = _plan(init, effort, n_init, max_iter, 0.0)
     data, k = _open_table(X, n_clusters, init, None, None, sample_weight, n_threads)
     done = fit_and_warn(data, k, plan, effort, random_state, progress)
@@ -154,6 +156,7 @@ def kprototypes(
     Clustering
         Its centres hold the original values. Dates are in UTC, without a time zone.
     """
+    X, init = _matched(X, init, "mixed")
     plan = _plan(init, effort, n_init, max_iter, tol)
     if gamma is None and isinstance(init, Clustering):
         gamma = init.gamma
@@ -173,8 +176,11 @@ def _plan(init: Any, effort: str, n_init: int, max_iter: int, tol: float) -> Pla
     return make_plan(init, n_init, max_iter, tol, "standard", "lloyd")
 
 
-def _columns_of(X: MatrixLike, init: Any) -> MatrixLike:
-    return select_columns(X, init.columns) if isinstance(init, Clustering) else X
+def _matched(X: MatrixLike, init: Any, metric: str) -> tuple[MatrixLike, Any]:
+    """A `Clustering` chooses X's columns. One from another method gives only its centres."""
+    if not isinstance(init, Clustering):
+        return X, init
+    return select_columns(X, init.columns), init if init.metric == metric else init.centers
 
 
 def _open_table(
@@ -188,7 +194,7 @@ def _open_table(
 ) -> tuple[Data, int]:
     """Without a `gamma`, every column holds categories."""
     check_weights_index(X, sample_weight)
-    X = _columns_of(X.compute() if is_lazy_table(X) else X, init)
+    X = X.compute() if is_lazy_table(X) else X
     if categorical is None and isinstance(init, Clustering) and init._categories:
         categorical = [kind == CATEGORY for kind in init._categories["kinds"]]
     categories, parts = read_categories(X, categorical, has_numbers=gamma is not None)

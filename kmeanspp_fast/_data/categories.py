@@ -22,7 +22,7 @@ from .input.kinds import (
     kind_of,
     split_columns,
 )
-from .input.levels import factorize, level_order
+from .input.levels import factorize, level_key, level_order
 from .input.tables import column_names
 from .input.values import check_finite
 from .metrics import Metric
@@ -68,13 +68,22 @@ class Categories:
         if len(columns) != len(self.kinds):
             raise ValueError(
                 f"{name} has {counted(len(columns), 'column')}, but must have {len(self.kinds)}"
+                + "; pass one row as a table, as iloc[[row]] gives it" * (len(columns) == 1)
             )
-        coded = [
-            _recode(*factorize(column, f"column {label} of {name}"), levels, unknown)
-            for (label, column), levels in zip(
-                _categorical(columns, self.kinds), self.levels, strict=True
+        coded = []
+        for (label, column), levels in zip(
+            _categorical(columns, self.kinds), self.levels, strict=True
+        ):
+            codes, values = factorize(column, subject := f"column {label} of {name}")
+            is_text, was_text = (
+                {isinstance(v, str) for v in some if not is_missing(v)} for some in (values, levels)
             )
-        ]
+            if is_text and is_text.isdisjoint(was_text):
+                raise WrongTypeError(
+                    f"{subject} {'holds' if True in is_text else 'does not hold'} text, but the "
+                    f"fit's values were like {levels[0]!r}, and so none could match"
+                )
+            coded.append(_recode(codes, values, levels, unknown))
         return *_quantities(columns, self.kinds, name), *coded
 
     def write_centers(self, centers: Array) -> Array:
@@ -109,14 +118,15 @@ def read_categories(
         is_used[codes[:FIRST_ROWS]] = True
         if not is_used[:-1].all():
             is_used[codes] = True
-        used = {v for v, is_in in zip(values, is_used, strict=False) if is_in and not is_missing(v)}
+        present = [v for v, is_in in zip(values, is_used, strict=False) if is_in]
+        used = {level_key(v): v for v in present if not is_missing(v)}.values()
         if not used:
             raise ValueError(f"column {label} of X has no values: leave it out")
         all_levels.append(levels := sorted(used, key=level_order))
         coded.append(_recode(codes, values, levels, 0))
         if has_numbers and j not in named:
             _refuse_identifier(label, levels, coded[-1])
-    dtype = X.dtype if isinstance(X, np.ndarray) and X.dtype.kind != "T" else np.dtype(object)
+    dtype = X.dtype if isinstance(X, np.ndarray) and X.dtype.kind not in "TV" else np.dtype(object)
     if set(kinds) == {NUMBER} or (NUMBER in kinds and dtype.kind in "iuf"):
         dtype = np.dtype(np.float64)
     return Categories(kinds, all_levels, dtype.str), (*_quantities(columns, kinds, "X"), *coded)
@@ -146,8 +156,10 @@ def _quantities(columns: list[tuple[str, Any]], kinds: list[str], name: str) -> 
 
 def _recode(codes: Array, values: list[Any], levels: list[Any], unknown: int) -> Array:
     """From codes for `values` to a column of codes for `levels`. Others get one past their end."""
-    places = {level: code for code, level in enumerate(levels)}
-    table = [-1 if is_missing(v) else places.get(v, len(levels) + unknown) for v in values]
+    places = {level_key(level): code for code, level in enumerate(levels)}
+    table = [
+        -1 if is_missing(v) else places.get(level_key(v), len(levels) + unknown) for v in values
+    ]
     dtype = np.int8 if len(levels) < 127 else np.float32 if len(levels) < 1 << 23 else np.float64
     if table == list(range(len(values))):
         return codes.astype(dtype, copy=False)[:, None]

@@ -35,6 +35,12 @@ def _unit_vectors(X: MatrixLike, name: str, n_threads: int | None) -> Array:
             "metric='haversine' takes two dense columns, latitude and longitude in degrees, but "
             f"{name} has {counted(d, 'sparse column' if isinstance(matrix, Csr) else 'column')}"
         )
+    first, second = (str(column).lower() for column in feature_names(X) or (0, 1))
+    if first.startswith(("lon", "lng")) and second.startswith("lat"):
+        raise ValueError(
+            f"{name} has the columns {first!r} and {second!r}: are the columns swapped? Latitude "
+            "comes first"
+        )
     points = np.empty((n, 3))
     rows = Rows(matrix, True, None, None, thread_count(n_threads, 100 * n))
     if UnitVectors(rows, points).in_range:

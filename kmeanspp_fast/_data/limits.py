@@ -65,6 +65,7 @@ def _check_feasible(limits: Array, total: float, data: Data) -> None:
     unit, slack = data.weight_unit, ROUNDING * total
     is_rows = data.weights is None and unit == 1
     held = counted(data.n, "row") if is_rows else f"a total weight of {total * unit:,.10g}"
+    held += " that can be clustered" * (data.is_kept is not None)
     if (limits[0] > limits[1]).any():
         c = (limits[0] > limits[1]).argmax()
         raise ValueError(
@@ -73,7 +74,8 @@ def _check_feasible(limits: Array, total: float, data: Data) -> None:
     if limits[0].sum() > total + slack:
         raise ValueError(f"min_size needs {_sum(limits[0] * unit)}, but X has only {held}")
     if limits[1].sum() < total - slack:
-        raise ValueError(f"max_size allows only {_sum(limits[1] * unit)}, but X has {held}")
+        hint = "" if limits[1].any() else "; a size is a count, and not a share"
+        raise ValueError(f"max_size allows only {_sum(limits[1] * unit)}, but X has {held}{hint}")
     if data.weights is not None and data.weights.max() > limits[1].max() + slack:
         row = data.weights.argmax()
         raise ValueError(

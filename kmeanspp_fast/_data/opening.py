@@ -71,7 +71,7 @@ def open_distances(X: MatrixLike, sample_weight: Any) -> Data:
     """A square matrix, in a layout that kernels read in place."""
     data = Data(X, sample_weight, metric=PRECOMPUTED)
     if data.n != data.d or hasattr(X, "nnz"):
-        check_finite(data.matrix, "X")
+        check_finite(data.matrix, "the matrix")
         raise ValueError(
             "with metric='precomputed', X must be a dense, square matrix of distances, but is "
             f"{'sparse, ' * hasattr(X, 'nnz')}{data.n:,} x {data.d:,}"
@@ -80,7 +80,7 @@ def open_distances(X: MatrixLike, sample_weight: Any) -> Data:
         data.make_row_major()
     matrix = data.matrix[0]
     if not 0 <= matrix.min() <= matrix.max() < np.inf:
-        check_finite((matrix,), "X")
+        check_finite((matrix,), "the matrix")
         row, column = divmod(int(matrix.argmin()), data.n)
         if (least := matrix[row, column]) < -ROUNDING * matrix.max():
             raise ValueError(

@@ -27,6 +27,10 @@ def read_as_init_was(
     """X's columns and the metric, which follow an `init` that is a `Clustering`."""
     if isinstance(init, Clustering):
         X, own = select_columns(X, init.columns), init._metric_for(metric)
+        if own.name not in choices:
+            raise ValueError(
+                f"init has the metric {own.name!r}, which this lacks: pass its centers"
+            )
         return X, with_missing(metric_named(own.name, choices), init.missing)
     if isinstance(metric, str) and metric == "manhattan" and metric not in choices:
         raise ValueError("means do not suit metric='manhattan': call kmedians, or kmedoids")

@@ -80,7 +80,7 @@ def _rough_within_limits(
         sample = even_sample(data, size, rng)
         limits = limits_for(sample, plan.conditions.limits, total)
         refiner = make_refiner(sample, k, "lloyd", plan.conditions._replace(limits=limits))
-        # A cluster that the sample leaves empty may have rows in the whole, and so keeps its centre.
+        # A cluster that the sample leaves empty may have other rows, and so keeps its centre.
         assert isinstance(refiner, GeneralLloyd)
         refiner.relocates, ends = False, []
         for start in starts:

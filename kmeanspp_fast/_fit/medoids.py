@@ -143,7 +143,7 @@ def _start(data: Data, k: int, plan: Plan, fixed: Array | None, seed: int) -> tu
     if not count:
         rows = np.empty(0, np.intp)
     elif not isinstance(plan.init, str):
-        rows = plan.init
+        rows = plan.init[data.weights_of(plan.init) > 0]
     elif plan.init == "random":
         rows = forgy_indices(data, count, seed)
     elif plan.init == "auto" and _has_coordinates(data):

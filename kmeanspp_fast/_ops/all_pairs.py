@@ -15,7 +15,7 @@ from .._kernels.pairwise.streamed_pairs import StreamedPairs
 from .._kernels.pairwise.symmetric_pairs import SymmetricPairs
 from .._kernels.search.tables import SearchTable
 from .._util.types import Array
-from .completing import impute_within_clusters
+from .completing import impute
 from .dispatch import make_table
 from .distinct import check_underflow
 from .passes import TABLE_VALUES, means_of, nearest
@@ -36,7 +36,7 @@ def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
     """
     labels = np.arange(len(starts) - 1, dtype=np.int32).repeat(np.diff(starts))
     if data.metric.skips_gaps:
-        data = impute_within_clusters(data, labels)
+        data = impute(data, labels)
         data = data if data.metric.n_levels else data.read_by(EUCLIDEAN)
     if data.metric.name not in PLAIN_METRICS:
         return _means_by_table(data, starts, labels)

@@ -4,14 +4,17 @@ import math
 
 import numpy as np
 
-from .._data.memory import Data
+from .._data.memory import Data, rows_like
 from .._data.metrics import EUCLIDEAN
 from .._util.options import fixed_generator
 from .._util.types import Array
 from .moments import column_moments
+from .passes import nearest_lists
 
 # A column is spelled out by its commonest categories: this many, and fewer among many columns.
 MAX_SPELLED_LEVELS, MIN_SPELLED_LEVELS, MAX_SPELLED_COLUMNS = 64, 4, 1024
+# A gap is filled from one of the nearest few of some whole rows.
+MIN_DONORS, MAX_DONORS, NEAR_DONORS = 40, 4000, 5
 
 
 def find_gaps(data: Data, rows: Array) -> Array:
@@ -27,15 +30,25 @@ def take_completed(data: Data, indices: Array, fills: Array) -> Array:
     return np.where(find_gaps(data, rows), fills, rows) if data.metric.skips_gaps else rows
 
 
-def impute_within_clusters(data: Data, labels: Array) -> Data:
-    """A copy in which each gap has the value of a random row of the same cluster.
+def impute(data: Data, labels: Array) -> Data:
+    """A copy in which each gap has a value from a similar row, to score a clustering on.
 
-    Unlike a cluster's mean, such a value does not make the cluster look tighter than it is.
+    A cluster's mean would make the cluster look tighter than it is. So does a random row of the
+    cluster, though less, and so that serves only if few rows are whole.
     """
     rows, rng = data.take(), fixed_generator()
     gaps, order = find_gaps(data, rows), np.argsort(labels, kind="stable")
+    has_gap, is_present = gaps.any(axis=1), data.weights_of(np.arange(data.n)) > 0
+    if not has_gap.any():
+        return like(data, rows)
+    if len(whole := np.flatnonzero(~has_gap & is_present)) >= MIN_DONORS:
+        donors, takers = rows[rng.permutation(whole)[:MAX_DONORS]], np.flatnonzero(has_gap)
+        near = nearest_lists(rows_like(data, rows[takers]), donors, NEAR_DONORS, False)[0]
+        chosen = near[np.arange(len(takers)), rng.integers(NEAR_DONORS, size=len(takers))]
+        rows[takers] = np.where(gaps[takers], donors[chosen], rows[takers])
+        return like(data, rows)
     for j in np.flatnonzero(gaps.any(axis=0)):
-        donors = order[~gaps[order, j] & (data.weights_of(order) > 0)]
+        donors = order[~gaps[order, j] & is_present[order]]
         takers = np.flatnonzero(gaps[:, j])
         first, end = (labels[donors].searchsorted(labels[takers], s) for s in ("left", "right"))
         has_none = first == end

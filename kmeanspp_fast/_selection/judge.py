@@ -11,7 +11,7 @@ from .._data.source import Source
 from .._fit.coreset import MAX_BYTES
 from .._fit.general import fit_general
 from .._fit.plan import Fit, make_plan
-from .._ops.completing import impute_within_clusters
+from .._ops.completing import impute
 from .._ops.distinct import count_distinct
 from .._ops.draws import even_sample, one_row
 from .._ops.passes import inertia_of
@@ -38,14 +38,14 @@ def centers_as_read(source: Source, centers: Array) -> Array:
 
 
 def _completed(data: Data, most_k: int, seed: int) -> Data:
-    """Rows without gaps, to score fits on. Values are borrowed within many small clusters."""
+    """Rows without gaps, to score fits on."""
     if data.n > (size := max(MAX_COMPLETED_VALUES // data.d, MIN_JUDGED, most_k)):
         data = even_sample(data, size, fixed_generator())
     k = max(min(2 * max(most_k, FIRST_MOST), data.n // ROWS_PER_DONOR_CLUSTER), 1)
     labels = fit_general(
         data, k, make_plan("auto", 1, 300, 1e-4, "standard", "lloyd"), seed
     ).result.labels
-    return impute_within_clusters(data, labels).read_by(EUCLIDEAN)
+    return impute(data, labels).read_by(EUCLIDEAN)
 
 
 class Judge:

@@ -32,7 +32,11 @@ def sweep_method(
     """`options` go to the method. Also returns whether `progress` ended the sweep."""
 
     def fit(k: int) -> Clustering:
-        result = method(X, k, random_state=later_seed(seed, k), **options)
+        try:
+            result = method(X, k, random_state=later_seed(seed, k), **options)
+        except (TypeError, ValueError) as error:
+            error.add_note(f"choose_k was fitting k={k}; its n_clusters can list the k to try")
+            raise
         if not isinstance(result, Clustering):
             raise WrongTypeError(f"method must return a Clustering, not a {type(result).__name__}")
         return result
@@ -53,6 +57,8 @@ def sweep_method(
                 reporter.count("sweep", len(fits), len(ks))
                 if stopped := reporter.report("sweep", k, result.inertia):
                     break
+            if not result.inertia:  # no larger k can do better
+                break
     inertias = np.array([result.inertia for result in fits.values()])
     table = {"k": np.array(list(fits)), "inertia": inertias, "silhouette": np.array(scores)}
     total = None

@@ -46,7 +46,7 @@ def silhouette_score(
     labels : array of shape (n_rows,), or Clustering
         Numbers or strings, with from 2 to n_rows - 1 different values. A `Clustering` labels X,
         and brings its metric and scaling. Its rows in no cluster are left out, and each missing
-        value is taken from a random row of the same cluster.
+        value is taken from a similar row.
     sample_size : int, optional
         Use only about this many rows, drawn by `random_state`. Every cluster gives at least two,
         and their weights stand for the rows left out.

@@ -89,7 +89,7 @@ def choose_k(
     """
     seed, n_judged = seed_from(random_state), check_count(silhouette_rows, "silhouette_rows", 3)
     if method is not None:
-        if not callable(method):
+        if not callable(method) or isinstance(method, type):
             raise WrongTypeError(f"method must be a function, such as kmedoids, but is {method!r}")
         criterion = "silhouette" if criterion is None else criterion
         check_choice(criterion, "with a method, criterion", CRITERIA)

@@ -76,7 +76,10 @@ class CentersEstimator(
 
     @in_default_float_mode
     def score(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the weighted sum of squared distances from the rows to their nearest centres."""
+        """Minus the weighted sum of squared distances from the rows to their nearest centres.
+
+        After a fit with `trim`, no row counts for more than `cutoff_`.
+        """
         return -inertia_of(*self._with_centers(X, sample_weight), self.cutoff_)
 
     def __getstate__(self) -> dict[str, Any]:

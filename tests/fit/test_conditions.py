@@ -164,6 +164,8 @@ class TestGlobe:
     def test_swapped_columns(self):
         with pytest.raises(ValueError, match=r"latitude 151.2 at row 1.*are the columns swapped"):
             kf.kmeans([[2.3, 48.8], [151.2, -33.9]], 1, metric="haversine")
+        with pytest.raises(ValueError, match="are the columns swapped"):
+            kf.kmeans(pd.DataFrame({"Longitude": [15], "Latitude": [60]}), 1, metric="haversine")
 
     def test_choosing_k(self):
         X = (four_blobs()[0] * [1, 3] + [50, 160] + 180) % 360 - 180
@@ -274,7 +276,7 @@ class TestMissingValues:
     def test_choosing_k(self):
         X = with_gaps(four_blobs(d=6)[0])
         assert kf.choose_k(X, 7, missing="ignore", scale=True, random_state=0).best_k == 4
-        noise = with_gaps(np.random.default_rng(0).standard_normal((1000, 4)))
+        noise = with_gaps(np.random.default_rng(0).standard_normal((1000, 3)), 0.4)
         assert kf.choose_k(noise, 7, missing="ignore", random_state=0).best_k == 1
 
     def test_faults(self):

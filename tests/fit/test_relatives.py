@@ -161,6 +161,10 @@ class TestMedoids:
         }
         assert costs["standard"] <= 1.01 * costs["best"]  # three seeds leave about 0.3% of noise
 
+    def test_a_start_without_weight_is_no_medoid(self):
+        X = [[-1, 0], [1, 0], [0, 1.7], [0, 0.6]]
+        assert kf.kmedoids(X, 1, sample_weight=[1, 1, 1, 0], init=[3]).indices.tolist() == [2]
+
     def test_rows_of_zeros_under_cosine(self):
         X = three_blobs()[0]
         X[:20] = 0
@@ -285,6 +289,23 @@ class TestCategories:
         rows = [["new", "y"], [None, "y"], [None, None], ["new", "new"]]
         labels, costs = result.predict(rows, return_distances=True)
         assert (labels.tolist(), costs.tolist()) == ([1, 1, -1, 0], [1, 0, 0, 2])
+
+    def test_dates_match_in_any_type(self):
+        table = pd.DataFrame({"day": pd.to_datetime(["2020-01-01", "2022-01-01"] * 3)})
+        result = kf.kmodes(table, 2)
+        for other in table.assign(day=table["day"].dt.date), pl.from_pandas(table), pa.table(table):
+            np.testing.assert_array_equal(result.predict(other), result.labels)
+        with pytest.raises(ValueError, match="column 'day' of X holds text"):
+            result.predict(table.astype(str))
+
+    def test_records_and_a_start_from_another_method(self):
+        table, truth = customers()
+        assert same_partition(
+            kf.kprototypes(table.to_records(index=False), 3, random_state=0).labels, truth
+        )
+        X, truth = three_blobs()
+        for method in kf.kprototypes, kf.kmedians:
+            assert same_partition(method(X, 3, init=kf.kmeans(X, 3, random_state=0)).labels, truth)
 
     def test_very_many_levels(self):
         codes, truth = answers(60_000, 6)

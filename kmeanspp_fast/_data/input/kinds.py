@@ -33,6 +33,8 @@ def split_columns(X: MatrixLike, name: str) -> list[Any]:
     if isinstance(X, list | tuple):  # NumPy would turn numbers that stand beside text into text
         X = np.array(X, object)
     array = X if np.ma.isMaskedArray(X) else unwrap(X, name)
+    if array.dtype.names and array.ndim == 1 and len(array):
+        return [array[field] for field in array.dtype.names]
     array = array[:, None] if array.ndim == 1 else array
     check_shape(array.shape, name, X)
     if array.dtype.kind == "c":

@@ -1,5 +1,6 @@
 """Reading a column of categories, from any container."""
 
+import datetime
 from numbers import Real
 from typing import Any
 
@@ -18,12 +19,14 @@ def factorize(column: Any, subject: str) -> tuple[Array, list[Any]]:
     The values are in no order, and some may be unused or missing. The code -1 is missing too.
     """
     try:
-        return _factorize(column)
+        codes, values = _factorize(column)
+        hash(tuple(values))
     except (TypeError, NotImplementedError) as error:
         raise WrongTypeError(
             f"{subject} holds values that cannot be categories ({error}): each argument must be a "
             "string, a number or a date"
         ) from None
+    return codes, values
 
 
 def _factorize(column: Any) -> tuple[Array, list[Any]]:
@@ -67,3 +70,12 @@ def _factorize(column: Any) -> tuple[Array, list[Any]]:
 def level_order(value: Any) -> tuple[bool, Any]:
     """A sort key: numbers in ascending order, and then all else by the code points of its text."""
     return (False, value) if isinstance(value, Real | np.bool_) else (True, str(value))
+
+
+def level_key(value: Any) -> Any:
+    """What a value is matched by. Containers differ in their types of date, and in precision."""
+    if hasattr(value, "to_pydatetime"):
+        return value.to_pydatetime(warn=False)
+    if type(value) is datetime.date:
+        return datetime.datetime.combine(value, datetime.time())
+    return value
