@@ -77,9 +77,9 @@ def _check_feasible(limits: Array, total: float, data: Data) -> None:
         hint = "" if limits[1].any() else "; a size is a count, and not a share"
         raise ValueError(f"max_size allows only {_sum(limits[1] * unit)}, but X has {held}{hint}")
     if data.weights is not None and data.weights.max() > limits[1].max() + slack:
-        row = data.weights.argmax()
+        row = data.places_in_x(data.weights.argmax(keepdims=True))[0]
         raise ValueError(
-            f"row {data.places_in_x(np.array(row))} has the weight {data.weights[row] * unit:,.10g}, but the "
+            f"row {row} has the weight {data.weights.max() * unit:,.10g}, but the "
             f"largest max_size is {limits[1].max() * unit:,.10g}"
         )
 

@@ -196,7 +196,7 @@ cdef class Medians(MemberUpdate):
         cdef Column* columns = self.columns + thread * d
         cdef double* reaches = self.reaches + cluster * d
         cdef Bracket* bracket
-        cdef double old, median, weight, cost = 0, spread = 1 / sqrt(self.groups[cluster].count)
+        cdef double old, median, weight, cost = 0, spread = 2 / sqrt(self.groups[cluster].count)
         cdef bint is_float64 = self.rows.is_float64
         for j in range(d):
             old = value_at(planned, j, is_float64)
@@ -217,7 +217,7 @@ cdef class Medians(MemberUpdate):
                 bracket = brackets + j // HALF
                 median = locate(columns + j, bracket, j, weight / 2)
                 if columns[j].wanted == NEITHER:
-                    reaches[j] = 1.5 * fabs(median - value_at(planned, j, is_float64))
+                    reaches[j] = fabs(median - value_at(planned, j, is_float64))
                     reaches[j] += spread * lane_of(&bracket.cost, j)[0] / weight
                     set_value(planned, j, median, is_float64)
                     lane_of(&bracket.low, j)[0] = INFINITY  # so that nothing more is listed
