@@ -30,12 +30,12 @@ def ready_to_label(
 def medoid_columns(X: MatrixLike, indices: Array, n_fitted: int) -> Array:
     """From the distances of some rows to all those of a fit, the ones to its medoids."""
     data = Data(X)
+    check_finite(data.matrix, "the matrix")
     if data.d != n_fitted:
         raise ValueError(
             f"with metric='precomputed', X needs a column for each of the {n_fitted:,} rows of the "
             f"fit, but has {data.d:,}"
         )
-    check_finite(data.matrix, "X")
     columns = data.as_floats()[:, indices]
     return np.asarray(columns.toarray() if hasattr(columns, "nnz") else columns, np.float64)
 
