@@ -84,10 +84,8 @@ def _rough_within_limits(
         assert isinstance(refiner, GeneralLloyd)
         refiner.relocates, ends = False, []
         for start in starts:
-            cost, centers = (
-                refine(refiner, start, steps, None).result.inertia,
-                refiner.centers.copy(),
-            )
+            cost = refine(refiner, start, steps, None).result.inertia
+            centers = refiner.centers.copy()
             if len(starts) > 1:  # the cost without limits shows what the sample has missed
                 cost += _cost(data, centers) - _cost(sample, centers)
             ends.append((cost, centers))
@@ -142,7 +140,7 @@ def _by_name(source: Source, count: int, seed: int, plan: Plan, fixed: Array | N
 
 
 def _by_embedding(data: Data, count: int, seed: int, plan: Plan, fixed: Array | None) -> Array:
-    """Seed the rows as plain numbers. The automatic start also takes k-means' steps there."""
+    """Seed the rows as plain numbers. With categories, k-means' steps follow k-means++."""
     size = max(ROWS_PER_CENTER * count, MIN_ROWS)
     if size < MAX_SHARE * data.n and plan.init != "first":  # which bounds the memory
         data = even_sample(data, size, np.random.default_rng(later_seed(seed, -8)))
@@ -172,10 +170,8 @@ def _dense_core(data: Data, k: int, share: float, seed: int) -> Data:
 
     A group counts as isolated if it could be trimmed whole, and is small beside a cluster.
     """
-    rng, size = (
-        np.random.default_rng(later_seed(seed, -7)),
-        max(SEEDED_ROWS_PER_CENTER * k, MIN_ROWS),
-    )
+    rng = np.random.default_rng(later_seed(seed, -7))
+    size = max(SEEDED_ROWS_PER_CENTER * k, MIN_ROWS)
     sample = data if data.n <= size and data.weights is None else even_sample(data, size, rng)
     n_landmarks = min(max(LANDMARKS_PER_CENTER * k, MIN_LANDMARKS), sample.n)
     chosen = rng.choice(sample.n, n_landmarks, replace=False)

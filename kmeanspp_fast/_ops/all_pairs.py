@@ -56,10 +56,8 @@ def cluster_means(data: Data, starts: Array, term: Term) -> tuple[Array, Array]:
 def _means_by_table(data: Data, starts: Array, labels: Array) -> tuple[Array, Array]:
     """For any other metric, whose own distance is then the term."""
     size = min(max(TABLE_VALUES // data.n, 16), data.n)
-    table, distances = (
-        make_table(data, np.zeros((size, data.d), data.dtype)),
-        np.empty((data.n, size)),
-    )
+    table = make_table(data, np.zeros((size, data.d), data.dtype))
+    distances = np.empty((data.n, size))
     weights, own, other = data.weights_of(np.arange(data.n)), np.empty(data.n), np.empty(data.n)
     totals = np.add.reduceat(weights, starts[:-1])[:, None]
     for first in range(0, data.n, size):

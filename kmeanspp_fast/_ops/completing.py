@@ -61,11 +61,8 @@ def like(data: Data, rows: Array) -> Data:
     """Rows that stand for the data's own, one for one, under its metric."""
     other = Data(rows, metric=data.metric)
     other.is_all_usable = data.is_all_usable
-    other.weights, other.weight_unit, other.n_threads = (
-        data.weights,
-        data.weight_unit,
-        data.n_threads,
-    )
+    other.weights, other.weight_unit = data.weights, data.weight_unit
+    other.n_threads = data.n_threads
     return other
 
 

@@ -80,9 +80,8 @@ class LimitedSearch:
         beyond = self.solver.survey(self.is_warm)
         self.is_warm = math.isfinite(beyond)
         if not self.is_warm:
-            label_and_cost(
-                self.data, self.centers.astype(self.data.dtype)
-            )  # raises, with the place
+            # This raises an error that names the value at fault.
+            label_and_cost(self.data, self.centers.astype(self.data.dtype))
             self.data.check(self.search, beyond, self.centers)
         return beyond
 
@@ -92,14 +91,10 @@ class LimitedSearch:
             sizes.append(size)
         for size in reversed(sizes):
             sample = even_sample(self.rows, size, fixed_generator(size))
-            smaller = LimitedSearch(
-                sample, limits_for(sample, self.working_limits, self.total), self.arcs
-            )
-            smaller.data, smaller.centers[...], smaller.prices[...] = (
-                self.data,
-                self.centers,
-                self.prices,
-            )
+            limits = limits_for(sample, self.working_limits, self.total)
+            smaller = LimitedSearch(sample, limits, self.arcs)
+            smaller.data = self.data  # so that an error names its place in X
+            smaller.centers[...], smaller.prices[...] = self.centers, self.prices
             beyond = smaller._survey()
             if size == sizes[-1] and self.prices.any():  # old prices can be worse than none
                 smaller.prices[...] = 0

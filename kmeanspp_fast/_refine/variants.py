@@ -44,20 +44,16 @@ class GeneralLloyd(Lloyd):
         data = self.source
         if self.labels.min() < 0:
             data = data.subset(np.flatnonzero(self.labels >= 0))
+        deviations = column_moments(data).deviations[: data.n_numeric]
         with np.errstate(over="ignore"):
-            return float(
-                np.square(column_moments(data).deviations[: data.n_numeric]).sum() / data.d
-            )
+            return float(np.square(deviations).sum() / data.d)
 
     def _relocate_empty(self) -> float:
         """Move each empty cluster's centre to one of the rows that cost most."""
         if not self.relocates:
             return 0.0
-        data, counts, costs = (
-            self.source,
-            np.empty(len(self.centers), np.intp),
-            np.empty(self.source.n),
-        )
+        data = self.source
+        counts, costs = np.empty(len(self.centers), np.intp), np.empty(data.n)
         self.sums.sizes(counts)
         empty = np.flatnonzero(counts[self.sums.n_fixed :] == 0) + self.sums.n_fixed
         self.search.inertia(self.labels.clip(0), costs)

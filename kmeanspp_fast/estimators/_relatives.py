@@ -10,7 +10,7 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
 from .._api.medoids import kmedoids
 from .._api.relatives import kmedians, kmodes, kprototypes
@@ -197,6 +197,11 @@ class KMedoids(RelativeEstimator):
     @property
     def medoid_indices_(self) -> Array | None:
         return self.model_.indices
+
+    def _checked(self, X: MatrixLike) -> MatrixLike:
+        if self.metric == "precomputed":  # scikit-learn names a bad value before a bad shape
+            assert_all_finite(X)
+        return super()._checked(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -161,6 +161,17 @@ class TestMedoids:
         }
         assert costs["standard"] <= 1.01 * costs["best"]  # three seeds leave about 0.3% of noise
 
+    @pytest.mark.parametrize("init", ["auto", "k-means++"])
+    def test_a_sample_does_not_lose_a_tiny_far_cluster(self, init, monkeypatch):
+        monkeypatch.setattr("kmeanspp_fast._fit.medoids.MAX_SWEEP_WORK", 0)
+        monkeypatch.setattr("kmeanspp_fast._fit.medoids.MIN_SAMPLED_ROWS", 0)
+        X, events = np.vstack([np.tile(three_blobs()[0], (20, 1)), np.full((2, 3), 1e7)]), []
+        for seed in range(3):
+            result = kf.kmedoids(X, 4, init=init, random_state=seed, progress=events.append)
+            assert result.sizes.min() == 2
+            assert events[-1].inertia == pytest.approx(result.inertia, rel=0.1)
+        assert events[-1].stage == "sample"
+
     def test_a_start_without_weight_is_no_medoid(self):
         X = [[-1, 0], [1, 0], [0, 1.7], [0, 0.6]]
         assert kf.kmedoids(X, 1, sample_weight=[1, 1, 1, 0], init=[3]).indices.tolist() == [2]
