@@ -434,6 +434,31 @@ int not_in_integer_modules(void) __attribute__((error("see integer_modules in me
 #define dot2_at dot4
 #endif
 
+/* add_byte_gaps adds to each 64-bit lane the absolute differences between its eight bytes in
+ * `points` and the eight at `row`. interleave takes the low halves of two such sums in turn. */
+#if defined(USE_AVX512) || defined(USE_AVX2)
+#define HAS_BYTE_GAPS 1
+#else
+#define HAS_BYTE_GAPS 0 /* the portable form is slower than floats */
+#endif
+PRIMITIVE vi add_byte_gaps(vi sum, const void *row, vi points) {
+    int64_t bytes;
+    memcpy(&bytes, row, sizeof bytes);
+    vl repeated = bytes + (vl){0};
+#if defined(USE_AVX512)
+    return sum + (vi)_mm512_sad_epu8((__m512i)repeated, (__m512i)points);
+#elif defined(USE_AVX2)
+    return sum + (vi)_mm256_sad_epu8((__m256i)repeated, (__m256i)points);
+#else
+    EACH(8) {
+        vl gap = (repeated >> 8 * i & 255) - ((vl)points >> 8 * i & 255);
+        sum += (vi)((gap ^ gap >> 63) - (gap >> 63));
+    }
+    return sum;
+#endif
+}
+PRIMITIVE vi interleave(vi even, vi odd) { return even | (vi)((vl)odd << 32); }
+
 /* ---- Across lanes ---- */
 
 PRIMITIVE vf zip_low(vf a, vf b) { return SHUFFLE(vi, a, b, ZIP(0)); }

@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
         HEIGHT
         ROW_LEVELS
         INTEGER_TILES
+        HAS_BYTE_GAPS
 
     const double SHORT_COST, BYTE_COST
 
@@ -82,6 +83,8 @@ cdef extern from "simd.h" nogil:
     vi dot2(vi sum, vi row, vi center)
     vi dot2_at(vi sum, const vf* row, vi center)
     vi dot4(vi sum, vi row, vi center)
+    vi add_byte_gaps(vi sum, const void* row, vi points)
+    vi interleave(vi even, vi odd)
 
     void transpose(vf* v)
     void transpose_d(vd* v)

@@ -423,6 +423,11 @@ cdef extern from *:
 
 cdef enum:
     SCORE_BYTES = 48 << 10  # a thread scores fewer rows at once if their scores would take more
+    # Manhattan distances are screened in bytes from so many columns and centres, unless that leaves
+    # more than one centre in the last number to be measured.
+    MIN_SCREENED_COLUMNS = 48
+    MIN_SCREENED_CENTERS = 32
+    CENTERS_PER_SURVIVOR = 6
 
 
 # ---- update/medians ----

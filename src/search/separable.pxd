@@ -3,6 +3,7 @@ cimport cython
 from ..core.distances cimport doubles_at, last_doubles
 from ..core.lanes cimport ColumnTerm, add_term_d
 from ..core.simd cimport HALF, splat_d, sum_lanes_d, vd
+from .byte_screen cimport ByteScreen
 from .nearest cimport Found, Search
 from .transposed cimport TransposedCenters
 
@@ -14,6 +15,7 @@ cdef class SeparableSearch(Search):
     cdef double gamma
     cdef bint squares
     cdef TransposedCenters columns
+    cdef ByteScreen screen  # or None
     cdef char* scratch  # two tables of scores for each thread
     cdef Py_ssize_t stride, group_rows
     cdef Py_ssize_t list_length

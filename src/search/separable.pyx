@@ -18,14 +18,17 @@ from ..core.lanes cimport (
 from ..core.memory cimport address
 from ..core.real cimport Real
 from ..core.simd cimport (
-    HALF, LANES, TILE_WIDTH, bits_of, ceil_div, choose, choose_i, first_bits, less, load, load_d,
-    lowest_bit, maximum, minimum, prefetch_ragged, root, root_d, round_up, splat, splat_i, store,
-    store_d, store_i, transpose, vd, vf, vi, vm, widen,
+    HALF, HAS_BYTE_GAPS, LANES, TILE_WIDTH, bits_of, ceil_div, choose, choose_i, first_bits, less,
+    load, load_d, lowest_bit, maximum, minimum, prefetch_ragged, root, root_d, round_up, splat,
+    splat_i, store, store_d, store_i, transpose, vd, vf, vi, vm, widen,
 )
 from ..core.team cimport RangeTask
-from ..core.tuning cimport MAX_ROW_PREFETCH_BYTES, SCORE_BYTES
+from ..core.tuning cimport (
+    MAX_ROW_PREFETCH_BYTES, MIN_SCREENED_CENTERS, MIN_SCREENED_COLUMNS, SCORE_BYTES,
+)
 from ..data.rows cimport BLOCK, Block, Rows, rows_per_task
 from ..tiles.error_bounds cimport FAR_DISTANCE, SHRINK, WIDEN
+from .byte_screen cimport ByteScreen
 from .nearest cimport Found, Search
 from .transposed cimport TransposedCenters, chunk_at
 
@@ -202,16 +205,31 @@ cdef class SeparableSearch(Search):
         self.scratch = <char*>rows.arena.zeros(
             rows.team.size * 2 * self.group_rows * self.stride * sizeof(double)
         )
+        if (
+            HAS_BYTE_GAPS != 0 and self.term == MAGNITUDES and not rows.is_float64
+            and not n_categorical and MIN_SCREENED_COLUMNS <= rows.d <= 4096
+            and self.capacity >= MIN_SCREENED_CENTERS
+        ):
+            self.screen = ByteScreen(rows, self.capacity)
 
     cdef int load_range(self, Py_ssize_t first, Py_ssize_t end) except -1 nogil:
         cdef Py_ssize_t c
         cdef const char* center
         self.centers.k = end
+        if self.screen is not None:
+            self.screen.is_usable = False
         for c in range(first, end):
             center = center_at(&self.centers, c)
             if sum_terms(center, center, 0, self.rows.d, SQUARES, self.rows.is_float64) != 0:
                 self.finite = False
         return self.columns.load_range(&self.centers, first)
+
+    cdef int load_all(self) except -1 nogil:
+        """Seeding and tables load ranges instead, and have no use for the screen."""
+        Search.load_all(self)
+        if self.screen is not None and self.finite:
+            self.screen.load(&self.centers)
+        return 0
 
     cdef double cost(self, const char* row, const char* center) noexcept nogil:
         """In float64, and in vector order."""
@@ -314,12 +332,15 @@ cdef class SeparableSearch(Search):
         self, const Block* block, Py_ssize_t first, bint bounds, Found* found, int thread
     ) noexcept nogil:
         cdef Py_ssize_t top, r, count, size = min(self.rows.row_bytes, MAX_ROW_PREFETCH_BYTES)
-        cdef const float* scores
+        cdef float* scores
+        cdef bint screens = self.screen is not None and self.screen.is_usable
         for top from 0 <= top < block.count by self.group_rows:
             count = min(block.count - top, self.group_rows)
             for r in range(top, top + count):
                 prefetch_ragged(block.row[BLOCK + r], size)
-            scores = self.score_in_floats(&block.row[top], count, first, thread)
+            scores = <float*>self.scratch + 4 * thread * self.group_rows * self.stride
+            if not (screens and self.screen.score(&block.row[top], count, scores, thread)):
+                scores = self.score_in_floats(&block.row[top], count, first, thread)
             for r from 0 <= r < count by LANES:
                 self.rank_lanes(
                     &block.row[top + r], scores + r * self.stride, count - r, first, found, top + r

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import problems
+from support import KINDS, problems
 
 import kmeanspp_fast as kf
 from kmeanspp_fast import reference
@@ -50,6 +50,17 @@ def test_labels_costs_and_lists(problem, cost):
     np.testing.assert_array_equal(lists, table.argsort(axis=1, kind="stable")[:, :length])
     np.testing.assert_array_equal(found, np.sort(table, axis=1)[:, :length])
     assert search.finite
+
+
+@given(st.integers(0, 2**32), st.sampled_from(sorted(KINDS)))
+def test_manhattan_on_wide_floats(seed, kind):
+    """These are screened as bytes. Rows lie near centres, so that the screen rules most out."""
+    rng = np.random.default_rng(seed)
+    n, k, d = rng.integers([1, 32, 48], [300, 100, 200])
+    others, centers = np.split(KINDS[kind](rng, n + k, d).astype(np.float32), [n])
+    X = np.where(rng.random((n, d)) < rng.random(), others, centers[rng.integers(k, size=n)])
+    expected = reference.manhattan(X, centers).argmin(axis=1)
+    np.testing.assert_array_equal(kf.assign(X, centers, metric="manhattan"), expected)
 
 
 @given(problems(most_columns=40, most_centers=40), COSTS)
