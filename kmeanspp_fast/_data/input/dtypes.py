@@ -15,6 +15,7 @@ CENTER_DTYPES: dict[np.dtype[Any], np.dtype[Any]] = {
 # NumPy would convert these to floats, and so drop an imaginary part or a unit.
 _NOT_REAL = (np.complexfloating, np.datetime64, np.timedelta64)
 _TEXT = (str, bytes)
+_HAVE_NAN = (float, np.floating, np.datetime64, np.timedelta64)
 
 
 def missing_advice(name: str) -> str:
@@ -26,7 +27,7 @@ def is_missing(cell: Any) -> bool:
     """For None, NaN, and pandas' NA and NaT."""
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return True
-    return isinstance(cell, float | np.floating | np.datetime64 | np.timedelta64) and cell != cell
+    return isinstance(cell, _HAVE_NAN) and cell != cell
 
 
 def center_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
