@@ -436,11 +436,7 @@ int not_in_integer_modules(void) __attribute__((error("see integer_modules in me
 
 /* add_byte_gaps adds to each 64-bit lane the absolute differences between its eight bytes in
  * `points` and the eight at `row`. interleave takes the low halves of two such sums in turn. */
-#if defined(USE_AVX512) || defined(USE_AVX2)
-#define HAS_BYTE_GAPS 1
-#else
-#define HAS_BYTE_GAPS 0 /* the portable form is slower than floats */
-#endif
+#define HAS_BYTE_GAPS (LANES > 4) /* the portable form is slower than floats, and only for tests */
 PRIMITIVE vi add_byte_gaps(vi sum, const void *row, vi points) {
     int64_t bytes;
     memcpy(&bytes, row, sizeof bytes);
