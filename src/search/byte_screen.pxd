@@ -16,7 +16,7 @@ cdef class ByteScreen:
     cdef vi* packed  # [LANES centres][unit][the even ones, the odd ones]
     cdef vi* scratch
 
-    cdef void load(self, const Centers* centers) noexcept nogil
+    cdef void prepare(self, const Centers* centers) noexcept nogil
     cdef float quantise(self, const float* values, vi* out, float* outside) noexcept nogil
     cdef bint score(
         self, const char* const* rows, int count, float* scores, int thread

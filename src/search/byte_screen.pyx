@@ -40,7 +40,7 @@ cdef class ByteScreen:
         self.packed = <vi*>rows.arena.zeros(self.stride * width)
         self.scratch = <vi*>rows.arena.zeros(rows.team.size * SCREEN_ROWS * width)
 
-    cdef void load(self, const Centers* centers) noexcept nogil:
+    cdef void prepare(self, const Centers* centers) noexcept nogil:
         cdef Py_ssize_t c, j, unit
         cdef const float* center
         cdef float outside, widest = 0

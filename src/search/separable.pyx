@@ -228,7 +228,7 @@ cdef class SeparableSearch(Search):
         """Seeding and tables load ranges instead, and have no use for the screen."""
         Search.load_all(self)
         if self.screen is not None and self.finite:
-            self.screen.load(&self.centers)
+            self.screen.prepare(&self.centers)
         return 0
 
     cdef double cost(self, const char* row, const char* center) noexcept nogil:
