@@ -11,7 +11,7 @@ from .._data.centers import as_read
 from .._data.input.tables import check_weights_index, select_columns
 from .._data.memory import Data
 from .._data.metrics import any_metric
-from .._data.opening import open_distances, open_in_memory
+from .._data.opening import open_in_memory
 from .._fit.conditions import read_fixed
 from .._fit.describing import Describer, standardise
 from .._fit.finishing import measured, with_distances
@@ -83,10 +83,7 @@ def kmedoids(
     reading = any_metric("euclidean" if metric is None else metric)
     reading = dataclasses.replace(reading, reports_distances=True)
     is_matrix = reading.name == "precomputed"
-    if is_matrix:
-        whole = open_distances(X, sample_weight)
-    else:
-        whole = open_in_memory(X, sample_weight, reading, n_threads=n_threads)
+    whole = open_in_memory(X, sample_weight, reading, n_threads=n_threads)
     data, k = ready(whole, n_clusters, n_threads)
     check_values(data)
     given = _row_numbers(fixed, data, "fixed", k) if is_matrix else read_fixed(fixed, data, k)

@@ -25,7 +25,7 @@ def read_limits(min_size: Any, max_size: Any, data: Data, k: int) -> Array | Non
         raise ValueError(
             f"min_size is {least[c]:g} for cluster {c}, above its max_size {most[c]:g}"
         )
-    total = total_weight(data)
+    total = data.total_weight
     with np.errstate(over="ignore"):
         limits = np.array([least, most]) / data.weight_unit
     if data.weights is None:  # only whole rows count
@@ -45,10 +45,6 @@ def as_sizes(sizes: Any, name: str, k: int, default: float) -> Array:
     if not (values >= 0).all():
         raise ValueError(f"{name} must be at least 0, but has the value {values.min()}")
     return np.broadcast_to(values, k).astype(np.float64)
-
-
-def total_weight(data: Data) -> float:
-    return float(data.n if data.weights is None else data.weights.sum())
 
 
 def tightened(limits: Array, total: float) -> Array:

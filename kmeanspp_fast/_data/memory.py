@@ -160,9 +160,8 @@ class Data(Source):
         return (self.uncompacted or self).d
 
     @property
-    def n_numeric(self) -> int:
-        """The columns before any that hold the codes of categories."""
-        return self.d - len(self.metric.n_levels)
+    def total_weight(self) -> float:
+        return float(self.n if self.weights is None else self.weights.sum())
 
     @property
     def is_sparse(self) -> bool:

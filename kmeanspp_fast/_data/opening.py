@@ -51,6 +51,8 @@ def open_in_memory(
     like_sklearn: bool = False,
     n_threads: int | None = None,
 ) -> Data:
+    if metric.name == "precomputed":
+        return _open_distances(X, sample_weight)
     if not metric.coding:
         return Data(X, sample_weight, metric=metric, like_sklearn=like_sklearn)
     X = X.compute() if is_lazy_table(X) else X
@@ -67,7 +69,7 @@ def coded_rows(X: MatrixLike, parts: tuple[Array, ...], sample_weight: Any, metr
     return data
 
 
-def open_distances(X: MatrixLike, sample_weight: Any) -> Data:
+def _open_distances(X: MatrixLike, sample_weight: Any) -> Data:
     """A square matrix, in a layout that kernels read in place."""
     data = Data(X, sample_weight, metric=PRECOMPUTED)
     if data.n != data.d or hasattr(X, "nnz"):

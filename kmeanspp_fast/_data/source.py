@@ -53,6 +53,11 @@ class Source:
         """The columns of X, before any empty ones were dropped."""
         return self.d
 
+    @property
+    def n_numeric(self) -> int:
+        """The columns before any that hold the codes of categories."""
+        return self.d - len(self.metric.n_levels)
+
     def as_floats(self) -> MatrixLike:
         """The rows for the user's own code to read."""
         return self.given

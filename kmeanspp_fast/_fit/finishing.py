@@ -1,12 +1,9 @@
 """Putting a fit into the user's units."""
 
-import numpy as np
-
 from .._data.centers import as_given, as_read
 from .._data.memory import Data
 from .._data.source import Source
-from .._ops.dispatch import make_search
-from .._ops.passes import nearest
+from .._ops.passes import distances_at, nearest
 from .._ops.transport import LimitedSearch
 from .._ops.trimming import cutoff_for, weight_to_trim
 from .._util.types import Array
@@ -36,12 +33,11 @@ def measured(data: Data, centers: Array, conditions: Conditions, known: Array | 
         labels, distances = nearest(data, centers)
     else:
         assert known is not None
-        labels, distances, search = known, np.empty(data.n), make_search(data, centers)
+        labels = known
         # The steps assigned rows by chords, and the exact search can do better by arcs.
         if data.metric.name == "haversine" and data.weights is None:
             labels = LimitedSearch(data, conditions.limits, arcs=True).label_or_raise(centers)
-        search.reload()
-        search.inertia(labels, distances)
+        distances = distances_at(data, centers, labels)
     return with_distances(data, centers, labels, data.metric.report(distances), conditions.trim)
 
 

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from .._data.centers import as_read
-from .._data.limits import total_weight
 from .._data.memory import Data
 from .._data.metrics import EUCLIDEAN
 from .._data.source import Source
@@ -51,7 +50,7 @@ def rough_centers(data: Data, k: int, seed: int, plan: Plan) -> Array:
     sample = even_sample(data, size, rng)
     if data.n_numeric and not conditions.trim:  # a small, far cluster must not be missed
         rough = _completed_rows(sample, rng.choice(size, k, replace=False))
-        sample = resample(data, sample, total_weight(data), rough, size, seed)
+        sample = resample(data, sample, data.total_weight, rough, size, seed)
     refiner = make_refiner(sample, k, "lloyd", plan.conditions)
     start = first_centers(sample, k, seed, plan)
     return refine(refiner, start, hurried(plan, SAMPLE_FALL, SAMPLE_STEPS), None).result.centers
@@ -62,7 +61,7 @@ def _rough_within_limits(
 ) -> Array:
     assert plan.conditions
     assert plan.conditions.limits is not None
-    steps, total = hurried(plan, LIMITED_FALL, SAMPLE_STEPS), total_weight(data)
+    steps, total = hurried(plan, LIMITED_FALL, SAMPLE_STEPS), data.total_weight
     size = k * max(LIMITED_ROWS_PER_CENTER, min(MIN_ROWS // 8 // k, ROWS_PER_CENTER))
     starts = [first_centers(data, k, seed, plan)]
     if size <= MAX_SHARE * data.n:

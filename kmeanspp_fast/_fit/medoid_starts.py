@@ -7,16 +7,11 @@ import numpy as np
 from .._data.memory import Data
 from .._kernels.search.tables import MatrixTable
 from .._ops.dispatch import make_table
+from .._ops.passes import check_table
 from .._seeding.forgy import forgy_indices
 from .._util.types import Array
 from .efforts import fit
-from .medoid_swaps import (
-    as_euclidean,
-    central_rows,
-    check_table,
-    fewest_candidates,
-    has_coordinates,
-)
+from .medoid_swaps import as_euclidean, central_rows, fewest_candidates, has_coordinates
 from .plan import Conditions, Plan
 
 
@@ -46,10 +41,9 @@ def choose_start(data: Data, k: int, plan: Plan, fixed: Array | None, seed: int)
         rows = likely[firsts[clusters >= k - count]]
     else:
         rows = _plusplus(data, count, fixed, seed)
-    rows = rows[np.sort(np.unique(rows, return_index=True)[1])]
-    spare = np.concatenate([data.present_rows()[:k], np.arange(k)])
-    spare = spare[np.sort(np.unique(spare, return_index=True)[1])]
-    return Start(np.concatenate([rows, spare[~np.isin(spare, rows)]])[:count], likely, labels)
+    rows = np.concatenate([rows, data.present_rows()[:k], np.arange(k)])  # in case too few differ
+    firsts = np.sort(np.unique(rows, return_index=True)[1])
+    return Start(rows[firsts[:count]], likely, labels)
 
 
 def _plusplus(data: Data, count: int, fixed: Array | None, seed: int) -> Array:

@@ -12,11 +12,11 @@ import numpy as np
 from .._data.memory import Data
 from .._data.metrics import EUCLIDEAN
 from .._kernels.pairwise.fasterpam import SWAP_BATCH, FasterPAM
-from .._kernels.search.tables import DistanceTable, MatrixTable, SearchTable
+from .._kernels.search.tables import DistanceTable, MatrixTable
 from .._ops.center_groups import group_order
 from .._ops.completing import like
-from .._ops.dispatch import convert_once, make_cost_search, make_search, make_table
-from .._ops.passes import label, means_of
+from .._ops.dispatch import convert_once, make_cost_search, make_table
+from .._ops.passes import check_table, distances_at, label, means_of
 from .._refine.lloyd import Watch
 from .._util.options import fixed_generator, later_seed
 from .._util.types import Array
@@ -78,17 +78,9 @@ def as_euclidean(data: Data) -> Data:
     return data.read_by(dataclasses.replace(metric, coding=None, reports_distances=False))
 
 
-def check_table(data: Data, table: DistanceTable, total: float) -> None:
-    if isinstance(table, SearchTable):
-        data.check(table.search, total)
-
-
 def central_rows(data: Data, centers: Array, labels: Array, count: int) -> Array:
     """The `count` rows of each cluster that are nearest its centre, cluster by cluster."""
-    search, distances = make_search(data, centers), np.empty(data.n)
-    search.reload()
-    search.inertia(labels, distances)
-    return least_in_each(data, labels, distances, count)
+    return least_in_each(data, labels, distances_at(data, centers, labels), count)
 
 
 def least_in_each(data: Data, labels: Array, distances: Array, count: int) -> Array:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._data.limits import total_weight
 from .._data.memory import Data
 from .._ops.completing import like
 from .._ops.draws import even_indices
@@ -34,18 +33,21 @@ def fit_medoids(data: Data, k: int, plan: Plan, fixed: Array | None, seed: int) 
     if is_pruned(data, k):  # which makes up for more rows
         size = max(size, int(data.n * MAX_SWEEP_WORK / work))
     is_sampled = work > MAX_SWEEP_WORK and 2 * size < data.n and plan.effort != "best"
-    swaps = None if is_sampled else Swaps(data, k, fixed)
+    # All starts share the cells, or else one sample, so that their costs compare.
+    judged = (
+        even_indices(data, size, np.random.default_rng(seed))
+        if is_sampled
+        else Swaps(data, k, fixed)
+    )
     for run in range(n_runs):
         if plan.progress:
             plan.progress.begin_start(run, n_runs)
         own_seed = later_seed(seed, run)
         start = choose_start(data, k, plan, fixed, own_seed)
-        if swaps:
-            found = swaps.run(start.rows, plan, own_seed, plan.watch("swaps", True))
+        if isinstance(judged, Swaps):
+            found = judged.run(start.rows, plan, own_seed, plan.watch("swaps", True))
         else:
-            # Every start is judged on the same sample, so that their costs compare.
-            sample = even_indices(data, size, np.random.default_rng(seed))
-            found = _swap_in_sample(data, k, plan, fixed, own_seed, start, sample)
+            found = _swap_in_sample(data, k, plan, fixed, own_seed, start, judged)
         best = found if best is None or found.cost < best.cost * BETTER else best
         if plan.stopped:
             break
@@ -66,7 +68,7 @@ def _swap_in_sample(
     if is_matrix and fixed is not None:
         rows, fixed, first = np.concatenate([fixed, rows]), np.arange(len(fixed)), len(fixed)
     weights = np.where(np.arange(len(rows)) < len(rows) - len(sample), 1e-9, 1)
-    weights *= total_weight(data) / len(sample)
+    weights *= data.total_weight / len(sample)
     labels = start.labels
     if labels is None and len(start.rows) and has_coordinates(data):
         labels = label(as_euclidean(data), data.take(start.rows))

@@ -13,7 +13,7 @@ from .._data.input.tables import column_names, feature_names, select_columns
 from .._data.input.values import check_finite
 from .._data.memory import Data
 from .._data.metrics import ROW_METRICS, Metric, any_metric, metric_named, with_missing
-from .._data.opening import open_distances, open_in_memory, open_source
+from .._data.opening import open_in_memory, open_source
 from .._ops.passes import label_source
 from .._util.float_mode import in_default_float_mode
 from .._util.options import check_n_nearest
@@ -202,9 +202,9 @@ class Clustering(PickledByPublicName):
     def _read(self, X: MatrixLike, sample_weight: Any, n_threads: Any) -> tuple[Data, Array]:
         """Rows in memory, and the centres, both as the fit's kernels read them."""
         metric, X = self._metric_for(None), select_columns(X, self.columns)
-        if metric.name == "precomputed":
-            return open_distances(X, sample_weight), self.centers
         data = open_in_memory(X, sample_weight, metric, n_threads=n_threads)
+        if metric.name == "precomputed":
+            return data, self.centers
         return data, ready_to_label(data, vars(self)["centers"], self._standardisation, n_threads)
 
     def _labels_for(self, X: MatrixLike) -> Array:

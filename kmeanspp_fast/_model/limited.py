@@ -2,15 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from .._data.input.tables import check_weights_index, select_columns, select_shared_columns
 from .._data.limits import read_limits
 from .._data.metrics import Metric
 from .._data.opening import in_memory, open_source
 from .._data.problems import are_stacked
-from .._ops.dispatch import make_search
-from .._ops.passes import NO_DISTANCE
+from .._ops.passes import NO_DISTANCE, distances_at
 from .._ops.transport import LimitedSearch
 from .._util.float_mode import in_default_float_mode
 from .._util.types import MatrixLike
@@ -53,7 +50,5 @@ def label_within_limits(
     labels = LimitedSearch(data, limits, metric.name == "haversine").label_or_raise(centers)
     if not with_distances:
         return data.spread(labels)
-    search, distances = make_search(data, centers), np.empty(data.n)
-    search.reload()
-    search.inertia(labels, distances)
-    return data.spread(labels), data.spread(metric.report(distances), NO_DISTANCE)
+    distances = metric.report(distances_at(data, centers, labels))
+    return data.spread(labels), data.spread(distances, NO_DISTANCE)

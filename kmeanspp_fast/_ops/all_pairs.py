@@ -13,12 +13,11 @@ from .._kernels.pairwise.all_pairs import Term
 from .._kernels.pairwise.sparse_pairs import SparsePairs
 from .._kernels.pairwise.streamed_pairs import StreamedPairs
 from .._kernels.pairwise.symmetric_pairs import SymmetricPairs
-from .._kernels.search.tables import SearchTable
 from .._util.types import Array
 from .completing import impute
 from .dispatch import make_table
 from .distinct import check_underflow
-from .passes import TABLE_VALUES, means_of, nearest
+from .passes import TABLE_VALUES, check_table, means_of, nearest
 
 # The largest distance is scaled to about SCALED_EXTENT. Floats then hold the squares of distances
 # down to MIN_RESOLUTION times that.
@@ -67,8 +66,7 @@ def _means_by_table(data: Data, starts: Array, labels: Array) -> tuple[Array, Ar
         if data.weights is not None:
             distances *= weights[:, None]
         means = np.array([distances[a:b].sum(axis=0) for a, b in pairwise(starts)]) / totals
-        if isinstance(table, SearchTable):
-            data.check(table.search, float(means.max()))
+        check_table(data, table, float(means.max()))
         own[rows], means[labels[rows], range(size)] = means[labels[rows], range(size)], np.inf
         other[rows] = means.min(axis=0)
     return own, other

@@ -59,10 +59,9 @@ def impute(data: Data, labels: Array) -> Data:
 
 def like(data: Data, rows: Array) -> Data:
     """Rows that stand for the data's own, one for one, under its metric."""
-    other = Data(rows, metric=data.metric)
+    other = rows_like(data, rows)
     other.is_all_usable = data.is_all_usable
     other.weights, other.weight_unit = data.weights, data.weight_unit
-    other.n_threads = data.n_threads
     return other
 
 

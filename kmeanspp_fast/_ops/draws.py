@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.chunked import Chunk
-from .._data.limits import total_weight
 from .._data.memory import Data, rows_like
 from .._data.source import NoUsableRowError, Source
 from .._kernels.seeding.sampling import draw
@@ -65,7 +64,7 @@ def even_indices(data: Data, size: int, rng: np.random.Generator) -> Array:
 def even_sample(data: Data, size: int, rng: np.random.Generator) -> Data:
     """Rows of equal weight that stand for them all."""
     sample = data.subset(even_indices(data, size, rng), np.ones(size))
-    sample.weight_unit = data.weight_unit * total_weight(data) / size
+    sample.weight_unit = data.weight_unit * data.total_weight / size
     return sample
 
 
@@ -198,8 +197,7 @@ def draw_by_weight(source: Source, size: int, seed: int) -> tuple[Picked, Array,
     """About `size` draws: the rows, the draws as places among them, and the total weight."""
     if data := source.in_memory:
         indices, places = np.unique(draw_indices(source, size, seed), return_inverse=True)
-        total = source.n if source.weights is None else float(source.weights.sum())
-        return pick(data, indices), places, total
+        return pick(data, indices), places, data.total_weight
     draws = _draw(source, None, max(size, SURE_DRAWS), seed)
     if not (drawn := draws.finish()):
         raise NoUsableRowError(source.metric.name)

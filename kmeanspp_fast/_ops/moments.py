@@ -49,8 +49,7 @@ def column_moments(source: Source) -> Moments:
 def column_scales(source: Source) -> tuple[Array, Array]:
     """The means and scales that standardise the columns. Constants and codes get the scale 1."""
     _, means, deviations = column_moments(source)
-    n_numeric = source.d - len(source.metric.n_levels)
-    means[n_numeric:], deviations[n_numeric:] = 0, 1
+    means[source.n_numeric :], deviations[source.n_numeric :] = 0, 1
     return means, np.where(deviations > MIN_SCALE, deviations, 1.0)
 
 
@@ -87,7 +86,7 @@ def _fill_from_other_rows(chunk: Data, row: Array) -> None:
 def _column_sums(chunk: Data, origins: Array, factors: Array) -> Array:
     """As `ColumnSums` writes them."""
     out, skips_gaps = np.zeros((4, chunk.d)), chunk.metric.skips_gaps
-    out[3] = chunk.n if chunk.weights is None else chunk.weights.sum()
+    out[3] = chunk.total_weight
     if not chunk.is_sparse:
         ColumnSums(chunk.rows(), np.array([origins, factors]), out[: 3 + skips_gaps], skips_gaps)
         return out
@@ -96,11 +95,11 @@ def _column_sums(chunk: Data, origins: Array, factors: Array) -> Array:
     if chunk.selection is not None:
         matrix = matrix.take(chunk.selection)
     columns, values, weights = matrix.columns, matrix.values, None
-    n_present, total = chunk.n, float(chunk.n)
+    n_present, total = chunk.n, chunk.total_weight
     if chunk.weights is not None:
         weights = chunk.weights.repeat(np.diff(matrix.starts))
         columns, values, weights = (part[weights > 0] for part in (columns, values, weights))
-        n_present, total = int(np.count_nonzero(chunk.weights)), float(chunk.weights.sum())
+        n_present = int(np.count_nonzero(chunk.weights))
     gaps = values - origins[columns]
     np.maximum.at(out[2], columns, np.abs(gaps))
     gaps *= factors[columns]

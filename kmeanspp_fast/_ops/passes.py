@@ -17,7 +17,7 @@ from .._kernels.search.nearest import Search
 from .._kernels.search.nearest_lists import list_thread_bytes
 from .._kernels.search.separable import SeparableSearch
 from .._kernels.search.sparse_search import SparseSearch
-from .._kernels.search.tables import SearchTable
+from .._kernels.search.tables import DistanceTable, SearchTable
 from .._kernels.update.counting import Count
 from .._kernels.update.moments import LabelSums
 from .._kernels.update.sums import Sums
@@ -74,6 +74,14 @@ def nearest(data: Data, centers: Array) -> tuple[Array, Array]:
     return label_and_cost(data, centers, distances)[0], distances
 
 
+def distances_at(data: Data, centers: Array, labels: Array) -> Array:
+    """Each row's cost at the centre that its label names, which need not be the nearest."""
+    search, distances = make_search(data, centers), np.empty(data.n)
+    search.reload()
+    search.inertia(labels, distances)
+    return distances
+
+
 def nearest_lists(
     data: Data, centers: Array, length: int, with_distances: bool
 ) -> tuple[Array, ...]:
@@ -117,6 +125,12 @@ def cost_table(data: Data, centers: Array) -> Array:
     SearchTable(search, False, False).write(table)
     data.check(search, float(table.max()), centers)
     return table
+
+
+def check_table(data: Data, table: DistanceTable, total: float) -> None:
+    """As `Data.check`. A matrix of distances was checked when it was opened."""
+    if isinstance(table, SearchTable):
+        data.check(table.search, total)
 
 
 def count_labels(data: Data, labels: Array, k: int) -> tuple[Array, int]:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from .._data.input.dtypes import FLOAT64
-from .._data.limits import ROUNDING, tightened, total_weight
+from .._data.limits import ROUNDING, tightened
 from .._data.memory import Data
 from .._kernels.search.tables import SearchTable
 from .._kernels.transport.shortest_paths import Transport
@@ -42,7 +42,7 @@ class LimitedSearch:
             rows.weights, rows.weight_unit = data.weights[self.present], data.weight_unit
         rows.dtype, rows.is_filled_in, rows.cache = FLOAT64, True, None
         convert_once(rows)
-        k, self.total = limits.shape[1], total_weight(rows)
+        k, self.total = limits.shape[1], rows.total_weight
         self.centers, self.prices = np.empty((k, rows.d)), np.zeros(k)
         self.labels, self.working_limits = np.empty(rows.n, np.int32), limits.copy()
         self.margins = np.zeros_like(limits)

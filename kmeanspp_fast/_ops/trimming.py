@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .._data.limits import total_weight
 from .._data.memory import Data
 from .._util.types import Array
 
@@ -11,7 +10,7 @@ SHARE_ROUNDING, DISTANCE_ROUNDING = 1 + 1e-12, 1 + 1e-12
 
 
 def weight_to_trim(data: Data, share: float) -> float:
-    return share * total_weight(data) * SHARE_ROUNDING
+    return share * data.total_weight * SHARE_ROUNDING
 
 
 def cutoff_for(distances: Array, weights: Array | None, allowed: float) -> float:

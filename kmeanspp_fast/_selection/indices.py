@@ -8,8 +8,7 @@ import numpy as np
 
 from .._data.memory import Data
 from .._data.source import Source
-from .._ops.dispatch import make_search
-from .._ops.passes import add_up, all_distances, label
+from .._ops.passes import add_up, all_distances, distances_at, label
 from .._refine.chunked import ChunkedLloyd
 from .._util.types import Array
 from .resolution import Resolution
@@ -90,9 +89,8 @@ def davies_bouldin(source: Source, centers: Array, means: Array, weights: Array)
 
 
 def _summed_distances(chunk: Data, centers: Array, means: Array) -> Array:
-    labels, distances, search = label(chunk, centers), np.empty(chunk.n), make_search(chunk, means)
-    search.reload()
-    search.inertia(labels, distances)
+    labels = label(chunk, centers)
+    distances = distances_at(chunk, means, labels)
     np.sqrt(distances, out=distances)
     if chunk.weights is not None:
         distances *= chunk.weights

@@ -8,8 +8,8 @@ import numpy as np
 from .._data.input.columns import column_values
 from .._data.input.tables import check_weights_index
 from .._data.memory import Data
-from .._data.metrics import PLAIN_METRICS, PRECOMPUTED, any_metric
-from .._data.opening import open_distances, open_in_memory
+from .._data.metrics import PLAIN_METRICS, any_metric
+from .._data.opening import open_in_memory
 from .._kernels.pairwise.all_pairs import Term
 from .._model.clustering import Clustering
 from .._ops.all_pairs import cluster_means
@@ -70,10 +70,7 @@ def silhouette_score(
         data, labels = members_of(model._read(X, sample_weight, n_threads)[0], model._labels_for(X))
     else:
         reading = any_metric("euclidean" if metric is None else metric)
-        if reading is PRECOMPUTED:
-            data = open_distances(X, sample_weight)
-        else:
-            data = open_in_memory(X, sample_weight, reading, n_threads=n_threads)
+        data = open_in_memory(X, sample_weight, reading, n_threads=n_threads)
         labels = as_labels(labels, data.n)
     data.use_threads(n_threads, data.n)
     size = size or data.n

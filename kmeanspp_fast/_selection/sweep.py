@@ -7,9 +7,9 @@ from typing import Any
 
 from .._data.input.tables import check_weights_index
 from .._data.metrics import with_missing
-from .._data.opening import open_source
+from .._data.opening import in_memory, open_source
 from .._data.source import Source
-from .._fit.conditions import with_conditions
+from .._fit.conditions import check_gaps
 from .._fit.describing import Describer, read_as_init_was, standardise
 from .._fit.efforts import fit
 from .._fit.plan import make_plan
@@ -113,7 +113,8 @@ def choose_k(
     grows = n_clusters is None and criterion == "separation"
     ks = listed_ks([1] if grows else n_clusters, criterion, source.n)
     source.use_threads(n_threads, 4 * max(ks[-1], FIRST_MOST))
-    with_conditions(plan, source, ks[-1], None, None, None, 0.0)  # checks the gaps
+    if reading.skips_gaps:
+        check_gaps(in_memory(source, "missing='ignore'"))
     standardisation = standardise(source, False if scale is None else scale)
     judge = Judge(source, criterion, n_judged, seed, n_threads, ks[-1])
     tried = (

@@ -30,13 +30,25 @@ from .._util.result import computed
 from .._util.types import Array, MatrixLike
 
 
-class CentersEstimator(
+class Clusterer(
     PickledByPublicName,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
     ClusterMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
 ):
+    """A subclass has `fit`, `transform`, `labels_` and `cluster_centers_`."""
+
+    def fit_predict(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return the rows' labels."""
+        return self.fit(X, sample_weight=sample_weight).labels_  # type: ignore[no-any-return]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+
+class CentersEstimator(Clusterer):
     """A fit sets no attribute until it has finished, so an interrupted one changes nothing."""
 
     cluster_centers_ = WatchedArray("cluster_centers_")
@@ -44,10 +56,6 @@ class CentersEstimator(
     n_features_in_: int
     metric = "euclidean"  # also for estimators that were pickled without one
     cutoff_: float | None = None  # set only by a fit that trims
-
-    def fit_predict(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return the rows' labels."""
-        return self.fit(X, sample_weight=sample_weight).labels_  # type: ignore[no-any-return]
 
     @in_default_float_mode
     def fit_transform(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Any:
@@ -105,10 +113,6 @@ class CentersEstimator(
 
     def __sklearn_is_fitted__(self) -> bool:
         return "cluster_centers_" in vars(self)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
 
     def _open(self, X: MatrixLike, sample_weight: Any, in_memory: bool) -> Any:
         """As in scikit-learn, text that spells numbers is read as numbers, and 1-D X is refused."""

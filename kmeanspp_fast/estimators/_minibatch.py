@@ -111,8 +111,7 @@ class MiniBatchKMeans(CentersEstimator):
             log=self._log(),
         )
         warn_if_few(minibatch.fill_empty_clusters(data, stream), k)
-        weight = data.n if data.weights is None else float(data.weights.sum())
-        fitted = {"inertia_": row_cost * weight * data.weight_unit}
+        fitted = {"inertia_": row_cost * data.total_weight * data.weight_unit}
         fitted |= self._fitted(data, stream, seed, n_steps)
         self._finish(described, **fitted, n_iter_=-(-n_steps * batch_size // data.n))
         return self

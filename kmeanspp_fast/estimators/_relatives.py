@@ -4,12 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    ClusterMixin,
-    TransformerMixin,
-)
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 
 from .._api.medoids import kmedoids
@@ -20,19 +15,12 @@ from .._model.clustering import Clustering
 from .._model.predicting import medoid_columns
 from .._ops.passes import distances_of
 from .._util.float_mode import in_default_float_mode
-from .._util.pickling import PickledByPublicName
 from .._util.progress import ProgressOption
 from .._util.types import Array, MatrixLike, RandomState
-from ._base import or_global_state
+from ._base import Clusterer, or_global_state
 
 
-class RelativeEstimator(
-    PickledByPublicName,
-    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
-    TransformerMixin,  # type: ignore[misc]
-    ClusterMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
-):
+class RelativeEstimator(Clusterer):
     _function: Callable[..., Clustering]
 
     def fit(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Self:
@@ -50,10 +38,6 @@ class RelativeEstimator(
     @property
     def cluster_centers_(self) -> Array:
         return self.model_.centers
-
-    def fit_predict(self, X: MatrixLike, y: Any = None, sample_weight: Any = None) -> Array:
-        """Fit, and return the rows' labels."""
-        return self.fit(X, sample_weight=sample_weight).labels_
 
     def predict(self, X: MatrixLike) -> Array:
         """Each row's nearest centre."""
@@ -79,10 +63,6 @@ class RelativeEstimator(
     def _checked(self, X: MatrixLike) -> MatrixLike:
         check_is_fitted(self)
         return validate_data(self, _as_matrix(X), reset=False, skip_check_array=True)
-
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.cluster_centers_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
